@@ -10,25 +10,11 @@ import (
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/redact"
 	"github.com/setback-dev/setback/internal/store"
 	"github.com/setback-dev/setback/internal/trace"
 )
 
 // The ways in which a step ends without a result. Each says why, and what would let it go on.
-
-const messageLength = 500
-
-func masked(text string) string { return redact.Excerpt(text, messageLength) }
-
-func maskedJSON(text string) string {
-	if v := jsontree.Parse(text); v.Exists() {
-		return v.Rewrite(func(key, text string) string { return redact.Field(key, trace.Clip(text)) })
-	}
-	return ""
-}
-
-func excerpt(arguments string) string { return masked(maskedJSON(arguments)) }
 
 func (s *Step) name() string {
 	if s.call.ID == "" {
