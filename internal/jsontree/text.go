@@ -126,12 +126,23 @@ func Leading(object string, names ...string) string {
 // Quote returns s as a JSON string.
 func Quote(s string) string { return asString(AppendQuoted(make([]byte, 0, len(s)+len(s)/8+2), s)) }
 
+var needsNoEscape = func() (set [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		set[c] = c != '"' && c != '\\'
+	}
+	return set
+}()
+
 // AppendQuoted appends s as a JSON string. It escapes every control character,
 // so that the JSON is safe to print, and replaces invalid UTF-8.
 func AppendQuoted(out []byte, s string) []byte {
 	const hex = "0123456789abcdef"
-	out = append(out, '"')
-	for _, r := range s {
+	plain := 0
+	for plain < len(s) && needsNoEscape[s[plain]] {
+		plain++
+	}
+	out = append(append(out, '"'), s[:plain]...)
+	for _, r := range s[plain:] {
 		switch {
 		case r >= ' ' && r < 0x7f && r != '"' && r != '\\':
 			out = append(out, byte(r))
@@ -152,12 +163,6 @@ func AppendQuoted(out []byte, s string) []byte {
 	return append(out, '"')
 }
 
-// Rewrite returns v as compact JSON, with each string value replaced by what
-// change returns for it. key is the name of the nearest enclosing field.
-func (v Value) Rewrite(change func(key, text string) string) string {
-	return string(v.appendCompact(nil, "", change))
-}
-
 // JSON returns v without insignificant space, or "" if it is missing.
 func (v Value) JSON() string {
 	if !v.Exists() {
@@ -166,15 +171,13 @@ func (v Value) JSON() string {
 	if !v.p.loose {
 		return v.p.own(v.Raw())
 	}
-	return asString(v.appendCompact(make([]byte, 0, len(v.Raw())), "", nil))
+	return asString(v.appendCompact(make([]byte, 0, len(v.Raw()))))
 }
 
-func (v Value) appendCompact(out []byte, key string, change func(key, text string) string) []byte {
+func (v Value) appendCompact(out []byte) []byte {
 	switch kind := v.Kind(); {
 	case kind == Null:
 		return append(out, "null"...)
-	case kind == String && change != nil:
-		return AppendQuoted(out, change(key, v.Str()))
 	case kind != Object && kind != Array:
 		return append(out, v.Raw()...)
 	}
@@ -185,15 +188,10 @@ func (v Value) appendCompact(out []byte, key string, change func(key, text strin
 			out = append(out, ',')
 		}
 		if raw[0] == '{' {
-			if name := (Value{v.p, i}); change != nil {
-				key = name.Str()
-				out = append(AppendQuoted(out, key), ':')
-			} else {
-				out = append(append(out, name.Raw()...), ':')
-			}
+			out = append(append(out, Value{v.p, i}.Raw()...), ':')
 			i++
 		}
-		out = Value{v.p, i}.appendCompact(out, key, change)
+		out = Value{v.p, i}.appendCompact(out)
 	}
 	return append(out, raw[len(raw)-1])
 }

@@ -42,6 +42,7 @@ func TestOrdinaryTextIsUntouched(t *testing.T) {
 		"API_KEY=$API_KEY", "token: <your token>", "https://example.com:8443/a@b", "ssh://git@git.example/repo", "Bearer tokens expire",
 		"git push -u origin main", "sort --key=2", "primary key: order_id", "if token == other:", "PWD=/home/app", "OLDPWD=/srv/app1",
 		"tests: 3 pass, first_pass=true", "https://api.example/v1?key=colour", "cookie: not set; try again",
+		"const apiKey = resolveOptionalString(target)", "proxy_auth=proxy.raw_auth", "date -u +%H:%M:%S.%3NZ", "swap --token USDC",
 	} {
 		if got := redact.Secrets(text); got != text {
 			t.Errorf("%q became %q", text, got)

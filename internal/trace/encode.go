@@ -9,8 +9,8 @@ import (
 	"github.com/setback-dev/setback/internal/jsontree"
 )
 
-// Mask rewrites a text before it is written. key is the field that holds it.
-type Mask func(key, text string) string
+// Mask rewrites a text before it is written. path names the fields that hold it, as in [jsontree.Value.Rewrite].
+type Mask func(path, text string) string
 
 // AppendNative appends the run as native JSON Lines, always opening with a run_start.
 func (r *Run) AppendNative(out []byte, mask Mask) []byte {
@@ -159,10 +159,9 @@ func (o *object) word(name, value string) {
 func (o *object) text(name, value string) { o.word(name, o.mask(name, value)) }
 
 func (o *object) json(name string, v jsontree.Value) {
-	if v.Kind() == jsontree.String {
-		o.raw(name, jsontree.Quote(o.mask(name, v.Str())))
-	} else if v.Exists() {
-		o.raw(name, v.Rewrite(o.mask))
+	if v.Exists() {
+		o.raw(name, "")
+		o.out = v.AppendRewritten(o.out, name, o.mask)
 	}
 }
 
