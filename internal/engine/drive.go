@@ -8,6 +8,7 @@ import (
 	oteltrace "go.opentelemetry.io/otel/trace"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/redact"
 )
 
 // Driver carries out the engine's instructions. The contexts that it is given nest further steps in this one.
@@ -81,8 +82,9 @@ func (s *Step) revise(ctx, inner context.Context, d *Driver, next *Next) Next {
 
 // driveTraced gives the step a span, and each attempt one under it that follows the GenAI conventions.
 func (s *Step) driveTraced(ctx context.Context, d Driver, tracer oteltrace.Tracer) Next {
-	ctx, span := tracer.Start(ctx, "step "+s.call.Tool, oteltrace.WithAttributes(
-		attribute.String("setback.run.id", s.run.header.ID), attribute.String("setback.step.id", s.call.ID),
+	run := redact.Secrets(s.run.header.ID)
+	ctx, span := tracer.Start(ctx, "step "+redact.Secrets(s.call.Tool), oteltrace.WithAttributes(
+		attribute.String("setback.run.id", run), attribute.String("setback.step.id", redact.Secrets(s.call.ID)),
 	))
 	defer span.End()
 	send := d.Send
@@ -91,9 +93,10 @@ func (s *Step) driveTraced(ctx context.Context, d Driver, tracer oteltrace.Trace
 		if s.call.Model {
 			operation, subject = "chat", "gen_ai.request.model"
 		}
-		ctx, attempt := tracer.Start(ctx, operation+" "+next.Tool, oteltrace.WithAttributes(
-			attribute.String("gen_ai.operation.name", operation), attribute.String(subject, next.Tool),
-			attribute.String("gen_ai.conversation.id", s.run.header.ID), attribute.Int("setback.attempt", next.Attempt),
+		tool := redact.Secrets(next.Tool)
+		ctx, attempt := tracer.Start(ctx, operation+" "+tool, oteltrace.WithAttributes(
+			attribute.String("gen_ai.operation.name", operation), attribute.String(subject, tool),
+			attribute.String("gen_ai.conversation.id", run), attribute.Int("setback.attempt", next.Attempt),
 		))
 		if next.Decision != "" {
 			attempt.SetAttributes(attribute.String("setback.decision", string(next.Decision)))
@@ -111,7 +114,7 @@ func (s *Step) driveTraced(ctx context.Context, d Driver, tracer oteltrace.Trace
 		)
 		if !f.Waiting {
 			span.SetAttributes(attribute.String("error.type", string(f.Class)))
-			span.SetStatus(codes.Error, f.Reason)
+			span.SetStatus(codes.Error, redact.Secrets(f.Reason))
 		}
 	}
 	return next
