@@ -111,8 +111,9 @@ func (e *export) add(s source.Span) {
 		b.Conversation = s.Run
 	}
 	b.Ended, b.Spans = b.Ended || s.Root, b.Spans+1
+	data := maskSpan(s.Data)
 	// This is the framing of spool.Records, with a tag of 0.
-	b.Data = append(binary.AppendUvarint(append(b.Data, 0), uint64(len(s.Data))), s.Data...)
+	b.Data = append(binary.AppendUvarint(append(b.Data, 0), uint64(len(data))), data...)
 	e.accepted, e.rejected = e.accepted+1, e.rejected-1
 }
 
