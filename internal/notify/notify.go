@@ -161,20 +161,3 @@ func (n *Notifier) isOutage(class failure.Class) bool {
 	family := n.Contract.Family(class)
 	return family == failure.FamilyTransient || family == failure.FamilyDependency || class == failure.AuthenticationFailed
 }
-
-// abridged bounds what leaves the ledger, and masks what a person typed. The page has the rest.
-func abridged(e Escalation) Escalation {
-	const longest, mostItems = 2000, 20
-	clip := func(text string) string {
-		if len(text) > longest {
-			return redact.Excerpt(text, longest)
-		}
-		return redact.Secrets(text)
-	}
-	e.Summary, e.Arguments, e.Message = clip(e.Summary), clip(e.Arguments), clip(e.Message)
-	e.Tried, e.Effects = e.Tried[max(len(e.Tried)-mostItems, 0):], e.Effects[max(len(e.Effects)-mostItems, 0):]
-	if e.Decision != nil {
-		e.Decision.Text = clip(e.Decision.Text)
-	}
-	return e
-}

@@ -233,6 +233,39 @@ func TestRemindersExpiryAndResolution(t *testing.T) {
 	})
 }
 
+func TestMessagesMaskSecretsAndSayWhenTheyAreCut(t *testing.T) {
+	const card = "5555 5555 5555 4444"
+	onBench(t, func(b *bench) {
+		b.start(nil, "webhook http://hook.test", "slack http://slack.test")
+		sent := func(brief store.Brief) (bodies []string) {
+			b.raise(store.Escalation{Kind: store.KindApproval, Brief: brief})
+			for _, r := range b.after(2 * time.Second) {
+				bodies = append(bodies, string(r.body))
+			}
+			if len(bodies) != 2 {
+				b.Fatalf("%d messages", len(bodies))
+			}
+			return bodies
+		}
+		for _, body := range sent(store.Brief{
+			Arguments: `{"memo":"` + strings.Repeat("m", 1000) + `","cvc":90210,"token":"USDC","order":"4242424242424242"}`,
+			Summary:   card, Message: card, Check: card, Tried: []string{card}, Effects: []store.Made{{Arguments: card, Cleanup: card}},
+		}) {
+			leaks := strings.Contains(body, card) || strings.Contains(body, "90210")
+			whole := strings.Contains(body, "USDC") && strings.Contains(body, "4242424242424242") && !strings.Contains(body, cutNotice)
+			if leaks || !whole {
+				b.Errorf("sent %s", body)
+			}
+		}
+		// The second fits a webhook, but outgrows Slack's block once it is escaped.
+		for arguments, want := range map[string]int{strings.Repeat("é", 2001): 2, strings.Repeat("<", 1000): 1} {
+			if got := strings.Count(strings.Join(sent(store.Brief{Arguments: arguments}), ""), cutNotice); got != want {
+				b.Errorf("%.5s…: %d messages say that it is cut, want %d", arguments, got, want)
+			}
+		}
+	})
+}
+
 func TestRoutesChooseDestinations(t *testing.T) {
 	onBench(t, func(b *bench) {
 		b.start(nil, "webhook http://default.test/?a=b", "webhook ops=http://ops.test", "slack ops=http://chat.test", "webhook oncall=http://ops.test")

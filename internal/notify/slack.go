@@ -30,10 +30,7 @@ func slackPlain(lines ...string) slackBlock {
 			kept = append(kept, line)
 		}
 	}
-	text := slackEscape(strings.Join(kept, "\n"))
-	if runes := []rune(text); len(runes) > longest {
-		text = string(runes[:longest-1]) + "…"
-	}
+	text := cut(slackEscape(strings.Join(kept, "\n")), longest)
 	return slackBlock{"section", slackText{"plain_text", cmp.Or(text, "-")}}
 }
 
@@ -41,11 +38,12 @@ func slackEscape(text string) string {
 	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
 }
 
+// labelled puts a masked text on one line. It is short, so that a block has room for the others.
 func labelled(label, text string) string {
 	if text == "" {
 		return ""
 	}
-	return label + ": " + redact.Excerpt(text, 400)
+	return label + ": " + cut(redact.Plain(text), 400)
 }
 
 // Title names a kind of escalation for people.
@@ -84,9 +82,11 @@ func slackBody(news store.News, list []Escalation, publicURL string) []byte {
 		"text": "Setback: " + title, "unfurl_links": false, "unfurl_media": false,
 		"blocks": []slackBlock{
 			{"header", slackText{"plain_text", title}},
-			slackPlain(redact.Excerpt(e.Summary, 600), labelled("Needed", e.Needs), labelled("Check", e.Check),
+			slackPlain(cut(redact.Plain(e.Summary), 600), labelled("Needed", e.Needs), labelled("Check", e.Check),
 				labelled("If nobody answers", e.Silence), labelled("Deadline", deadline)),
-			slackPlain(labelled("Run", e.Run), labelled("Also in", strings.Join(others, ", ")), labelled("Tool", e.Tool), labelled("Arguments", e.Arguments),
+			// The arguments have a block to themselves, so that as much of them is shown as a webhook has.
+			slackPlain("Arguments: " + cmp.Or(redact.Plain(e.Arguments), "none")),
+			slackPlain(labelled("Run", redact.Secrets(e.Run)), labelled("Also in", strings.Join(others, ", ")), labelled("Tool", e.Tool),
 				labelled("It said", e.Message), labelled("Tried", strings.Join(e.Tried, "; ")), labelled("Effects so far", strings.Join(made, ", "))),
 			{"section", slackText{"mrkdwn", "<" + slackEscape(link) + "|Open in Setback>"}},
 		},
