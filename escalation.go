@@ -48,7 +48,7 @@ const (
 	// VerifyAgain repeats the status check, and Retry gives a failed step a new budget.
 	VerifyAgain Choice = "verify"
 	Retry       Choice = "retry"
-	// Stop refuses the run's further steps.
+	// Stop refuses the run's further steps. It leaves an unknown effect in doubt.
 	Stop    Choice = "stop"
 	Dismiss Choice = "dismiss"
 )
@@ -58,8 +58,10 @@ type Decision struct {
 	Choice Choice
 	// By names the person, and is required.
 	By string
-	// Text is the answer or a reason. With Done it may be the JSON that the step then returns.
+	// Text is the answer to a question, or else a note.
 	Text string
+	// Result, only with Done, is the JSON that the step then returns.
+	Result string
 }
 
 // ErrDecided is a decision on an escalation that is no longer open.
@@ -96,7 +98,7 @@ func (g *Guard) Escalations(ctx context.Context) ([]Escalation, error) {
 
 // Decide records a person's decision, as the inbox does. The step acts on it when it is next called.
 func (g *Guard) Decide(ctx context.Context, id string, d Decision) error {
-	_, err := g.engine().Store().Decide(ctx, id, store.Decision{Choice: store.Choice(d.Choice), By: d.By, Text: d.Text})
+	_, err := g.engine().Store().Decide(ctx, id, store.Decision{Choice: store.Choice(d.Choice), By: d.By, Text: d.Text, Result: d.Result})
 	return err
 }
 

@@ -128,7 +128,7 @@ func TestAPanicOrACancellationLeavesAWriteUnknown(t *testing.T) {
 			if f := record(t, err); f.Record.Effect != failure.EffectUnknown || len(inbox) != 1 || inbox[0].ID != f.Escalation {
 				t.Fatalf("%+v with inbox %+v", f, inbox)
 			}
-			if err := guard.Decide(t.Context(), inbox[0].ID, setback.Decision{Choice: setback.Done, By: "operator", Text: `"by hand"`}); err != nil {
+			if err := guard.Decide(t.Context(), inbox[0].ID, setback.Decision{Choice: setback.Done, By: "operator", Result: `"by hand"`}); err != nil {
 				t.Fatal(err)
 			}
 			if result, err := setback.Do(t.Context(), run, "a", returns("pay", "paid twice", nil), 1); err != nil || result.Value != "by hand" {

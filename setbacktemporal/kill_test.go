@@ -100,7 +100,7 @@ func TestAKilledWorkerCausesNoSecondRefund(t *testing.T) {
 			}
 			r.work(nil)
 			if test.want == "by hand" {
-				r.decide(setback.Decision{Choice: setback.Done, Text: `"by hand"`})
+				r.decide(setback.Decision{Choice: setback.Done, Result: `"by hand"`})
 			}
 			r.expect(run, test.want)
 			r.expectCalls(0)

@@ -39,7 +39,7 @@ which needs an operator's token in ` + operatorTokenVariable + `.`
   setback inbox show ID
   setback inbox approve ID
   setback inbox answer ID "Use the card that ends in 4242"
-  setback inbox done ID '{"refund_id": "re_81"}'
+  setback inbox done ID "Found it in the dashboard" --result '{"refund_id": "re_81"}'
   setback inbox --server https://setback.example.com --format json`
 	cmd.Args = noOtherCommand
 	ledgerFlag(cmd, &f.ledger)
@@ -51,12 +51,12 @@ which needs an operator's token in ` + operatorTokenVariable + `.`
 		{store.Approve, "[NOTE]", "Let a call go ahead, with exactly these arguments"},
 		{store.Deny, "[NOTE]", "Refuse a call"},
 		{store.Answer, "TEXT", "Answer a tool's question"},
-		{store.Done, "[RESULT]", "Mark an unknown effect as done; a RESULT in JSON is passed to the agent"},
+		{store.Done, "[NOTE]", "Mark an unknown effect as done; --result is passed to the agent"},
 		{store.NotDone, "[NOTE]", "Mark an unknown effect as not done, so that it may be sent again"},
 		{store.VerifyAgain, "[NOTE]", "Have an unknown effect's status checked again"},
 		{store.Retry, "[NOTE]", "Let a failed step be tried again now"},
 		{store.Dismiss, "[NOTE]", "Close an entry, and change nothing else"},
-		{store.Stop, "[NOTE]", "Stop the entry's run: its later writes are refused"},
+		{store.Stop, "[NOTE]", "Stop the entry's run: its later writes are refused, and an unknown effect stays in doubt"},
 	} {
 		cmd.AddCommand(f.decisionCommand(d.choice, d.text, d.short))
 	}
@@ -174,7 +174,7 @@ func (f *inboxFlags) showCommand() *cobra.Command {
 }
 
 func (f *inboxFlags) decisionCommand(choice store.Choice, text, short string) *cobra.Command {
-	least := 2
+	least, result := 2, ""
 	if strings.HasPrefix(text, "[") {
 		least = 1
 	}
@@ -182,20 +182,20 @@ func (f *inboxFlags) decisionCommand(choice store.Choice, text, short string) *c
 		Use: choiceCommand(choice) + " ID " + text, Short: short, Args: needs(least, 2, "ID "+text+", with a text of several words in quotes"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return f.use(cmd.Context(), func(inbox server.Inbox) error {
-				e, err := inbox.Decide(cmd.Context(), args[0], choice, strings.Join(args[1:], ""))
+				e, err := inbox.Decide(cmd.Context(), args[0], server.Decision{Choice: choice, Text: strings.Join(args[1:], ""), Result: result})
 				if err != nil {
 					return err
 				}
-				return f.write(e, func(out io.Writer) error {
-					_, err := fmt.Fprintln(out, oneLine(fmt.Sprintf("%s: %s. %s", e.ID, standing(&e), e.Summary)))
-					return err
-				})
+				return f.write(e, func(out io.Writer) error { return writeDecided(out, &e) })
 			})
 		},
 	})
 	// The JSON's spelling is accepted, since the nearest word to not_done would be its opposite.
 	if cmd.Name() != string(choice) {
 		cmd.Aliases = []string{string(choice)}
+	}
+	if choice == store.Done {
+		cmd.Flags().StringVar(&result, "result", "", "the `JSON` that the agent gets as the write's result")
 	}
 	cmd.Flags().StringVar(&f.operator, "as", "", "on a ledger, decide under this `NAME` (default: your login name)")
 	cmd.MarkFlagsMutuallyExclusive("as", "server")

@@ -102,6 +102,13 @@ func TestInboxMakesEveryDecision(t *testing.T) {
 		says(t, inbox("--all", "--run", "approvaldeny", "--limit", "1"), exitOK, "denied by on-call", "the newest 1")
 		says(t, inbox("done", raise(store.Escalation{Kind: store.KindApproval})), exitBadInput, "it offers approve, deny, stop")
 		says(t, inbox("not_done", raise(store.Escalation{Kind: store.KindUnknownEffect})), exitOK, "marked as not done")
+		doubt := raise(store.Escalation{Kind: store.KindUnknownEffect})
+		says(t, inbox("done", doubt, "--result", "re_81"), exitBadInput, "the result is not JSON")
+		says(t, inbox("done", doubt, `{"id": 81}`), exitBadInput, "give it as the result")
+		says(t, inbox("show", doubt), exitOK, "Stop leaves the write in doubt")
+		says(t, inbox("stop", doubt), exitOK, "still in doubt")
+		says(t, inbox("show", doubt), exitOK, "still in doubt")
+		says(t, inbox("done", raise(store.Escalation{Kind: store.KindUnknownEffect}), "12345", "--result", `{"id": 81}`), exitOK, "marked as done")
 		says(t, inbox("show", "esc/none"), exitBadInput, `no escalation "esc/none"`)
 		if remote {
 			t.Setenv(operatorTokenVariable, says(t, strings.Fields("serve token add bot --role agent"), exitOK))

@@ -57,6 +57,23 @@ func standing(e *notify.Escalation) string {
 	return string(e.State)
 }
 
+// stopNotice is a line for an unknown effect whose run has been stopped, or still can be.
+func stopNotice(e *notify.Escalation) string {
+	stopped := e.Decision != nil && e.Decision.Choice == store.Stop
+	switch {
+	case e.Kind == store.KindUnknownEffect && stopped:
+		return "The write is still in doubt: it may have taken effect, and stopping did not undo it.\n"
+	case e.Kind == store.KindUnknownEffect && e.State == store.Open:
+		return "Stop leaves the write in doubt: it may have taken effect, and stopping does not undo it.\n"
+	}
+	return ""
+}
+
+func writeDecided(out io.Writer, e *notify.Escalation) error {
+	_, err := fmt.Fprintf(out, "%s\n%s", oneLine(fmt.Sprintf("%s: %s. %s", e.ID, standing(e), e.Summary)), stopNotice(e))
+	return err
+}
+
 func writeInboxList(out io.Writer, list []notify.Escalation, now time.Time, width int) error {
 	if len(list) == 0 {
 		_, err := fmt.Fprintln(out, "Nothing is waiting.")
@@ -139,6 +156,6 @@ func writeInboxEntry(out io.Writer, e *notify.Escalation, now time.Time) error {
 	if commands != nil {
 		fmt.Fprintf(&text, "\nTo decide: setback inbox %s %s\n", oneLine(strings.Join(commands, "|")), oneLine(e.ID))
 	}
-	_, err := io.WriteString(out, text.String())
+	_, err := io.WriteString(out, text.String()+stopNotice(e))
 	return err
 }

@@ -23,7 +23,11 @@ func cancels(id any) string {
 
 func (b *bench) decide(id string, choice store.Choice, text string) {
 	b.t.Helper()
-	if _, err := b.ledger.Decide(context.Background(), id, store.Decision{Choice: choice, By: "operator", Text: text}); err != nil {
+	d := store.Decision{Choice: choice, By: "operator", Text: text}
+	if choice == store.Done {
+		d.Text, d.Result = "", text
+	}
+	if _, err := b.ledger.Decide(context.Background(), id, d); err != nil {
 		b.t.Fatal(err)
 	}
 }

@@ -36,8 +36,8 @@ func (in RemoteInbox) View(ctx context.Context, id string) (e notify.Escalation,
 }
 
 // Decide implements Inbox.
-func (in RemoteInbox) Decide(ctx context.Context, id string, choice store.Choice, text string) (e notify.Escalation, err error) {
-	body, _ := json.Marshal(decisionRequest{choice, text})
+func (in RemoteInbox) Decide(ctx context.Context, id string, d Decision) (e notify.Escalation, err error) {
+	body, _ := json.Marshal(d)
 	err = in.call(ctx, http.MethodPost, "/"+url.PathEscape(id)+"/decision", body, &e)
 	return e, err
 }

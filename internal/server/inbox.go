@@ -20,7 +20,14 @@ type Inbox interface {
 	List(context.Context, store.Filter) ([]notify.Escalation, error)
 	// View returns an escalation, and records the first time that a person looked at it.
 	View(ctx context.Context, id string) (notify.Escalation, error)
-	Decide(ctx context.Context, id string, choice store.Choice, text string) (notify.Escalation, error)
+	Decide(ctx context.Context, id string, d Decision) (notify.Escalation, error)
+}
+
+// Decision is what an operator sends. Its fields are those of a [store.Decision], whose By the inbox knows.
+type Decision struct {
+	Choice store.Choice `json:"choice"`
+	Text   string       `json:"text"`
+	Result string       `json:"result,omitempty"`
 }
 
 // LedgerInbox is an operator's inbox on a ledger. A refusal is a *problem.Problem.
@@ -96,20 +103,24 @@ func (in LedgerInbox) view(ctx context.Context, id string) (e notify.Escalation,
 }
 
 // Decide records the operator's choice. Of two at once, one is told what the other chose.
-func (in LedgerInbox) Decide(ctx context.Context, id string, choice store.Choice, text string) (notify.Escalation, error) {
+func (in LedgerInbox) Decide(ctx context.Context, id string, d Decision) (notify.Escalation, error) {
 	e, err := in.get(ctx, id)
 	switch offered := e.Kind.Choices(); {
 	case err != nil:
 		return e, err
-	case !slices.Contains(offered, choice):
+	case !slices.Contains(offered, d.Choice):
 		return e, problem.New(http.StatusUnprocessableEntity, "not_offered", "%q is not a choice for this %s: it offers %s",
-			redact.Excerpt(string(choice), 40), strings.ReplaceAll(string(e.Kind), "_", " "), strings.Join(yamlform.Strings(offered), ", "))
-	case choice == store.Answer && strings.TrimSpace(text) == "":
+			redact.Excerpt(string(d.Choice), 40), strings.ReplaceAll(string(e.Kind), "_", " "), strings.Join(yamlform.Strings(offered), ", "))
+	case d.Choice == store.Answer && strings.TrimSpace(d.Text) == "":
 		return e, problem.Invalid("an answer needs some text")
-	case !storable(text):
-		return e, problem.Invalid("the text must be UTF-8, without NUL characters")
+	case !storable(d.Text) || !storable(d.Result):
+		return e, problem.Invalid("the text and the result must be UTF-8, without NUL characters")
 	}
-	_, refusal := in.Ledger.Decide(ctx, id, store.Decision{Choice: choice, By: in.Operator, Text: text})
+	decision := store.Decision{Choice: d.Choice, By: in.Operator, Text: d.Text, Result: d.Result}
+	if err := decision.Check(); err != nil {
+		return e, problem.Invalid("%v", err)
+	}
+	_, refusal := in.Ledger.Decide(ctx, id, decision)
 	if refusal != nil && !errors.Is(refusal, store.ErrDecided) && !errors.Is(refusal, store.ErrStale) {
 		return e, refusal
 	}

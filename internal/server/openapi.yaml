@@ -125,6 +125,8 @@ paths:
       description: |
         Of two decisions at once, one gets 409 `already_decided`. The other codes of a 409 are `expired`, `moot` and `busy`.
         A choice that the escalation does not offer gets 422 `not_offered`.
+        A `result` that is not JSON gets 400, as does `done` with no `result` and a JSON object, list or string for its `text`.
+        On an unknown effect, `stop` leaves the write in doubt.
       requestBody:
         required: true
         content:
@@ -135,7 +137,8 @@ paths:
               additionalProperties: false
               properties:
                 choice: {$ref: "#/components/schemas/Choice"}
-                text: {type: string, description: "The answer, or a note. For `done`, JSON is the result that the agent gets."}
+                text: {type: string, description: "The answer to a question, or else a note."}
+                result: {type: string, description: "Only with `done`: the result that the agent gets, as JSON in a string."}
       responses:
         "200":
           description: The escalation, decided
@@ -273,7 +276,7 @@ components:
         error_class: {type: string}
         routes: {type: array, items: {type: string}}
         summary: {type: string}
-        arguments: {type: string, description: "JSON as text, with secrets masked. A long one is cut short."}
+        arguments: {type: string, description: "JSON as text, with secrets masked. It is whole, except in a webhook, where a long one ends by saying that it is cut."}
         message: {type: string, description: What the tool said}
         record:
           type: object

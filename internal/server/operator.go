@@ -68,17 +68,12 @@ func (s *Server) viewEscalation(w http.ResponseWriter, r *http.Request, who stor
 	return writeJSON(w, e)
 }
 
-type decisionRequest struct {
-	Choice store.Choice `json:"choice"`
-	Text   string       `json:"text"`
-}
-
 func (s *Server) decide(w http.ResponseWriter, r *http.Request, who store.Token) error {
-	var d decisionRequest
+	var d Decision
 	if err := readJSON(r, &d); err != nil {
 		return err
 	}
-	e, err := s.inbox(who).Decide(r.Context(), r.PathValue("id"), d.Choice, d.Text)
+	e, err := s.inbox(who).Decide(r.Context(), r.PathValue("id"), d)
 	if err != nil {
 		return err
 	}

@@ -61,6 +61,8 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		`{"choice":"approve","by":"support"}`:  {400, `unknown field \"by\"`},
 		`{"choice":"deny"} {}`:                 {400, "more follows"},
 		`{"choice":"deny","text":"\u0000"}`:    {400, "NUL"},
+		`{"choice":"deny","result":"7"}`:       {400, "only a write that is marked as done"},
+		`{"choice":"done","result":{}}`:        {400, "result cannot be a JSON object"},
 		`{"choice":"done"}`:                    {422, "it offers approve, deny, stop"},
 		`{"text":"` + strings.Repeat("x", 2e6): {413, "1 MiB"},
 	} {

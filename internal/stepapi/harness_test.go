@@ -210,7 +210,11 @@ func (c *cluster) call(call object, tool func(*reply) object) *reply {
 
 func (c *cluster) decide(told *reply, choice store.Choice, text string) {
 	c.t.Helper()
-	if _, err := c.store.Decide(c.t.Context(), told.Failure.Escalation, store.Decision{Choice: choice, By: "operator", Text: text}); err != nil {
+	d := store.Decision{Choice: choice, By: "operator", Text: text}
+	if choice == store.Done {
+		d.Text, d.Result = "", text
+	}
+	if _, err := c.store.Decide(c.t.Context(), told.Failure.Escalation, d); err != nil {
 		c.t.Fatal(err)
 	}
 }

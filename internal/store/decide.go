@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/setback-dev/setback/failure"
@@ -81,9 +82,30 @@ func (l *ledger) Escalations(ctx context.Context, f Filter) ([]Escalation, error
 
 var errNobody = errors.New("a decision needs the name of the person who made it")
 
+// Check says what is wrong with a decision, whichever escalation it is for.
+func (d Decision) Check() error {
+	switch {
+	case d.By == "":
+		return errNobody
+	case d.Result != "" && d.Choice != Done:
+		return errors.New("only a write that is marked as done takes a result")
+	case d.Result != "" && !json.Valid([]byte(d.Result)):
+		return errors.New(`the result is not JSON, such as {"id": 81} or "a text in quotes"`)
+	// Done cannot be undone, so a result in the wrong place would be lost to the agent for good.
+	case d.Choice == Done && d.Result == "" && isJSONDocument(d.Text):
+		return errors.New("the note is JSON, and the agent never gets a note: give it as the result, or put it in plain words")
+	}
+	return nil
+}
+
+// isJSONDocument is true of an object, a list or a quoted string. A bare number or word is an ordinary note.
+func isJSONDocument(text string) bool {
+	return json.Valid([]byte(text)) && strings.ContainsAny(text, `{["`)
+}
+
 func (l *ledger) Decide(ctx context.Context, id string, d Decision) (Escalation, error) {
-	if d.By == "" {
-		return Escalation{}, errNobody
+	if err := d.Check(); err != nil {
+		return Escalation{}, err
 	}
 	return update(ctx, l, nil, func(t *txn) (Escalation, error) {
 		e, ok := t.Escalation(id)
@@ -119,19 +141,18 @@ func (t *txn) decide(e *EscalationRow, d Decision) error {
 }
 
 func (t *txn) conclude(e *EscalationRow, d Decision) {
+	d.Result = ""
 	e.State, e.Decision, e.DecidedAt = Decided, d, t.now
 	e.Closed = d.Choice == Done || d.Choice == NotDone || d.Choice == Dismiss
 	t.save(e)
 }
 
 func (d Decision) evidence() *Evidence {
-	ev := &Evidence{Source: FromPerson, Shows: failure.EffectNotOccurred, Note: d.By}
+	ev := &Evidence{Source: FromPerson, Shows: failure.EffectNotOccurred, Note: d.By, Result: d.Result}
 	if d.Choice == Done {
 		ev.Shows = failure.EffectOccurred
 	}
-	if d.Choice == Done && json.Valid([]byte(d.Text)) {
-		ev.Result = d.Text
-	} else if d.Text != "" {
+	if d.Text != "" {
 		ev.Note += ": " + d.Text
 	}
 	return ev

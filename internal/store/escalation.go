@@ -119,10 +119,13 @@ type Made struct {
 	Cleanup   string         `json:"cleanup,omitempty"`
 }
 
-// Decision is a named person's choice. For Done, Text may be the JSON result that the step replays.
+// Decision is a named person's choice.
 type Decision struct {
-	Choice   Choice
+	Choice Choice
+	// Text is the answer to a question, or else a note.
 	By, Text string
+	// Result is the JSON that the step replays after Done. It is kept with the effect, and not with the escalation.
+	Result string
 }
 
 // Filter selects escalations. Zero values select all.

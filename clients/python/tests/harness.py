@@ -98,9 +98,10 @@ class Server:
     def escalations(self, run: str) -> list[dict[str, Any]]:
         return self.operator(f"escalations?run={run}")["escalations"]
 
-    def decide(self, run: str, choice: str, text: str = "") -> None:
+    def decide(self, run: str, choice: str, text: str = "", result: str = "") -> None:
         (escalation,) = until(lambda: self.escalations(run))
-        self.operator(f"escalations/{escalation['id']}/decision", {"choice": choice, "text": text})
+        decision = {"choice": choice, "text": text, "result": result}
+        self.operator(f"escalations/{escalation['id']}/decision", decision)
 
 
 class Handler(http.server.BaseHTTPRequestHandler):

@@ -169,7 +169,7 @@ class Tools(Case):
             with self.assertRaises(setback.Waiting) as caught:
                 send_mail()
             self.assertEqual(caught.exception.effect, "unknown")
-        self.server.decide(self.name, "done", '{"id": 7}')
+        self.server.decide(self.name, "done", result='{"id": 7}')
         self.assertEqual((send_mail(), len(self.calls)), ({"id": 7}, 1))
 
     def test_a_fallback_says_so(self) -> None:

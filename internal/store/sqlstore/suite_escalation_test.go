@@ -104,11 +104,20 @@ var escalationCases = map[string]func(*world){
 		}
 	},
 	"a person settles an effect": func(w *world) {
-		for text, want := range map[string][2]string{`{"id":7}`: {`{"id":7}`, "operator"}, "I looked": {"", "operator: I looked"}} {
+		for text, result := range map[string]string{"12345": "", "true": "", "I looked": `{"id":7}`, "reference": "12345"} {
 			e := w.sent(write("r", text, text), unknown)
-			w.ok(errorOf(w.Decide(w.ctx, w.escalate(e).ID, store.Decision{Choice: store.Done, By: "operator", Text: text})))
+			asked := w.escalate(e)
+			for cause, d := range map[string]store.Decision{
+				"not JSON": {Choice: store.Done, Result: "re_81"}, "as the result": {Choice: store.Done, Text: `{"id":7}`}, "marked as done": {Choice: store.NotDone, Result: "7"},
+				"plain words": {Choice: store.Done, Text: `"by hand"`},
+			} {
+				d.By = "operator"
+				w.says(errorOf(w.Decide(w.ctx, asked.ID, d)), cause)
+			}
+			w.ok(errorOf(w.Decide(w.ctx, asked.ID, store.Decision{Choice: store.Done, By: "operator", Text: text, Result: result})))
+			w.equal(w.stands(asked, store.Decided, true).Decision, store.Decision{Choice: store.Done, By: "operator", Text: text})
 			e = w.finds(e, write("r", text, text), store.Finished)
-			w.equal([]any{e.SettledBy, e.Result, e.Note}, []any{store.FromPerson, want[0], want[1]})
+			w.equal([]any{e.SettledBy, e.Result, e.Note}, []any{store.FromPerson, result, "operator: " + text})
 		}
 		e := w.sent(write("r", "s", "a", keyed), partial)
 		asked := w.escalate(e)
