@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -128,6 +129,7 @@ func writeEffectsJSON(w io.Writer, effects effectList) error {
 func writeEffectsText(w io.Writer, effects effectList) error {
 	const argumentsWidth = 80
 	out, listed := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), 0
+	anyCut := false
 	for effect, err := range effects {
 		if err != nil {
 			return err
@@ -136,6 +138,8 @@ func writeEffectsText(w io.Writer, effects effectList) error {
 			fmt.Fprintln(out, "UPDATED\tSTATE\tATTEMPTS\tRUN\tSTEP\tTOOL\tARGUMENTS")
 		}
 		e := listEffect(&effect)
+		arguments := redact.Excerpt(string(e.Arguments), argumentsWidth)
+		anyCut = anyCut || strings.HasSuffix(arguments, "…")
 		state := string(e.State)
 		if e.Adrift {
 			state += " (adrift)"
@@ -143,10 +147,13 @@ func writeEffectsText(w io.Writer, effects effectList) error {
 			state += " (by " + string(e.SettledBy) + ")"
 		}
 		fmt.Fprintf(out, "%s\t%s\t%d\t%s\t%s\t%s\t%s\n", e.Updated.Format(time.RFC3339), state, e.Attempts, redact.Plain(e.Run),
-			redact.Plain(cmp.Or(e.Step, "-")), redact.Plain(cmp.Or(e.Via, e.Tool)), redact.Plain(redact.Excerpt(string(e.Arguments), argumentsWidth)))
+			redact.Plain(cmp.Or(e.Step, "-")), redact.Plain(cmp.Or(e.Via, e.Tool)), arguments)
 	}
 	if listed == 0 {
 		fmt.Fprintln(out, "No effects.")
+	}
+	if anyCut {
+		fmt.Fprintln(out, "\nArguments that end in … are cut short; --format json has them whole.")
 	}
 	return out.Flush()
 }
