@@ -12,9 +12,13 @@ import (
 // ErrWaiting matches, with errors.Is, a step that is held for a person. Such a step has not failed.
 var ErrWaiting = failure.ErrWaiting
 
+// ErrResultLost matches, with errors.Is, a step that took effect but has no value to give. It has not failed.
+var ErrResultLost = errors.New("the write took effect, but its result was lost; do not repeat it")
+
 // Fault is an error with which a step's function says what it knows of a failure.
-// What it leaves out is read from the error's text, as for any other error.
+// A class that it leaves out is read from the error's text, which never allows a write to be sent again.
 type Fault struct {
+	// Class, if it names a refusal such as RateLimited, says that the write did not happen.
 	Class failure.Class
 	// Effect is what became of a write. Say EffectNotOccurred only if that is certain: it allows a resend.
 	Effect     failure.Effect
@@ -44,6 +48,8 @@ func ToolResult(err error) string {
 	switch {
 	case err == nil:
 		return ""
+	case errors.Is(err, ErrResultLost) && !stopped:
+		return "[setback] " + err.Error()
 	case !stopped:
 		return "Error: " + redact.Secrets(err.Error())
 	case f.Message == "" || f.Refused:

@@ -85,6 +85,9 @@ func publicEscalation(e *store.Escalation) Escalation {
 // Escalations lists the open escalations in the ledger, newest first. They include
 // the writes that a process left in doubt and has not come back for.
 func (g *Guard) Escalations(ctx context.Context) ([]Escalation, error) {
+	if err := g.engine().Err(); err != nil {
+		return nil, err
+	}
 	if err := g.engine().Sweep(ctx); err != nil {
 		return nil, err
 	}
@@ -98,6 +101,9 @@ func (g *Guard) Escalations(ctx context.Context) ([]Escalation, error) {
 
 // Decide records a person's decision, as the inbox does. The step acts on it when it is next called.
 func (g *Guard) Decide(ctx context.Context, id string, d Decision) error {
+	if err := g.engine().Err(); err != nil {
+		return err
+	}
 	_, err := g.engine().Store().Decide(ctx, id, store.Decision{Choice: store.Choice(d.Choice), By: d.By, Text: d.Text, Result: d.Result})
 	return err
 }
@@ -105,6 +111,9 @@ func (g *Guard) Decide(ctx context.Context, id string, d Decision) error {
 // Wait returns once an escalation, such as [failure.Error.Escalation], has been decided, has expired
 // or no longer matters. Call the step again to learn which.
 func (g *Guard) Wait(ctx context.Context, id string) error {
+	if err := g.engine().Err(); err != nil {
+		return err
+	}
 	_, err := g.engine().Wait(ctx, id)
 	return err
 }

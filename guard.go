@@ -42,9 +42,10 @@ func (l *Ledger) Close() error { return (*store.Handle)(l).Store().Close() }
 type Options struct {
 	// Contract is "default" if nil.
 	Contract *Contract
-	// Ledger makes writes and waits outlive the process. If nil they are held in memory,
-	// so a restart can repeat a write.
+	// Ledger makes writes and waits outlive the process. Without one, writes are refused, unless they are idempotent.
 	Ledger *Ledger
+	// InMemory allows writes with no Ledger. A restart then forgets them, and can repeat them.
+	InMemory bool
 	// Lease is how long a write may go without a sign of life from this process before its
 	// outcome counts as unknown. It is renewed in the background. The default is 30 seconds.
 	Lease time.Duration
@@ -99,6 +100,9 @@ func New(opts Options) (*Guard, error) {
 	if opts.Lease < 0 {
 		return nil, errors.New("setback: Options.Lease is negative")
 	}
+	if opts.InMemory && opts.Ledger != nil {
+		return nil, errors.New("setback: Options.InMemory and Options.Ledger contradict each other")
+	}
 	if opts.Contract == nil {
 		var err error
 		if opts.Contract, err = LoadContract(contract.Default); err != nil {
@@ -110,7 +114,7 @@ func New(opts Options) (*Guard, error) {
 	}
 	inner := engine.Options{
 		Contract: opts.Contract.loaded, Lease: opts.Lease, Trace: opts.Trace, Tracer: opts.TracerProvider,
-		OnError: opts.OnError, Clock: opts.Clock, Rand: opts.Rand,
+		OnError: opts.OnError, Clock: opts.Clock, Rand: opts.Rand, RefuseWrites: opts.Ledger == nil && !opts.InMemory,
 	}
 	if opts.Ledger != nil {
 		if inner.Store = (*store.Handle)(opts.Ledger).Store(); inner.Store == nil {
@@ -128,4 +132,9 @@ func New(opts Options) (*Guard, error) {
 
 // Close saves what is still held in memory. It returns that failure, or the first one to write the trace.
 // It closes neither the ledger nor the trace.
-func (g *Guard) Close() error { return g.engine().Close() }
+func (g *Guard) Close() error {
+	if err := g.engine().Err(); err != nil {
+		return err
+	}
+	return g.engine().Close()
+}

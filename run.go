@@ -38,6 +38,8 @@ func (g *Guard) Run(ctx context.Context, id string) (*Run, error) {
 func (g *Guard) RunWith(ctx context.Context, id string, opts RunOptions) (*Run, error) {
 	const longestID = 1024
 	switch {
+	case g.engine().Err() != nil:
+		return nil, g.engine().Err()
 	case id == "" || len(id) > longestID:
 		return nil, errors.New("setback: a run needs an id of 1 to 1024 bytes")
 	case !(opts.EstimatedCostUSD >= 0) || opts.Timeout < 0:
@@ -55,7 +57,12 @@ func (r *Run) ID() string { return r.engine().ID() }
 
 // Answer records the run's answer and the tools that it tells the reader it rests on. It returns an error,
 // and the answer must not be given, if a required step has not passed or a fallback's terms are not met.
-func (r *Run) Answer(text string, sources ...string) error { return r.engine().Answer(text, sources) }
+func (r *Run) Answer(text string, sources ...string) error {
+	if err := r.engine().Err(); err != nil {
+		return err
+	}
+	return r.engine().Answer(text, sources)
+}
 
 // Report is where a finished run stands.
 type Report struct {
@@ -91,6 +98,9 @@ func publicEffects(made []store.Made) (effects []Effect) {
 // Finish ends the run. err is what the task returned, or nil. The run takes no more steps; to go on
 // after a wait or a failure, start it again under the same id.
 func (r *Run) Finish(ctx context.Context, err error) Report {
+	if r.engine().Err() != nil {
+		return Report{Status: failure.StatusFailed, StopReason: failure.StopError}
+	}
 	inner := r.engine().Finish(ctx, engine.Ending{Failed: err != nil})
 	report := Report{Status: inner.Status, StopReason: inner.StopReason, Open: inner.Open, Effects: publicEffects(inner.Effects), CostUSD: inner.Cost}
 	for _, effect := range report.Effects {

@@ -27,7 +27,8 @@ const (
 	Irreversible ToolEffect = "irreversible"
 )
 
-// Func makes one attempt. A write's function should make one request: its error is taken as evidence about all that it did.
+// Func makes one attempt. If a write's function makes several requests, give the tool a status check:
+// without one, a refusal that it reports is taken to cover them all.
 type Func[In, Out any] func(ctx context.Context, in In, a *Attempt) (Out, error)
 
 // Step is a tool. In and Out are compared and stored as JSON, so what matters in them must be exported.
@@ -36,7 +37,7 @@ type Step[In, Out any] struct {
 	// Tool is the name by which the contract knows it.
 	Tool string
 	Call Func[In, Out]
-	// Effect applies if the contract gives the tool none. A tool with neither is never retried, and is not in the ledger.
+	// Effect applies if the contract gives the tool none. A tool with neither is never retried.
 	Effect ToolEffect
 	// Timeout limits each attempt.
 	Timeout time.Duration
@@ -102,7 +103,8 @@ type Result[Out any] struct {
 	Degraded []failure.Degradation
 	// Replayed means that the value comes from the ledger.
 	Replayed bool
-	// Lost means that a write is known to have taken effect, but its reply never came: Value is the zero value.
+	// Lost means that a write is known to have taken effect, but its reply never came: Value is the zero value,
+	// and the error is ErrResultLost unless Out is struct{}.
 	// Evidence is then the JSON result of the status check that showed it, or nil if a person did.
 	Lost     bool
 	Evidence json.RawMessage
@@ -112,21 +114,24 @@ type Result[Out any] struct {
 //
 // id names the step within its run, or within the step whose context is given. A write that has
 // finished under that id returns its stored result, and other arguments for it are an error. With "",
-// the step is known by its tool and arguments, and an equal write after a finished one is a new action.
+// the step is known by its tool and arguments: an equal write after a finished one is a new action,
+// and when the run is started again, its nth equal write returns the result of the nth before.
 //
-// The error is a *failure.Error unless the step itself is ill-formed. A panic in a function goes on to
+// The error is a *failure.Error, unless it is ErrResultLost or the step itself is ill-formed. A panic in a function goes on to
 // the caller, and leaves a write's effect unknown.
 func Do[In, Out any](ctx context.Context, run *Run, id string, step Step[In, Out], in In) (Result[Out], error) {
 	switch {
 	case run == nil:
 		return Result[Out]{}, errors.New("setback: Do needs a run")
+	case run.engine().Err() != nil:
+		return Result[Out]{}, run.engine().Err()
 	case step.Tool == "" || step.Call == nil:
 		return Result[Out]{}, errors.New("setback: a step needs a Tool and a Call")
 	case step.Effect != "" && step.Effect != Read && step.Effect != Idempotent && step.Effect != Write && step.Effect != Irreversible:
 		return Result[Out]{}, fmt.Errorf("setback: the effect of %s is %q, and not read, idempotent, write or irreversible", step.Tool, step.Effect)
 	}
 	d := &doing[In, Out]{step: step, in: in}
-	call := engine.Call{ID: id, Tool: step.Tool, Input: &d.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel, Checks: step.Verify != nil}
+	call := engine.Call{ID: id, Tool: step.Tool, Input: &d.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel, ByFunction: true, Checks: step.Verify != nil}
 	driver := engine.Driver{Send: d.send}
 	if len(step.Fallbacks) > 0 {
 		call.Tools = slices.Collect(maps.Keys(step.Fallbacks))
@@ -134,22 +139,37 @@ func Do[In, Out any](ctx context.Context, run *Run, id string, step Step[In, Out
 	if step.Repair != nil {
 		call.Changes, driver.Change = []failure.Decision{failure.RepairPayload, failure.ReduceContext}, d.repair
 	}
-	next := run.engine().Step(ctx, call).Drive(ctx, driver)
+	live := run.engine().Step(ctx, call)
+	live.CheckNames()
+	if live.Stored() {
+		if err := checkEncodable[In, Out](step.Tool, in); err != nil {
+			return Result[Out]{}, err
+		}
+	}
+	next := live.Drive(ctx, driver)
 	switch {
 	case next.Action == engine.Stop:
 		return Result[Out]{}, next.Failure
 	case !next.Replayed:
 		return Result[Out]{Value: d.out, Degraded: next.Degraded}, nil
 	}
+	return replayed[Out](step.Tool, &next)
+}
+
+func replayed[Out any](tool string, next *engine.Next) (Result[Out], error) {
 	result := Result[Out]{Degraded: next.Degraded, Replayed: true}
-	// A result that no longer fits the type is as good as lost: the write must not look as if it had failed.
-	if json.Unmarshal([]byte(next.Result), &result.Value) != nil {
-		result.Value, result.Lost = *new(Out), true
+	if json.Unmarshal([]byte(next.Result), &result.Value) == nil {
+		return result, nil
 	}
-	if result.Lost && json.Valid([]byte(next.Evidence)) {
+	// A result that no longer fits the type is as good as lost.
+	result.Value, result.Lost = *new(Out), true
+	if json.Valid([]byte(next.Evidence)) {
 		result.Evidence = json.RawMessage(next.Evidence)
 	}
-	return result, nil
+	if _, wantsNoValue := any(result.Value).(struct{}); wantsNoValue {
+		return result, nil
+	}
+	return result, fmt.Errorf("%s: %w", tool, ErrResultLost)
 }
 
 // doing is one call of Do.

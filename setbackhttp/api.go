@@ -94,16 +94,22 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	run := (*engine.Run)(setback.RunFrom(ctx))
 	if run == nil {
-		if t.guard == nil {
-			return nil, errors.New("setbackhttp: the request has no run in its context, and the transport has no guard")
+		if t.guard.Err() != nil {
+			return nil, errors.New("setbackhttp: the request has no run in its context, and the transport has no guard that came from setback.New")
 		}
-		run = t.guard.Run(ctx, engine.RunOptions{Fresh: true})
+		run = t.guard.Run(ctx, engine.RunOptions{Fresh: true, Caller: apiCaller(req)})
 		defer run.Finish(context.WithoutCancel(ctx), engine.Ending{})
+	} else if err := run.Err(); err != nil {
+		return nil, err
 	}
 	x := &apiExchange{Transport: t, request: req, body: body, call: call, stream: step.Stream}
 	// Drive passes a panic on, and the reply must not outlive it.
 	defer x.discard()
-	next := run.Step(ctx, call).Drive(ctx, engine.Driver{Send: x.send})
+	live := run.Step(ctx, call)
+	if step.Tool != "" {
+		live.CheckNames()
+	}
+	next := live.Drive(ctx, engine.Driver{Send: x.send})
 	if next.Replayed && next.Result == apiNotKept {
 		x.call.Keep = false
 		next = run.Step(ctx, x.call).Drive(ctx, engine.Driver{Send: x.send})

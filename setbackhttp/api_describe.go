@@ -16,6 +16,8 @@ import (
 
 	"github.com/setback-dev/setback/internal/jsontree"
 	"github.com/setback-dev/setback/internal/redact"
+	"github.com/setback-dev/setback/internal/relay"
+	"github.com/setback-dev/setback/internal/store"
 	"github.com/setback-dev/setback/internal/trace"
 	"github.com/setback-dev/setback/internal/words"
 )
@@ -157,4 +159,16 @@ func apiWithField(h http.Header, body []byte, name, value string) ([]byte, error
 		}
 	}
 	return nil, fmt.Errorf("the contract puts the idempotency key in %q, but the body is neither a JSON object nor a form", name)
+}
+
+// apiCaller stands for a request's credentials. Requests outside a run share a scope, and one user must not get another's reply.
+func apiCaller(req *http.Request) store.Caller {
+	credentials := req.Header.Values("Cookie")
+	for _, name := range relay.CredentialHeaders {
+		credentials = slices.Concat(credentials, req.Header.Values(name))
+	}
+	if len(credentials) == 0 {
+		return ""
+	}
+	return store.Caller(apiDigest([]byte(strings.Join(credentials, "\n"))))
 }

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/engine"
 )
 
@@ -71,7 +72,7 @@ func apiHold(reply *http.Response, stream bool, release func()) *apiBody {
 }
 
 // apiJudge reads a reply for the engine, which classifies it.
-func apiJudge(reply *http.Response, start []byte, writes bool) engine.Outcome {
+func apiJudge(reply *http.Response, start []byte) engine.Outcome {
 	status := reply.StatusCode
 	out := engine.Outcome{Failed: status >= 400, HTTPStatus: status, Headers: make(map[string]string, len(reply.Header))}
 	if len(start) <= apiMaxReply && utf8.Valid(start) {
@@ -95,17 +96,11 @@ func apiJudge(reply *http.Response, start []byte, writes bool) engine.Outcome {
 		if status >= 500 || status == http.StatusTooManyRequests {
 			break
 		}
-		// The header says that a retry may succeed, not that it is safe.
-		if out.Class = failure.TransientInfrastructure; writes {
-			out.Effect = failure.EffectNotOccurred
-			if status == http.StatusConflict || status == http.StatusRequestTimeout {
-				out.Effect = failure.EffectUnknown
-			}
+		// The header says that a retry may succeed. With a 409, that is because another request holds a lock.
+		out.Class = failure.TransientInfrastructure
+		if status == http.StatusConflict {
+			out.Fate = contract.Unanswered
 		}
-	}
-	// Whatever its body says, a server error may have come after the work was done.
-	if writes && status >= 500 {
-		out.Effect = failure.EffectUnknown
 	}
 	return out
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/engine"
 	"github.com/setback-dev/setback/internal/trace"
 )
@@ -49,7 +50,7 @@ func (x *apiExchange) send(ctx context.Context, next *engine.Next) engine.Outcom
 	}
 	req, body, err := x.prepare(ctx, next)
 	if err != nil {
-		return engine.Outcome{Failed: true, Class: failure.SchemaError, Effect: failure.EffectNotOccurred, Error: err.Error(), Cause: err}
+		return engine.Outcome{Failed: true, Class: failure.SchemaError, Fate: contract.Skipped, Error: err.Error(), Cause: err}
 	}
 	// A fallback that nobody described has no key, and may write all the same.
 	writes := !check && (next.Key != "" || next.Tool != x.call.Tool && apiEffect(req.Method) != trace.Read)
@@ -59,7 +60,7 @@ func (x *apiExchange) send(ctx context.Context, next *engine.Next) engine.Outcom
 	}
 	if writes && next.Keyed && reply.StatusCode == http.StatusConflict && (x.attempts > 1 || strings.Contains(strings.ToLower(out.Output), "idempoten")) {
 		// The key's first request is still running.
-		out.Class, out.Effect = failure.TransientInfrastructure, failure.EffectUnknown
+		out.Class, out.Fate = failure.TransientInfrastructure, contract.Unanswered
 	}
 	if check {
 		reply.Body.Close()
@@ -120,14 +121,14 @@ func (x *apiExchange) attempt(step context.Context, req *http.Request, body []by
 		if cause := context.Cause(ctx); cause != nil {
 			err = cause
 		}
-		return nil, apiBroken(err, writes, unsent, cmp.Or(step.Err(), caller.Err()))
+		return nil, apiBroken(err, unsent, cmp.Or(step.Err(), caller.Err()))
 	}
 	held := apiHold(reply, stream, release)
 	if held.err != nil && !writes && reply.StatusCode < 400 {
 		reply.Body.Close()
-		return nil, apiBroken(held.err, false, false, cmp.Or(step.Err(), caller.Err()))
+		return nil, apiBroken(held.err, false, cmp.Or(step.Err(), caller.Err()))
 	}
-	return reply, apiJudge(reply, held.start, writes)
+	return reply, apiJudge(reply, held.start)
 }
 
 var errAPIRedirect = errors.New("a write follows a redirect only within its own origin, and at most 10 times")
@@ -201,12 +202,10 @@ func apiTurnedAway(err error) bool {
 }
 
 // apiBroken is the outcome of an attempt with no reply. ended is the error of the caller's context, or nil.
-func apiBroken(err error, writes, unsent bool, ended error) engine.Outcome {
-	out := engine.Outcome{Failed: true, Error: err.Error(), Cause: err}
-	if writes {
-		if out.Effect = failure.EffectUnknown; unsent {
-			out.Effect = failure.EffectNotOccurred
-		}
+func apiBroken(err error, unsent bool, ended error) engine.Outcome {
+	out := engine.Outcome{Failed: true, Fate: contract.Unanswered, Error: err.Error(), Cause: err}
+	if unsent {
+		out.Fate = contract.Unsent
 	}
 	var network net.Error
 	switch {

@@ -34,6 +34,9 @@ func (a *activityInbound) Init(next interceptor.ActivityOutboundInterceptor) err
 
 func (a *activityInbound) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
 	info, guard := activity.GetInfo(ctx), a.worker.guard
+	if err := guard.Err(); err != nil {
+		return nil, err
+	}
 	name := info.ActivityType.Name
 	if strings.HasPrefix(name, "internalSession") || !guard.Contract().Describe(contract.Subject{Name: name}).Described {
 		return a.Next.ExecuteActivity(ctx, in)
@@ -137,7 +140,7 @@ func (t *turn) prepare(ctx context.Context, run *engine.Run, id string) (err err
 	opts := &t.worker.opts
 	call := engine.Call{
 		ID: id, Tool: t.info.ActivityType.Name, Tools: slices.Collect(maps.Keys(opts.Fallbacks)), Earlier: t.carried.Sent + t.lost,
-		Checks: opts.Verify != nil && t.carried.CutChecks < mostCutChecks,
+		ByFunction: true, Checks: opts.Verify != nil && t.carried.CutChecks < mostCutChecks,
 	}
 	call.Input, t.keyed = inputOf(t.args)
 	if policy := t.info.RetryPolicy; policy != nil && policy.MaximumAttempts > 0 {

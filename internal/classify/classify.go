@@ -266,15 +266,3 @@ func firstLine(text string) string {
 	}
 	return redact.WithoutColour(line)
 }
-
-// NeverSent reports whether an error shows that the request reached no server.
-func NeverSent(message string) bool {
-	var space [32]string
-	return unsent().First(words.AppendSplit(space[:0], message)) != ""
-}
-
-var unsent = sync.OnceValue(func() *words.Table {
-	return words.NewTable(`[unsent]
-		connection refused, econnrefused, could not resolve host, enotfound, no such host, name or service not known
-		circuit open, not sent, nothing was sent, sibling tool call`)
-})

@@ -26,7 +26,7 @@ func seededLedger(t *testing.T) string {
 	}
 	defer db.Close()
 	claim := func(run, step, arguments string) store.Effect {
-		action := store.Action{Run: run, Step: step, Scope: run, Tool: "refund", Via: "refund", Arguments: arguments, Key: "key-" + run}
+		action := store.Action{Run: run, Step: step, Scope: store.RunScope(run), Tool: "refund", Via: "refund", Arguments: arguments, Key: "key-" + run}
 		c, err := db.Claim(t.Context(), &store.Intent{Action: action, Lease: time.Hour}, nil)
 		if err != nil {
 			t.Fatal(err)

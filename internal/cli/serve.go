@@ -140,7 +140,7 @@ func (f *serveFlags) prepare() (err error) {
 
 func tokensFromEnvironment() (tokens []store.Token, _ error) {
 	for variable, role := range map[string]store.Role{"SETBACK_AGENT_TOKEN": store.RoleAgent, "SETBACK_OPERATOR_TOKENS": store.RoleOperator} {
-		for _, secret := range strings.Fields(strings.ReplaceAll(os.Getenv(variable), ",", " ")) {
+		for i, secret := range strings.Fields(strings.ReplaceAll(os.Getenv(variable), ",", " ")) {
 			name := "agent"
 			if role == store.RoleOperator {
 				var named bool
@@ -151,6 +151,10 @@ func tokensFromEnvironment() (tokens []store.Token, _ error) {
 			token, err := server.GivenToken(name, role, secret)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", variable, err)
+			}
+			// Runs belong to a name. The first token keeps its own through a rotation, and any others are agents of their own.
+			if role == store.RoleAgent && i > 0 {
+				token.Name += "-" + token.Digest[:8]
 			}
 			if slices.ContainsFunc(tokens, func(t store.Token) bool { return t.Digest == token.Digest }) {
 				return nil, errors.New("the environment gives one token twice: each agent and operator needs its own")

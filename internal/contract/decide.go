@@ -89,7 +89,7 @@ func (c *Contract) candidates(s *Situation) (moves []Move) {
 	case family == failure.FamilyReasoning || s.Class == failure.BusinessRule:
 		offer(failure.RetryWithModifiedInput)
 	}
-	if !s.atRisk() {
+	if !s.atRisk() && !s.Unproven {
 		if rule := c.openFallback(s); rule != nil {
 			writes := c.Describe(Subject{Name: rule.To}).Effect != trace.Read
 			moves = append(moves, Move{Decision: c.asAllowed(s, failure.Fallback), Tool: rule.To, Writes: writes})

@@ -64,15 +64,16 @@ type Verify struct {
 	Arguments       map[string]expression `yaml:"arguments" doc:"Its arguments, each CEL over the write's args."`
 	OccurredWhen    condition             `yaml:"occurred_when" doc:"CEL over its result and the write's args."`
 	NotOccurredWhen condition             `yaml:"not_occurred_when" doc:"CEL over its result and the write's args."`
-	SettleAfter     Duration              `yaml:"settle_after" doc:"A check made sooner than this cannot show that nothing happened."`
+	SettleAfter     Duration              `yaml:"settle_after" doc:"The longest that a write can take to show. Without it, a check cannot rule out one that went unanswered."`
 }
 
 type classifyEntry struct {
 	yamlform.Place
-	Tool    string    `yaml:"tool" doc:"Only for these tools. * and ? are wildcards."`
-	Command string    `yaml:"command" doc:"Only for these shell commands."`
-	When    condition `yaml:"when,required" doc:"CEL over result, args and tool."`
-	Class   classWord `yaml:"error_class,required" doc:"The class, or none for a success."`
+	Tool    string      `yaml:"tool" doc:"Only for these tools. * and ? are wildcards."`
+	Command string      `yaml:"command" doc:"Only for these shell commands."`
+	When    condition   `yaml:"when,required" doc:"CEL over result, args and tool."`
+	Class   classWord   `yaml:"error_class,required" doc:"The class, or none for a success."`
+	Effect  outcomeWord `yaml:"effect" doc:"What such a failure means for a write. not_occurred allows a resend."`
 }
 
 type expectedEntry struct {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/cond"
 )
 
 // The policy that only live runs need.
@@ -115,44 +114,6 @@ func (c *Contract) Inspects(s Subject) bool {
 	return slices.ContainsFunc(c.doc.Classify, func(entry classifyEntry) bool { return s.matches(entry.Tool, "") })
 }
 
-// ProvesRefusal reports whether a class shows by itself that a write was turned away. A live run
-// asks more than an audit does: a refused connection may follow a request that the transport had already sent.
-func (c *Contract) ProvesRefusal(class failure.Class) bool {
-	switch class {
-	case failure.SchemaError, failure.UnknownTool, failure.NotFound, failure.Conflict, failure.RateLimited, failure.QuotaExhausted, failure.MissingDependency:
-		return true
-	case failure.Cancelled:
-		return false
-	}
-	family := c.Family(class)
-	return family == failure.FamilyTerminal || family == failure.FamilyWaiting
-}
-
-// MayNeedApproval reports whether any call to the tool can need a person's approval.
-func (t *Tool) MayNeedApproval() bool { return t.approvalWhen != nil }
-
-// NeedsApproval reports whether this call does. So does one for which the condition cannot be evaluated.
-func (t *Tool) NeedsApproval(v cond.Variables) bool {
-	if t.approvalWhen == nil {
-		return false
-	}
-	value, err := t.approvalWhen.Eval(v)
-	return err != nil || value != false
-}
-
-// Shows says what a status check's result shows of a write. A check that failed, other than by finding nothing, shows nothing.
-func (v *Verify) Shows(variables cond.Variables) failure.Effect {
-	switch class := failure.Class(variables.Class); {
-	case class != "" && class != failure.NotFound && class != failure.EmptyRetrieval:
-	case v.OccurredWhen.Holds(variables) == v.NotOccurredWhen.Holds(variables):
-	case v.OccurredWhen.Holds(variables):
-		return failure.EffectOccurred
-	default:
-		return failure.EffectNotOccurred
-	}
-	return failure.EffectUnknown
-}
-
 // DefaultRoute is who is notified where the contract names nobody.
 const DefaultRoute = "default"
 
@@ -205,4 +166,11 @@ func (c *Contract) Refuses(s *Situation, m Move) (why string, notifies bool) {
 		}
 	}
 	return "", notifies
+}
+
+// UndescribedEffect gives a Situation its Effect and Unproven after a tool that nobody described has failed.
+// A guess that nothing happened still chooses the advice, but is believed only of a tool that plainly reads.
+func (c *Contract) UndescribedEffect(tool string, e Evidence) (effect failure.Effect, unproven bool) {
+	f := c.EffectOf(e)
+	return f.Effect, f.Effect != f.Proven() && !PlainlyReads(tool)
 }

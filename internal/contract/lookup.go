@@ -33,8 +33,12 @@ type Tool struct {
 	Verify      *Verify
 	Cleanup     string
 
-	maxAttempts  *int
-	approvalWhen *cond.Expression
+	// Primary is the tool from which its actions are named: its own name, unless it stands in for another. Only Enforced sets it.
+	Primary string
+
+	inheritsIdentity bool
+	maxAttempts      *int
+	approvalWhen     []*cond.Expression
 }
 
 // Describe returns what the contract says of a tool or a command.
@@ -48,11 +52,14 @@ func (c *Contract) Describe(s Subject) Tool {
 		if effect == "" && (t.Identity != nil || t.Idempotency != nil || t.Verify != nil) {
 			effect = trace.Write
 		}
-		return Tool{
+		tool := Tool{
 			Effect: effect, Described: true, Polls: t.Polls, Ignore: t.IgnoreArguments, Identity: t.Identity,
 			Idempotency: t.Idempotency, Verify: t.Verify, Cleanup: t.Cleanup, maxAttempts: t.MaxAttempts,
-			approvalWhen: t.ApprovalWhen.Expression,
 		}
+		if when := t.ApprovalWhen.Expression; when != nil {
+			tool.approvalWhen = []*cond.Expression{when}
+		}
+		return tool
 	}
 	return Tool{}
 }
@@ -120,17 +127,23 @@ func (c *Contract) inList(list classList, class failure.Class) bool {
 // Variables supplies what conditions see. It is called only if one is evaluated.
 type Variables func() cond.Variables
 
-// Classify applies the contract's own tests to a result. An empty class that matched is a success.
-func (c *Contract) Classify(s Subject, variables Variables) (class failure.Class, matched bool) {
+// Ruling is what a classify rule says of a result. An empty Class is a success, and an empty Effect is left to the evidence.
+type Ruling struct {
+	Class  failure.Class
+	Effect failure.Effect
+}
+
+// Classify applies the contract's own tests to a result.
+func (c *Contract) Classify(s Subject, variables Variables) (_ Ruling, matched bool) {
 	for i := range c.doc.Classify {
 		if entry := &c.doc.Classify[i]; s.matches(entry.Tool, entry.Command) && entry.When.Holds(variables()) {
 			if entry.Class.class == noFailure {
-				return "", true
+				return Ruling{}, true
 			}
-			return entry.Class.class, true
+			return Ruling{entry.Class.class, failure.Effect(entry.Effect)}, true
 		}
 	}
-	return "", false
+	return Ruling{}, false
 }
 
 // Expects reports whether the contract lists this failure as an answer, not a setback.

@@ -108,7 +108,8 @@ func TestClassifyConditions(t *testing.T) {
 		{Subject{Name: "bash", Command: "depotctl audit"}, map[string]any{"exit_code": int64(3)}, "", true},
 		{Subject{Name: "bash", Command: "depotctl auditor"}, map[string]any{"exit_code": int64(3)}, "", false},
 	} {
-		class, matched := c.Classify(call.subject, func() cond.Variables { return cond.Variables{Result: call.result} })
+		ruling, matched := c.Classify(call.subject, func() cond.Variables { return cond.Variables{Result: call.result} })
+		class := ruling.Class
 		if class != call.class || matched != call.matched {
 			t.Errorf("%+v: got %q, %t", call, class, matched)
 		}

@@ -18,6 +18,8 @@ type Situation struct {
 	Withheld bool
 	// Effect is what the attempts so far have done, taken together.
 	Effect failure.Effect
+	// Unproven means that Effect is not_occurred only by the words of a tool that nobody described. Only a live run sets it.
+	Unproven bool
 	// HasKey means that the provider would know an unchanged resend by its key.
 	HasKey bool
 	// Repeats means that the same action has already taken effect, and was not undone.
@@ -124,8 +126,11 @@ func (s *Situation) atRisk() bool {
 // Record answers the four questions for the situation's latest failure.
 func (c *Contract) Record(s *Situation) failure.Record {
 	r := failure.Record{Location: c.location(s), Effect: s.Effect, Retry: c.Retry(s.Class), Next: failure.NextRetry}
+	if s.Unproven {
+		r.Effect = failure.EffectUnknown
+	}
 	switch {
-	case s.atRisk() && !s.HasKey:
+	case s.atRisk() && !s.HasKey, s.Unproven && r.Retry == failure.RetryAfterDelay:
 		r.Retry, r.Next = failure.RetryAfterVerification, failure.NextVerify
 	case s.Effect == failure.EffectOccurred:
 		r.Retry, r.Next = failure.RetryNever, failure.NextContinue
@@ -133,7 +138,7 @@ func (c *Contract) Record(s *Situation) failure.Record {
 		r.Next = failure.NextNeedsApproval
 	case c.Family(s.Class) == failure.FamilyWaiting:
 		r.Next = failure.NextNeedsInformation
-	case c.openFallback(s) != nil:
+	case !s.Unproven && c.openFallback(s) != nil:
 	case r.Retry == failure.RetryNever || c.exhausted(s) != "":
 		r.Next = failure.NextStop
 	}

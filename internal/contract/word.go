@@ -119,6 +119,15 @@ func (w *effectWord) UnmarshalText(text []byte) error {
 }
 func (effectWord) Choices() ([]string, bool) { return yamlform.Strings(trace.ToolEffects()), true }
 
+type outcomeWord failure.Effect
+
+var outcomes = []failure.Effect{failure.EffectNotOccurred, failure.EffectOccurred, failure.EffectPartial, failure.EffectUnknown}
+
+func (w *outcomeWord) UnmarshalText(text []byte) error {
+	return yamlform.OneOf((*failure.Effect)(w), "effect", text, outcomes)
+}
+func (outcomeWord) Choices() ([]string, bool) { return yamlform.Strings(outcomes), true }
+
 type decisionWord failure.Decision
 
 func (w *decisionWord) UnmarshalText(text []byte) error {

@@ -32,7 +32,7 @@ func (s *Step) admit(ctx context.Context) Next {
 	s.locked(func() {
 		s.repeat = nil
 		if s.episode = s.run.track().Continues(s.probe()); s.episode != nil {
-			told, inDoubt = s.episode.Situation().Told, s.episodeInDoubt().Situation().Effect.Unsettled() && s.effect().Accumulates()
+			told, inDoubt = s.episode.Situation().Told, s.tracedDoubt() != nil && s.ledgered() && !s.repeatable()
 		}
 	})
 	if told {
@@ -113,6 +113,10 @@ func (s *Step) gate() *failure.Error {
 	if !m.Decision.IsRetry() {
 		return nil
 	}
+	// Whether a write is in doubt is for the ledger to say, when the attempt is claimed.
+	if s.entry == nil && s.effect().Accumulates() {
+		sit.Effect = failure.EffectNotOccurred
+	}
 	why, notifies := g.contract.Refuses(sit, m)
 	s.repeat = &repeat{m, notifies}
 	unchanged := m.Decision == failure.RetrySameCall
@@ -127,14 +131,6 @@ func (s *Step) gate() *failure.Error {
 		if ids := s.run.asked[e]; len(ids) > 0 {
 			f.Escalation = ids[len(ids)-1]
 		}
-		return f
-	case s.call.ByModel && s.effect() == "" && sit.Effect.Unsettled() && g.contract.Retry(sit.Class) == failure.RetryAfterDelay && s.run.warned[e] != e.Latest():
-		if s.run.warned == nil {
-			s.run.warned = map[*track.Episode]*track.Step{}
-		}
-		s.run.warned[e] = e.Latest()
-		f := s.refusal(sit.Class, "The reply to the same call was lost, so it may already have taken effect.", "Check whether it did. If it is safe to repeat, make the call again and it will be sent.")
-		f.Record, f.Attempts, f.AttemptsLeft = g.contract.Record(sit), sit.Attempts, g.contract.RetriesLeft(sit, true)
 		return f
 	}
 	return nil
@@ -187,7 +183,7 @@ func (s *Step) sendUnless(ctx context.Context, refusal *failure.Error) Next {
 		s.announceRepeat()
 		s.move = nil
 		s.attempts++
-		s.describe(&Outcome{Failed: true, Class: down.class, Effect: failure.EffectNotOccurred, Error: "circuit open: the call was not sent"})
+		s.describe(&Outcome{Failed: true, Class: down.class, Fate: contract.Skipped, Error: "circuit open: the call was not sent"})
 		if next = s.judge(ctx); next.Action == Stop {
 			next.Failure.Refused = s.attempts == 1
 		}
@@ -202,7 +198,7 @@ func (s *Step) barred() *failure.Error {
 	case r.ended:
 		return s.refusal(failure.Cancelled, "The run has been finished.", "Start the run again under the same id.")
 	case r.stoppedBy != "":
-		return s.stoppedRefusal()
+		return s.stoppedRefusal(s.atRisk())
 	}
 	// A step's own retries have been checked against its budget already.
 	if sit := s.bareSituation(); s.move == nil {
@@ -238,6 +234,12 @@ func (s *Step) serves(e *track.Episode) bool {
 	return false
 }
 
-func (s *Step) stoppedRefusal() *failure.Error {
-	return s.refusal(failure.Cancelled, masked(s.run.stoppedBy)+" has stopped the run.", "Start a run with another id.")
+func (s *Step) stoppedRefusal(inDoubt bool) *failure.Error {
+	f := s.refusal(failure.Cancelled, masked(s.run.stoppedBy)+" has stopped the run.", "Start a run with another id.")
+	if inDoubt {
+		f.Record.Effect, f.Refused = failure.EffectUnknown, false
+		f.Reason += " An earlier attempt at this write may have taken effect."
+		f.Lifts = "Do not make it again, in any run, until a person has marked it as done or not done."
+	}
+	return f
 }

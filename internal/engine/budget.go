@@ -91,7 +91,7 @@ func (s *Step) situation(e *track.Episode, at time.Time) *contract.Situation {
 		if sit.HasKey = s.keyHolds(at); s.entry != nil && s.entry.Via == s.tool {
 			sit.Effect = s.entryEffect()
 		} else if s.effect() == "" {
-			sit.Effect = s.undescribedEffect(e)
+			sit.Effect, sit.Unproven = s.run.guard.contract.UndescribedEffect(s.tool, recorded(e.Latest()))
 		}
 	}
 	if s.tool == s.call.Tool && sit.Name == s.tool {
@@ -110,13 +110,14 @@ func (s *Step) described() contract.Tool {
 	return tool
 }
 
-// undescribedEffect makes no use of the tracker's guess from the tool's name.
-func (s *Step) undescribedEffect(e *track.Episode) failure.Effect {
-	latest := e.Latest()
-	if result := latest.Call.Result; result != nil {
-		return s.effectOf(&Outcome{Effect: result.Effect, HTTPStatus: result.HTTPStatus}, latest.Class)
+// recorded is the evidence in an attempt that the engine wrote down: only an effect that was proven is in the record.
+func recorded(step *track.Step) contract.Evidence {
+	if step.Pending {
+		return contract.Evidence{Fate: contract.Unanswered}
 	}
-	return failure.EffectUnknown
+	e := step.Evidence()
+	e.Tool, e.ClassBasis, e.Stated = "", contract.Inferred, step.Call.Result.Effect
+	return e
 }
 
 func (s *Step) share(spent *contract.Spent, at time.Time) {

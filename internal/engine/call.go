@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/trace"
 )
 
@@ -29,6 +30,14 @@ type Call struct {
 	// ByModel means that a model chose the call. A failure that other arguments could cure is handed
 	// back to it, later calls may be its retries, and a result that is an error counts as a failure.
 	ByModel bool
+	// MayWrite is a server's hint that a tool which nobody described changes something, whatever its name says.
+	MayWrite bool
+	// AfterDesertion means that an earlier call to the tool has lost its client and is still out, so this one may be its repeat.
+	AfterDesertion bool
+	// Life, if not "", tells this execution of the run from others, in place of the Run's own.
+	Life string
+	// ByFunction means that attempts are calls of a function, which may make several requests and report the error of any.
+	ByFunction bool
 	// Quiet marks a helper step whose failure its parent deals with: nobody is notified.
 	Quiet bool
 	// Remote means that another process sends the attempts, and renews their leases through the ticket.
@@ -56,9 +65,11 @@ type Call struct {
 type Outcome struct {
 	// Failed is an error flag. Without it a status, a class or a classify rule can still make a failure.
 	Failed bool
-	// Class and Effect, if set, are known for certain. Otherwise they are read from the rest.
+	// Class and Effect are set only if the tool says so, or the class is certain. A surface works neither out from words.
 	Class  failure.Class
 	Effect failure.Effect
+	// Fate is what the surface saw become of a request that failed.
+	Fate contract.Fate
 	// Error and Output are what the classifier and conditions read. If Output is "", Value is encoded when first needed.
 	Error, Output string
 	Value         any
@@ -134,6 +145,8 @@ type Next struct {
 	// Result is then what was stored, or "" if the write is known to have occurred but its reply was lost.
 	Replayed bool
 	Result   string
+	// Stored means that the result is in the ledger, which replays it to an equal call until it is delivered.
+	Stored bool
 	// Evidence is the reply of the status check that showed a lost write to have occurred, or "".
 	Evidence string
 	// Degraded lists how a result falls short of what was asked for.

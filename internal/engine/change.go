@@ -18,7 +18,7 @@ func (s *Step) Changed(ctx context.Context, revision Revision) Next {
 			return
 		}
 		if revision.Arguments != "" || revision.Hash != "" {
-			s.request = readRequest(revision.Arguments, revision.Hash, &s.spec.tool)
+			s.request = readRequest(revision.Arguments, revision.Hash, &s.primary.tool)
 		}
 		if m.Tool == "" {
 			s.degraded = append(s.degraded, failure.Degradation{Decision: m.change, Detail: revision.Note})

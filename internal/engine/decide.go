@@ -58,7 +58,7 @@ func (s *Step) choose(ctx context.Context) Next {
 		return Next{Action: Pause}
 	}
 	soft := s.soft(s.episode.Latest())
-	leftToModel := soft || s.call.ByModel && s.effect() == ""
+	leftToModel := soft || (s.call.ByModel && s.effect() == "" && !s.atRisk())
 	plan := c.Decide(sit)
 	reason := plan.Reason
 	for i := 0; i < len(plan.Moves); i++ {
@@ -151,7 +151,7 @@ func (s *Step) canResend(delay time.Duration) bool {
 			reason: fmt.Sprintf("%s has failed %d times in a row, so it is being left alone.", s.tool, down.failures),
 			lifts:  "Call the step again in " + roughly(wait) + ".", urgent: true, retryAfter: wait,
 		}
-	case s.latest.NoRetry:
+	case s.latest.NoRetry, !s.canSend():
 		s.obstacle = obstacle{reason: "The same call may not be sent again."}
 	default:
 		return !s.atRisk() || s.keyHolds(at)
@@ -247,7 +247,7 @@ func (s *Step) declare(sit *contract.Situation, m *move, reason string) Next {
 	left := r.guard.contract.RetriesLeft(sit, unchanged)
 	next := `{"name":` + jsontree.Quote(cmp.Or(m.Tool, s.tool))
 	if m.Decision == failure.RetrySameCall {
-		next += `,"arguments_hash":` + jsontree.Quote(s.fingerprint)
+		next += `,"arguments_hash":` + jsontree.Quote(s.Fingerprint)
 	}
 	if m.Decision.Parent() == failure.GatherMoreContext {
 		s.decision(sit, m.Decision, reason, left, `{"name":`+jsontree.Quote(s.spec.tool.Verify.Tool)+`}`)

@@ -26,7 +26,7 @@ func (s *Step) topic(kind store.Kind) string {
 	case kind == store.KindUnknownEffect:
 		return effectTopic(s.entry.ID)
 	case kind == store.KindApproval:
-		about = s.tool + "\x00" + s.exact
+		about = cmp.Or(s.primary.tool.Primary, s.call.Tool) + "\x00" + s.Exact
 	// Requests to a model are never the same twice, and their outage is one matter.
 	case s.call.Model && s.call.ID == "":
 		about = s.call.Tool
@@ -34,7 +34,7 @@ func (s *Step) topic(kind store.Kind) string {
 	if s.call.ID != "" && !s.call.ByModel {
 		about += "\x00" + s.path
 	}
-	return string(kind) + ":" + digest([]byte(s.run.scope+"\x00"+about))
+	return string(kind) + ":" + contract.Digest([]byte(string(s.run.scope)+"\x00"+about))
 }
 
 func effectTopic(effect string) string { return string(store.KindUnknownEffect) + ":" + effect }
@@ -74,7 +74,7 @@ func (s *Step) escalation(kind store.Kind, f *failure.Error) *store.Escalation {
 		b.Silence, e.Lifetime = "The request expires, and the step fails.", g.timing.ExpiresAfter
 	case store.KindUnknownEffect:
 		e.Effect, b.Arguments, b.Check = s.entry.ID, maskedJSON(s.entry.Arguments), whereToCheck(&s.spec.tool, s.entry)
-		b.Summary, b.Needs, b.Silence = strings.TrimSpace(tool+" may or may not have taken effect. "+s.checkNote), needsSettling, silenceOnDoubt
+		b.Summary, b.Needs, b.Silence = strings.TrimSpace(tool+" may or may not have taken effect. "+s.checkNote), needsSettling+s.voucher(), silenceOnDoubt
 	case store.KindNotice:
 		b.Summary, b.Needs = fmt.Sprintf("%s keeps failing with %s.", tool, f.Class), "Look into it, or stop the run."
 		b.Silence = "It is tried until its budget is spent."
@@ -179,11 +179,19 @@ func (s *Step) open(ctx context.Context, e *store.Escalation) (saved store.Escal
 		})
 	}
 	if err != nil {
-		if !errors.Is(err, store.ErrStale) && e.Kind != store.KindApproval {
+		refused := errors.Is(err, store.ErrStale) || errors.Is(err, store.ErrNotYours)
+		if !refused && e.Kind != store.KindApproval {
 			g.report(fmt.Errorf("an escalation about %s could not be saved yet: %w", e.Tool, err))
-			g.later(func(ctx context.Context) error { return g.escalate(ctx, e) })
+			g.later(func(ctx context.Context) error {
+				_, err := g.escalate(ctx, e)
+				return err
+			})
 		}
 		return saved, err
+	}
+	if s.stoppedAnotherRun(&saved) {
+		s.locked(func() { r.journal.Closed = append(r.journal.Closed, saved.ID) })
+		return s.open(ctx, e)
 	}
 	news := false
 	s.locked(func() {
@@ -213,12 +221,12 @@ func (s *Step) follow(e *store.Escalation) {
 	r.asked[s.episode] = append(r.asked[s.episode], e.ID)
 }
 
-func (g *Guard) escalate(ctx context.Context, e *store.Escalation) error {
+func (g *Guard) escalate(ctx context.Context, e *store.Escalation) (id string, _ error) {
 	saved, err := g.store.Escalate(ctx, e, nil)
 	if err == nil && saved.State == store.Open && g.opts.OnEscalation != nil {
 		g.opts.OnEscalation(saved)
 	}
-	return err
+	return saved.ID, err
 }
 
 // contradiction is what a person is told if an attempt's evidence turns out to go against how its effect was settled.

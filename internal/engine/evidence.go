@@ -23,7 +23,28 @@ func (s *Step) noteEvidence() {
 	if s.latest.step.Class == "" && s.effect() == trace.Read {
 		shows = failure.EffectOccurred
 	}
+	// A result that nobody waits for any more is as good as lost, and is kept for the repeat.
+	unseen := s.latest.finding.Lost || (shows == failure.EffectOccurred && s.latest.Final)
+	if s.provisional() && !unseen {
+		s.forgetEntry()
+		return
+	}
 	s.offerEvidence(shows)
+}
+
+// withdrawEntry takes back an attempt that was granted, and never reached the tool.
+func (s *Step) withdrawEntry() {
+	if s.provisional() {
+		s.forgetEntry()
+		return
+	}
+	s.latest = attempt{step: s.latest.step}
+	s.offerEvidence(failure.EffectNotOccurred)
+}
+
+func (s *Step) forgetEntry() {
+	s.evidence = &store.Evidence{Effect: s.entry.ID, Source: store.FromAttempt, Shows: failure.EffectUnknown, Forget: true}
+	s.entry = nil
 }
 
 func (s *Step) offerEvidence(shows failure.Effect) {
@@ -36,13 +57,16 @@ func (s *Step) offerEvidence(shows failure.Effect) {
 	if shows.Unsettled() {
 		s.lost = s.entry
 	}
+	if !s.doubted {
+		entry.Ending = s.evidence.Ending
+	}
 	entry.KeyAge += s.run.guard.clock.Now().Sub(s.readAt)
 	s.hold(entry)
 }
 
 func (s *Step) evidenceOf(shows failure.Effect) *store.Evidence {
 	a := &s.latest
-	evidence := &store.Evidence{Effect: s.entry.ID, Fence: s.entry.Fence, Source: store.FromAttempt, Shows: shows}
+	evidence := &store.Evidence{Effect: s.entry.ID, Fence: s.entry.Fence, Source: store.FromAttempt, Shows: shows, Ending: a.finding.Ending}
 	if a.step != nil && a.step.Class != "" {
 		evidence.Note = masked(a.step.Message)
 	} else if shows == failure.EffectOccurred {
@@ -66,7 +90,7 @@ func (s *Step) settle(ctx context.Context) {
 		return err
 	})
 	switch {
-	case err == nil && effect.State != store.Pending:
+	case err == nil && !evidence.Forget && effect.State != store.Pending:
 		s.locked(func() { s.hold(effect) })
 	case err != nil && !errors.Is(err, store.ErrStale):
 		g.report(fmt.Errorf("what became of %s could not be saved yet: %w", s.tool, err))
@@ -136,12 +160,12 @@ func (s *Step) Late(ctx context.Context, o Outcome) {
 		if s.lost == nil {
 			return
 		}
-		late := &Step{run: s.run, call: s.call, sent: s.sent, recovery: &recovery{request: s.request, path: s.path}}
+		late := &Step{run: s.run, call: s.call, sent: s.sent, recovery: &recovery{request: s.request, primary: s.primary, path: s.path}}
 		late.entry = s.lost
 		late.tool, late.spec = s.lost.Via, s.run.guard.profile(s.lost.Via, false)
 		late.describe(&o)
-		// Of several lost attempts, nothing says which one a refusal answers.
-		if shows := late.latest.Effect; shows == failure.EffectOccurred || shows == failure.EffectNotOccurred && s.attempts == 1 {
+		// Of several lost attempts, nothing says which one an error answers.
+		if shows := late.latest.Effect; shows == failure.EffectOccurred || s.attempts == 1 {
 			evidence = late.evidenceOf(shows)
 		}
 	})
@@ -151,9 +175,11 @@ func (s *Step) Late(ctx context.Context, o Outcome) {
 	g := s.run.guard
 	settle := func(ctx context.Context) error {
 		effect, err := g.store.Settle(ctx, evidence, nil)
-		if err == nil {
-			s.locked(func() { s.run.noteEffect(&effect) })
-		}
+		s.locked(func() {
+			if _, own := s.run.effectAt[effect.ID]; own {
+				s.run.noteEffect(&effect)
+			}
+		})
 		return err
 	}
 	ctx, cancel := detached(ctx)

@@ -26,6 +26,11 @@ var (
 	writeTools = []string{"bare", "keyed", "verified", "upsert", "approved"}
 	models     = []string{"small", "medium", "large"}
 
+	// refusalClasses are those with which a tool says that it did nothing.
+	refusalClasses = []failure.Class{
+		failure.RateLimited, failure.QuotaExhausted, failure.MissingDependency, failure.SchemaError, failure.NotFound, failure.Conflict,
+		failure.PermissionDenied, failure.AuthenticationFailed, failure.BusinessRule, failure.ApprovalRequired, failure.MissingInformation,
+	}
 	faultClasses = []failure.Class{
 		failure.Timeout, failure.Timeout, failure.RateLimited, failure.TransientInfrastructure, failure.TransientInfrastructure,
 		failure.ToolUnavailable, failure.QuotaExhausted, failure.MissingDependency, failure.ContextOverflow, failure.SchemaError, failure.MalformedOutput,

@@ -27,6 +27,8 @@ type Options struct {
 	Contract *contract.Contract
 	// Store is the ledger, which the guard does not close. Without one, nothing outlives the process.
 	Store store.Store
+	// RefuseWrites is for a guard with no Store, which would repeat its writes after a restart.
+	RefuseWrites bool
 	// Trace gets one whole line of native trace a call.
 	Trace  io.Writer
 	Tracer oteltrace.TracerProvider

@@ -183,7 +183,7 @@ func (r *Run) transact(ctx context.Context, call func(*store.Journal) error) err
 		r.opened, r.journal.Events = true, append(r.journal.Events, r.opening())
 	}
 	journal := r.journal
-	journal.Run = store.Run{ID: r.header.ID, Task: r.header.Task, Status: r.status, Progress: r.progress, Cost: r.cost}
+	journal.Run = store.Run{ID: r.header.ID, Task: r.header.Task, Caller: r.caller, Status: r.status, Progress: r.progress, Cost: r.cost}
 	r.journal, r.stored = store.Journal{}, true
 	if r.stopSave != nil {
 		r.stopSave()
@@ -195,6 +195,10 @@ func (r *Run) transact(ctx context.Context, call func(*store.Journal) error) err
 	r.mu.Unlock()
 
 	err := call(&journal)
+	if errors.Is(err, store.ErrNotYours) {
+		r.disowned.Store(true)
+		return err
+	}
 	// A refusal saves the journal too.
 	if err == nil || errors.Is(err, store.ErrStale) || errors.Is(err, store.ErrNotFound) {
 		r.saveFailing.Store(false)
@@ -204,7 +208,7 @@ func (r *Run) transact(ctx context.Context, call func(*store.Journal) error) err
 	defer r.mu.Unlock()
 	r.journal = store.Journal{
 		Events: append(journal.Events, r.journal.Events...), Delivered: append(journal.Delivered, r.journal.Delivered...),
-		Closed: append(journal.Closed, r.journal.Closed...),
+		Closed: append(journal.Closed, r.journal.Closed...), Restarts: journal.Restarts || r.journal.Restarts,
 	}
 	r.save(eventually)
 	return err

@@ -18,6 +18,10 @@ func (s *Step) recall(ctx context.Context) (Next, bool) {
 	if err != nil || kept.Tool != s.call.Tool || kept.Fingerprint != s.asked {
 		return Next{}, false
 	}
+	// Another caller may have taken the run's id since it was last looked up.
+	if s.run.caller != "" && s.run.Flush(ctx) != nil {
+		return Next{}, false
+	}
 	s.locked(func() {
 		_ = json.Unmarshal([]byte(kept.Degraded), &s.degraded)
 		s.use(kept.Via)
@@ -25,7 +29,7 @@ func (s *Step) recall(ctx context.Context) (Next, bool) {
 	return Next{Action: Done, Replayed: true, Result: kept.Result}, true
 }
 
-func (s *Step) keeps() bool { return s.call.Keep && s.entry == nil && s.flaw == nil && !s.ledgered() }
+func (s *Step) keeps() bool { return s.call.Keep && s.entry == nil && s.Flaw == nil && !s.ledgered() }
 
 func (s *Step) keep(ctx context.Context) {
 	result := cmp.Or(s.latest.Replay, s.latest.Output)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/classify"
+	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/jsontree"
 	"github.com/setback-dev/setback/internal/trace"
 	"github.com/setback-dev/setback/internal/track"
@@ -21,7 +22,7 @@ const nestedMark = `{"nested_failure":true}`
 
 // event is the current attempt, without a result.
 func (s *Step) event() *trace.Event {
-	call := &trace.Call{Name: s.tool, ArgumentsHash: s.fingerprint, Step: s.label}
+	call := &trace.Call{Name: s.tool, ArgumentsHash: s.Fingerprint, Step: s.label}
 	if call.Arguments = s.arguments; len(s.arguments) > trace.MaxText {
 		call.Arguments = trace.ClipJSON(jsontree.Parse(s.arguments))
 	}
@@ -50,12 +51,14 @@ func (s *Step) describe(o *Outcome) *track.Step {
 			s.run.fault = fmt.Errorf("the result of %s cannot be written as JSON, so a resumed run will not have it: %w", s.tool, err)
 		}
 	}
+	s.dropInvalidWords(o)
 	result := &trace.Result{Status: trace.Success, Error: trace.Clip(o.Error), Output: trace.ClipOutput(o.Output), HTTPStatus: o.HTTPStatus}
 	if nested, found := errors.AsType[*failure.Error](o.Cause); found && nested.Run == s.run.header.ID {
 		s.latest.nested, o.Class, result.Fields = nested, cmp.Or(o.Class, nested.Class), nestedMark
 		// The whole of its text would grow with each level.
 		result.Error = cmp.Or(nested.Message, nested.Reason)
 	}
+	classDeclared := o.Class != ""
 	if o.Failed || o.HTTPStatus >= 400 {
 		result.Status = trace.Error
 		if o.Class == "" && len(o.Headers) > 0 {
@@ -72,51 +75,52 @@ func (s *Step) describe(o *Outcome) *track.Step {
 	e.ID, e.Duration, e.Tokens, e.Cost, e.Call.Result = s.run.nextID(), s.run.guard.clock.Now().Sub(s.sent), o.Tokens, o.Cost, result
 	step := track.Describe(c, e)
 	// A program says when it has failed. Only a model is left to read that from a result.
-	if step.Class != "" && result.Status == trace.Success && !s.call.ByModel && !s.isCheck && !s.classified(step) {
+	readFromResult := step.Class != "" && result.Status == trace.Success && !step.Ruled
+	if readFromResult && !s.call.ByModel && !s.isCheck {
 		result.Fields, result.Output = `{"value":`+cmp.Or(jsontree.Parse(result.Output).JSON(), jsontree.Quote(result.Output))+`}`, ""
 		step = track.Describe(c, e)
 	}
-	if step.Class != "" && !step.Hidden && !s.classified(step) {
+	if step.Class != "" && !step.Hidden && !step.Ruled {
 		result.Status = string(step.Class)
 	}
-	o.Effect = s.effectOf(o, step.Class)
-	if step.Class != "" && s.effect() != trace.Read && (s.effect() != "" || !o.Effect.Unsettled()) {
+	s.latest.step, s.latest.finding = step, c.EffectOf(s.evidenceIn(step, classDeclared))
+	o.Effect = s.latest.finding.Proven()
+	// Doubt about a tool that nobody described is left out, so that an audit can still go by its name.
+	unsaid := s.effect() == trace.Read || (s.effect() == "" && o.Effect.Unsettled())
+	if step.Class != "" && !unsaid {
 		result.Effect, step.Effect = o.Effect, o.Effect
 	}
-	s.latest.step = step
 	return step
 }
 
-func (s *Step) classified(step *track.Step) bool {
-	_, matched := s.run.guard.contract.Classify(step.Subject, step.Variables)
-	return matched
+// dropInvalidWords takes a class or an effect that does not exist as saying nothing for certain.
+func (s *Step) dropInvalidWords(o *Outcome) {
+	if o.Class != "" && s.run.guard.contract.Family(o.Class) == "" {
+		s.run.fault = fmt.Errorf("%s gave the class %q, which is neither built in nor in the contract", s.tool, masked(string(o.Class)))
+		o.Failed, o.Class = true, ""
+	}
+	settled := o.Effect == failure.EffectOccurred || o.Effect == failure.EffectNotOccurred
+	if o.Effect != "" && !settled && !o.Effect.Unsettled() {
+		s.run.fault = fmt.Errorf("%s gave the effect %q, which is not occurred, not_occurred, partial or unknown, so it counts as unknown", s.tool, masked(string(o.Effect)))
+		o.Effect = failure.EffectUnknown
+	}
+}
+
+// evidenceIn adds what only the live run saw to what the latest attempt's record shows.
+func (s *Step) evidenceIn(step *track.Step, classDeclared bool) contract.Evidence {
+	e, o := step.Evidence(), &s.latest.Outcome
+	e.Tool, e.Fate, e.Stated = s.effect(), o.Fate, cmp.Or(o.Effect, e.Stated)
+	if !classDeclared && !step.Ruled {
+		e.ClassBasis = contract.Inferred
+	}
+	e.InnerStepFailed, e.ByFunction = s.latest.nested != nil, s.call.ByFunction
+	e.HasCheck, e.CanCheck = s.spec.tool.Verify != nil, s.hasCheck() && !o.Final
+	return e
 }
 
 // soft reports whether a result is a failure only by our own reading, and so is passed on as it is.
 func (s *Step) soft(step *track.Step) bool {
-	return step.Hidden && (s.effect() == "" || step.Class == failure.EmptyRetrieval) && !s.classified(step)
-}
-
-// effectOf takes a write as not having occurred only on evidence that it was turned away.
-func (s *Step) effectOf(o *Outcome, class failure.Class) failure.Effect {
-	switch status := o.HTTPStatus; {
-	case s.effect() == trace.Read:
-		return failure.EffectNotOccurred
-	case o.Effect != "":
-		return o.Effect
-	case class == "":
-		return failure.EffectOccurred
-	// The steps inside answer for their own effects. The rest of a write around them may have had others.
-	case s.latest.nested != nil && s.effect().Accumulates():
-		return failure.EffectUnknown
-	case s.latest.nested != nil:
-		return failure.EffectNotOccurred
-	case status >= 500 && class != failure.RateLimited, status == 408, status == 499:
-		return failure.EffectUnknown
-	case status >= 400, s.run.guard.contract.ProvesRefusal(class):
-		return failure.EffectNotOccurred
-	}
-	return failure.EffectUnknown
+	return step.Hidden && !step.Ruled && (s.effect() == "" || step.Class == failure.EmptyRetrieval)
 }
 
 // judge records the latest attempt and decides what follows it.
@@ -138,7 +142,7 @@ func (s *Step) judge(ctx context.Context) Next {
 		// Nobody can have expected not to know whether a write took effect.
 		s.then = s.admit
 		return Next{Action: Pause}
-	case step.Hidden && !s.classified(step):
+	case step.Hidden && !step.Ruled:
 		return Next{Action: Done}
 	}
 	f := s.failure(s.bareSituation())

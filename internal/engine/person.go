@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/cond"
 	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/jsontree"
 	"github.com/setback-dev/setback/internal/store"
@@ -16,13 +15,24 @@ import (
 // Acting on what a person has decided. The functions without a context need the run's lock.
 
 func (s *Step) needsApproval() bool {
-	tool := &s.spec.tool
-	if !tool.MayNeedApproval() || s.isCheck {
-		return false
+	needs := func(tool *contract.Tool, name string) bool {
+		return tool.MayNeedApproval() && (s.Flaw != nil || tool.NeedsApproval(name, jsontree.Parse(s.arguments)))
 	}
-	arguments := jsontree.Parse(s.arguments)
-	// The condition would see one of two values, and the tool perhaps the other.
-	return s.flaw != nil || differOnlyInCase(arguments) || tool.NeedsApproval(cond.Variables{Tool: s.tool, Args: arguments.Native()})
+	return !s.isCheck && (needs(&s.spec.tool, s.tool) || (s.tool != s.call.Tool && needs(&s.primary.tool, s.call.Tool)))
+}
+
+// approval names the topic even where none is needed, since the action may have been denied by way of another tool.
+func (s *Step) approval() store.Approval {
+	a := store.Approval{Needed: s.needsApproval(), Lifetime: s.run.guard.timing.ExpiresAfter}
+	if a.Needed || s.primary.kin != nil {
+		a.Topic = s.topic(store.KindApproval)
+	}
+	return a
+}
+
+// stoppedAnotherRun reports that a shared matter was answered by stopping the run that raised it, which says nothing to this one.
+func (s *Step) stoppedAnotherRun(e *store.Escalation) bool {
+	return e.Decision.Choice == store.Stop && e.Run != s.run.header.ID
 }
 
 // requestApproval holds a call for a person. Its repeats join the same request.
@@ -30,7 +40,7 @@ func (s *Step) requestApproval(ctx context.Context) Next {
 	r := s.run
 	f := s.refusal(failure.ApprovalRequired, "The contract requires a person's approval for this call.", "Call the step again, with the same arguments, once it has been approved.")
 	f.Waiting, f.AttemptsLeft = true, -1
-	f.Record = failure.Record{Location: failure.LocationAuthorization, Effect: failure.EffectNotOccurred, Retry: failure.RetryAfterChange, Next: failure.NextNeedsApproval}
+	f.Record = failure.Record{Location: failure.LocationAuthorization, Effect: f.Record.Effect, Retry: failure.RetryAfterChange, Next: failure.NextNeedsApproval}
 	var request *store.Escalation
 	s.locked(func() {
 		request = s.escalation(store.KindApproval, f)
@@ -69,7 +79,7 @@ func (s *Step) consult(ctx context.Context) (f *failure.Error) {
 			topic = s.topic(store.KindQuestion)
 		}
 	})
-	if e, err := g.store.Current(ctx, topic); err == nil {
+	if e, err := g.store.Current(ctx, topic); err == nil && !s.stoppedAnotherRun(&e) {
 		s.locked(func() {
 			if s.follow(&e); e.State != store.Open {
 				f = s.heed(&e)
@@ -95,7 +105,7 @@ func (s *Step) heed(e *store.Escalation) *failure.Error {
 		return f
 	case store.Stop:
 		r.stop(d.By)
-		f = s.stoppedRefusal()
+		f = s.stoppedRefusal(s.atRisk())
 	case "":
 		f = s.refusal(failure.UserRejected, "Nobody answered before the request expired.", "Call the step again to ask once more.")
 		f.Record.Location, f.Escalation = failure.LocationAuthorization, e.ID

@@ -16,6 +16,11 @@ type profile struct {
 	simple bool
 	// looksLikeWrite is a guess from the name, which only decides whether a person is told of the tool's calls.
 	looksLikeWrite bool
+	plainlyReads   bool
+	// checked means that CheckNames has seen the tool.
+	checked atomic.Bool
+	// kin is contract.Kin's test, or nil.
+	kin func(tool string) bool
 }
 
 // profiles remembers the contract's word on each tool, so that a step matches no patterns.
@@ -34,7 +39,7 @@ func (g *Guard) profile(name string, model bool) *profile {
 	}
 	p := &profile{tool: contract.Tool{Effect: trace.Read}}
 	if !model {
-		p.tool = g.contract.Describe(subject)
+		p.tool, p.kin, p.plainlyReads = g.contract.Enforced(name), g.contract.Kin(name), contract.PlainlyReads(name)
 		p.looksLikeWrite = track.Describe(g.contract, &trace.Event{Type: trace.ToolCall, Call: &trace.Call{Name: name}}).IsKnownWrite()
 	}
 	p.simple = !p.tool.MayNeedApproval() && !g.contract.Inspects(subject) && (model || !g.contract.NamesCommands())

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,7 +25,9 @@ import (
 type RunOptions struct {
 	ID, Task string
 	// Scope is where an equal call counts as a repeat. The default is the run.
-	Scope          string
+	Scope store.Scope
+	// Caller is the credential that the run comes with, or "".
+	Caller         store.Caller
 	Labels         map[string]string
 	CustomerFacing bool
 	EstimatedCost  float64
@@ -39,9 +42,12 @@ type RunOptions struct {
 type Run struct {
 	guard *Guard
 	// header has no events.
-	header        trace.Run
-	scope, prefix string
-	began         time.Time
+	header trace.Run
+	scope  store.Scope
+	caller store.Caller
+	// life tells this execution from earlier ones under the same id. prefix opens the ids of its events.
+	life, prefix string
+	began        time.Time
 	// durable means that what a resumed run needs is worth saving.
 	durable, resumed bool
 	// watched means that every event is saved.
@@ -50,6 +56,8 @@ type Run struct {
 	// wary means that even a read must be checked before it is sent.
 	wary        atomic.Bool
 	saveFailing atomic.Bool
+	// disowned means that the ledger has the id as another caller's.
+	disowned atomic.Bool
 	// turn is held during a ledger call.
 	turn chan struct{}
 
@@ -85,8 +93,6 @@ type Run struct {
 	// held has the event that shows each approval being asked for, and announced the entries that OnEscalation has had.
 	held      map[string]string
 	announced map[string]bool
-	// warned has the failure of each episode whose repeat has met a warning.
-	warned    map[*track.Episode]*track.Step
 	deadlines []func() bool
 }
 
@@ -102,7 +108,7 @@ type stopped struct {
 // starts again with new budgets, and replays its writes. If the ledger cannot be read, reads still work.
 func (g *Guard) Run(ctx context.Context, opts RunOptions) *Run {
 	r := &Run{
-		guard: g, scope: cmp.Or(opts.Scope, "run:"+opts.ID), began: g.clock.Now(), turn: make(chan struct{}, 1),
+		guard: g, scope: cmp.Or(opts.Scope, store.RunScope(opts.ID)), caller: opts.Caller, began: g.clock.Now(), turn: make(chan struct{}, 1),
 		status: store.Running, durable: g.opts.Store != nil || !opts.Fresh, watched: g.opts.Journal && !opts.Unwatched,
 		prefix: strconv.FormatUint(uint64(g.random()*(1<<30)), 36) + "-",
 		header: trace.Run{
@@ -113,12 +119,13 @@ func (g *Guard) Run(ctx context.Context, opts RunOptions) *Run {
 	r.mu.Lock()
 	defer r.unlock()
 	if !opts.Fresh {
+		r.life = rand.Text()
 		if err := r.restore(ctx); err != nil && !errors.Is(err, store.ErrNotFound) {
 			r.fault = fmt.Errorf("the history of run %s could not be read: %w", opts.ID, err)
 		}
 	}
 	r.wary.Store(r.tracker != nil && r.tracker.Troubled() || r.stoppedBy != "" || g.contract.CapsRuns())
-	if g.opts.Trace != nil {
+	if g.opts.Trace != nil && !r.Disowned() {
 		r.writeTrace([]byte(r.opening() + "\n"))
 	}
 	return r
@@ -130,12 +137,27 @@ func (r *Run) ID() string { return r.header.ID }
 // Guard returns the guard that started the run.
 func (r *Run) Guard() *Guard { return r.guard }
 
+// Disowned reports that the run's id has turned out to be another caller's. Nothing of it may then be passed on.
+func (r *Run) Disowned() bool { return r.disowned.Load() }
+
+// Restart tells the ledger that the run's program is starting again, for calls whose Life is store.LatestLife.
+func (r *Run) Restart(ctx context.Context) error {
+	r.mu.Lock()
+	r.journal.Restarts = true
+	r.unlock()
+	return r.Flush(ctx)
+}
+
 // restore replays the run's events, which gives every situation back.
 func (r *Run) restore(ctx context.Context) error {
 	g := r.guard
 	saved, err := g.store.Run(ctx, r.header.ID)
 	if err != nil {
 		return err
+	}
+	if !saved.Admits(r.caller) {
+		r.disowned.Store(true)
+		return nil
 	}
 	r.stored, r.stoppedBy = true, saved.StoppedBy
 	effects, err := g.store.Effects(ctx, saved.ID)
@@ -281,6 +303,7 @@ func (r *Run) Finish(ctx context.Context, ending Ending) Report {
 	report, saves := r.conclude(ending), false
 	if !r.ended {
 		r.ended, r.status, r.progress = true, report.Status, ""
+		r.journal.Restarts = true
 		for _, stop := range r.deadlines {
 			stop()
 		}

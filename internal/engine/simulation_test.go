@@ -108,7 +108,7 @@ func (w *world) answer(n int, call *tally, next *engine.Next) engine.Outcome {
 	}
 	if !slices.Contains(writeTools, next.Tool) {
 		o.Cost, o.Tokens = new(attemptCost), &trace.Tokens{Input: 10, Output: 1}
-	} else if !o.Failed || !w.contract.ProvesRefusal(o.Class) && chance(t, 50, "takes effect") {
+	} else if !o.Failed || !slices.Contains(refusalClasses, o.Class) && chance(t, 50, "takes effect") {
 		w.apply(n, next)
 	}
 	w.sleep(pick(t, "takes", 20*time.Millisecond, 20*time.Millisecond, 3*time.Second, 45*time.Second))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/classify"
+	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/store"
 	"github.com/setback-dev/setback/internal/trace"
 	"github.com/setback-dev/setback/internal/track"
@@ -44,6 +45,8 @@ type Step struct {
 // recovery is the rest of a step's state.
 type recovery struct {
 	request
+	// primary is what is known of the step's own tool, which names the action whichever tool does it.
+	primary *profile
 	// asked is the fingerprint of the arguments with which the step was begun.
 	asked string
 	// path names the step in the ledger, and label in the trace. Either may be "".
@@ -54,6 +57,7 @@ type recovery struct {
 	failedAt time.Time
 	// inherited lists the effects of nested steps.
 	inherited []string
+	nested    nestedWrites
 
 	episode *track.Episode
 	latest  attempt
@@ -84,7 +88,8 @@ type recovery struct {
 // attempt is what came of the latest one.
 type attempt struct {
 	Outcome
-	step *track.Step
+	step    *track.Step
+	finding contract.Finding
 	// nested is the failure of a step inside this one, if that is what ended the attempt.
 	nested *failure.Error
 }
@@ -128,7 +133,9 @@ func (s *Step) effect() trace.ToolEffect {
 // plain reports whether the step needs no ledger, and nothing can object to it.
 func (s *Step) plain() bool {
 	effect := s.effect()
-	return s.spec.simple && !s.call.Keep && (effect == trace.Read || effect == "") && s.depth < maxDepth && !s.run.wary.Load() && s.run.guard.breakers.calm()
+	unrecorded := (effect == trace.Read || effect == "") && !s.call.Keep && !s.mayWriteUndescribed()
+	untroubled := !s.run.wary.Load() && s.run.guard.breakers.calm()
+	return s.spec.simple && unrecorded && untroubled && s.depth < maxDepth
 }
 
 // Begin returns the step's first instruction, or the one that follows a pause. Once the step has ended, it says so again.
@@ -147,7 +154,7 @@ func (s *Step) Begin(ctx context.Context) Next {
 	case s.check != nil:
 		return s.relay(ctx, s.check.Begin(ctx))
 	case s.out:
-		return s.End(ctx, Outcome{Failed: true, Class: failure.TransientInfrastructure, Error: "the attempt was never reported"})
+		return s.End(ctx, Outcome{Failed: true, Class: failure.TransientInfrastructure, Fate: contract.Unanswered, Error: "the attempt was never reported"})
 	case ctx.Err() != nil:
 		return s.abandon(ctx)
 	}
@@ -248,8 +255,8 @@ func (s *Step) expand() {
 	}
 	s.arguments = s.call.Arguments
 	s.use(s.tool)
-	s.request = readRequest(s.call.Arguments, s.call.Hash, &s.spec.tool)
-	s.flaw, s.asked = cmp.Or(flaw, s.flaw), s.fingerprint
+	s.primary, s.request = s.spec, readRequest(s.call.Arguments, s.call.Hash, &s.spec.tool)
+	s.Flaw, s.asked = cmp.Or(flaw, s.Flaw), s.Fingerprint
 
 	s.path = pathEscaper.Replace(s.call.ID)
 	if s.call.ID == "" {
@@ -258,6 +265,7 @@ func (s *Step) expand() {
 	if s.parent != nil {
 		s.parent.expand()
 		s.path, s.budget = s.parent.path+"/"+s.path, s.parent.budget
+		s.replays = s.takeEarlierWrite()
 	}
 	switch {
 	// What a model asks for next may be its retry, whatever id it gives the call.
@@ -284,7 +292,7 @@ func (s *Step) use(tool string) {
 	}
 	// One harmless command on a line does not make the others so.
 	if probe := s.probe(); probe.Command != nil && probe.Tool.Described && (probe.Tool.Effect.Accumulates() || len(probe.Command.Segments) == 1) {
-		s.spec = &profile{tool: probe.Tool}
+		s.spec = &profile{tool: probe.Tool, kin: s.spec.kin}
 	}
 }
 
@@ -304,6 +312,7 @@ func (s *Step) launch(ctx context.Context) Next {
 	next := Next{Action: Send, Tool: s.tool, Answer: s.answer}
 	s.locked(func() {
 		s.announceRepeat()
+		s.nested.restart()
 		s.attempts++
 		s.out, s.checks, next.Attempt = true, 0, s.call.Earlier+s.attempts
 		if s.move != nil {
@@ -358,9 +367,10 @@ func (s *Step) end(next Next) Next {
 	r := s.run
 	next.Tool, next.Attempt = s.tool, s.call.Earlier+s.attempts
 	if next.Action == Done {
-		next.Degraded = s.degradations()
+		next.Degraded, next.Stored = s.degradations(), s.entry != nil
 		if !s.call.Undelivered {
 			s.deliver(eventually)
+			s.tellParents()
 		}
 	}
 	if !s.failedAt.IsZero() {

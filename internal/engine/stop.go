@@ -97,7 +97,7 @@ func (s *Step) withdraw(ctx context.Context, o *Outcome) Next {
 	s.endSpan(o, failure.Cancelled, o.Error)
 	s.locked(func() {
 		if s.latest = (attempt{}); s.entry != nil && s.entry.State == store.Pending {
-			s.offerEvidence(failure.EffectNotOccurred)
+			s.withdrawEntry()
 		}
 		f = s.refusal(failure.Cancelled, "The call was turned away before it reached the tool.", "Make the call again.")
 		f.Message, f.Cause, f.Record.Retry, f.Record.Next = masked(o.Error), o.Cause, failure.RetryAfterChange, failure.NextContinue
@@ -143,9 +143,10 @@ func (s *Step) stop(sit *contract.Situation) Next {
 		if f.Lifts = "A person must mark it as done or not done."; s.checkNote != "" {
 			f.Reason += " " + s.checkNote
 		}
-		if verify := s.spec.tool.Verify; verify != nil && (s.call.Checks || s.canCall(verify.Tool)) {
+		if s.hasCheck() {
 			f.Lifts = "Call the step again to repeat the check, or have a person mark it as done or not done."
 		}
+		f.Lifts += s.voucher()
 	case c.Family(sit.Class) == failure.FamilyWaiting:
 		kind, f.Waiting, f.Lifts = store.KindQuestion, true, "Supply what it asks for, or wait for a person's answer, and call the step again."
 	case spent != "" && c.Retry(sit.Class) != failure.RetryNever && s.effect() != "":
@@ -211,4 +212,18 @@ func (s *Step) liftsRefusal(sit *contract.Situation) string {
 		lifts += ", or in " + roughly(max(s.untilLapse(s.episode), 0))
 	}
 	return lifts + "."
+}
+
+// voucher tells how the contract could vouch for the latest error, if only its words say that the write was refused.
+func (s *Step) voucher() string {
+	step, finding := s.latest.step, s.latest.finding
+	if finding.Effect != failure.EffectNotOccurred || finding.Basis != contract.Inferred {
+		return ""
+	}
+	field := "error"
+	if step.Call.Result.Error == "" {
+		field = "output"
+	}
+	return " If this error always means that nothing happened, the contract's owner can add to classify: " +
+		contract.Voucher(s.tool, step.Class, field, masked(step.Message))
 }

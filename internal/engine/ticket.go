@@ -51,6 +51,15 @@ func readTicket(text string) (t ticket, err error) {
 	return t, nil
 }
 
+// effectOf returns the effect that a ticket names, if it is the caller's.
+func (g *Guard) effectOf(ctx context.Context, t *ticket, caller store.Caller) (store.Effect, error) {
+	effect, err := g.store.Effect(ctx, t.Effect)
+	if errors.Is(err, store.ErrNotFound) || (err == nil && !effect.Caller.Admits(caller)) {
+		return store.Effect{}, ErrBadTicket
+	}
+	return effect, err
+}
+
 // Adopt takes over a step that another process began. If an attempt or a status check was out, End
 // reports it; otherwise End and Begin both begin the step again.
 func (r *Run) Adopt(ctx context.Context, call Call, text string) (*Step, error) {
@@ -60,9 +69,7 @@ func (r *Run) Adopt(ctx context.Context, call Call, text string) (*Step, error) 
 	}
 	var effect store.Effect
 	if t.Effect != "" {
-		if effect, err = r.guard.store.Effect(ctx, t.Effect); errors.Is(err, store.ErrNotFound) {
-			return nil, ErrBadTicket
-		} else if err != nil {
+		if effect, err = r.guard.effectOf(ctx, &t, r.caller); err != nil {
 			return nil, err
 		}
 	}
@@ -78,7 +85,7 @@ func (r *Run) Adopt(ctx context.Context, call Call, text string) (*Step, error) 
 		if t.Effect == "" || t.Foreign {
 			return
 		}
-		if effect.Tool != call.Tool || effect.Fingerprint != s.fingerprint {
+		if !s.intent().IsRepeatOf(&effect.Action) {
 			err = ErrBadTicket
 			return
 		}
@@ -95,9 +102,12 @@ func (r *Run) Adopt(ctx context.Context, call Call, text string) (*Step, error) 
 }
 
 // Renew extends the lease of the attempt that a ticket describes. It returns store.ErrStale once that has run out.
-func (g *Guard) Renew(ctx context.Context, text string) error {
+func (g *Guard) Renew(ctx context.Context, text string, caller store.Caller) error {
 	t, err := readTicket(text)
 	if err != nil || t.Effect == "" || !t.Out {
+		return err
+	}
+	if _, err := g.effectOf(ctx, &t, caller); err != nil {
 		return err
 	}
 	return g.store.Renew(ctx, t.Effect, t.Fence, g.opts.Lease)

@@ -9,6 +9,7 @@ import (
 	"reflect"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 )
 
 // For the surfaces whose tools are Go functions.
@@ -33,6 +34,12 @@ func DescribeError(err error, o *Outcome) {
 	// A reply that cannot be decoded may be that of a write which went through.
 	case isSyntax, isMistyped:
 		o.Class = failure.MalformedOutput
+		return
+	default:
+		return
+	}
+	if o.Effect == "" {
+		o.Fate = contract.Unanswered
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/cond"
+	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/jsontree"
 	"github.com/setback-dev/setback/internal/redact"
 	"github.com/setback-dev/setback/internal/store"
@@ -19,7 +20,8 @@ import (
 // What happens while nobody knows whether a write took effect.
 
 // doubt takes up an unsettled effect, which may be from before a crash, or another caller's.
-func (s *Step) doubt(ctx context.Context, effect store.Effect, triedKey bool) Next {
+func (s *Step) doubt(ctx context.Context, claim *store.Claim, triedKey bool) Next {
+	effect := claim.Effect
 	var next Next
 	s.locked(func() {
 		r := s.run
@@ -27,7 +29,7 @@ func (s *Step) doubt(ctx context.Context, effect store.Effect, triedKey bool) Ne
 			s.budget.reserve(m.Decision, -1)
 		}
 		s.move, s.repeat, s.resendRefused = nil, nil, s.resendRefused || triedKey
-		s.foreign = effect.Tool != s.call.Tool || effect.Fingerprint != s.fingerprint
+		s.foreign = claim.Foreign
 		s.hold(effect)
 		s.use(effect.Via)
 
@@ -60,6 +62,12 @@ func (s *Step) doubt(ctx context.Context, effect store.Effect, triedKey bool) Ne
 	return s.carryOut(ctx, next)
 }
 
+// hasCheck reports whether the contract declares a status check that the caller can make.
+func (s *Step) hasCheck() bool {
+	verify := s.spec.tool.Verify
+	return verify != nil && (s.call.Checks || s.canCall(verify.Tool))
+}
+
 func (s *Step) canCheck() bool {
 	verify := s.spec.tool.Verify
 	switch {
@@ -67,7 +75,7 @@ func (s *Step) canCheck() bool {
 		return false
 	case verify == nil:
 		s.checkNote = "The contract has no status check for it."
-	case !s.call.Checks && !s.canCall(verify.Tool):
+	case !s.hasCheck():
 		s.checkNote = "Its status check, " + verify.Tool + ", was not given to the step."
 	default:
 		return true
@@ -124,31 +132,34 @@ func (s *Step) relay(ctx context.Context, next Next) Next {
 	default:
 	}
 	s.check = nil
-	step, shows := check.latest.step, failure.EffectUnknown
+	step := check.latest.step
 	if step == nil || next.Action == Stop && step.Failed() {
 		return s.inconclusive(ctx, fmt.Sprintf("Its status check, %s, failed with %s.", verify.Tool, next.Failure.Class))
 	}
+	var shown contract.Conclusion
 	s.locked(func() {
 		variables := s.writeVariables()
 		variables.Result, variables.Class = step.Variables().Result, string(step.Class)
-		shows = verify.Shows(variables)
+		shown = verify.Conclude(variables, contract.Doubt{Ending: s.entry.Ending, Adrift: s.entry.Adrift, Quiet: s.entry.Quiet})
 	})
-	const mostChecks = 3
-	switch early := time.Duration(verify.SettleAfter) - s.entry.Quiet; {
-	case shows == failure.EffectOccurred:
-	case s.entry.Adrift:
-		return s.inconclusive(ctx, verify.Tool+" does not show it, but the attempt was never reported and may still arrive.")
-	case early > 0:
-		wait := max(early-s.run.guard.clock.Now().Sub(s.readAt), 0) + 10*time.Millisecond
-		if s.checks >= mostChecks || !s.canWait(ctx, wait) {
-			return s.inconclusive(ctx, fmt.Sprintf("%s does not show it, but it may take another %s to appear.", verify.Tool, roughly(wait)))
-		}
-		s.then = s.startCheck
-		return Next{Action: Pause, Tool: verify.Tool, Delay: wait, Decision: failure.VerifyStatus, Progress: redact.Plain("checking again in " + roughly(wait) + " whether " + s.tool + " took effect")}
-	case shows == failure.EffectUnknown:
-		return s.inconclusive(ctx, verify.Tool+" shows neither that it did nor that it did not.")
+	switch {
+	case shown.TooEarly > 0:
+		return s.checkLater(ctx, shown.TooEarly)
+	case shown.Effect == failure.EffectUnknown:
+		return s.inconclusive(ctx, shown.Why)
 	}
-	return s.conclusive(ctx, shows, redact.Secrets(step.Call.Result.Text()))
+	return s.conclusive(ctx, shown.Effect, redact.Secrets(step.Call.Result.Text()))
+}
+
+func (s *Step) checkLater(ctx context.Context, early time.Duration) Next {
+	const mostChecks = 3
+	tool := s.spec.tool.Verify.Tool
+	wait := max(early-s.run.guard.clock.Now().Sub(s.readAt), 0) + 10*time.Millisecond
+	if s.checks >= mostChecks || !s.canWait(ctx, wait) {
+		return s.inconclusive(ctx, fmt.Sprintf("%s does not show it, but it may take another %s to appear.", tool, roughly(wait)))
+	}
+	s.then = s.startCheck
+	return Next{Action: Pause, Tool: tool, Delay: wait, Decision: failure.VerifyStatus, Progress: redact.Plain("checking again in " + roughly(wait) + " whether " + s.tool + " took effect")}
 }
 
 func (s *Step) inconclusive(ctx context.Context, why string) Next {
@@ -188,15 +199,17 @@ func (s *Step) conclusive(ctx context.Context, shows failure.Effect, reply strin
 		s.hold(effect)
 		// An audit under another contract could not read the check for itself.
 		r.emit(&trace.Event{Type: trace.Verification, Detail: &trace.Detail{After: s.episode.Latest().ID, Effect: shows}}, nil)
+		occurred := shows == failure.EffectOccurred
+		// The ledger has yet to bind to this step an effect that another one made.
+		unbound := s.attempts == 0 && (s.call.ID == "" || effect.Run != r.header.ID || effect.Step != s.name())
 		switch {
-		case s.foreign && shows == failure.EffectOccurred:
+		case s.foreign && occurred && effect.Fingerprint != s.Fingerprint:
 			f := s.refusal(failure.Conflict, fmt.Sprintf("An earlier call has turned out to have taken effect: %s(%s).", effect.Via, excerpt(effect.Arguments)),
 				"If this call is meant as another action, make it again and it will be sent.")
 			f.Record.Effect, f.Record.Retry, f.Record.Next = failure.EffectNotOccurred, failure.RetryAfterChange, failure.NextContinue
 			next = Next{Action: Stop, Failure: f}
-		// An effect that another step made has yet to be bound to this one.
-		case s.foreign, shows == failure.EffectOccurred && (effect.Run != r.header.ID || effect.Step != s.name()):
-		case shows == failure.EffectOccurred:
+		case s.foreign, effect.Tool != s.call.Tool, !s.canSend(), occurred && unbound:
+		case occurred:
 			next = Next{Action: Done, Replayed: true, Evidence: reply}
 		default:
 			s.lapse()

@@ -2,16 +2,14 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/store"
 	"github.com/setback-dev/setback/internal/trace"
-	"github.com/setback-dev/setback/internal/track"
 )
 
 // writing is a step's dealings with the ledger.
@@ -19,6 +17,8 @@ type writing struct {
 	// entry is the step's effect as the ledger last gave it, at readAt.
 	entry  *store.Effect
 	readAt time.Time
+	// replays is the effect that an earlier attempt of a parent made for this step, or "".
+	replays string
 	// doubted means that an attempt before the current one may have taken effect.
 	doubted bool
 	// foreign means that the entry is another call's, which holds this one up.
@@ -40,12 +40,28 @@ type writing struct {
 }
 
 func (s *Step) ledgered() bool {
-	return !s.isCheck && (s.effect() != "" && s.effect() != trace.Read || s.needsApproval())
+	writes := s.effect() != "" && s.effect() != trace.Read
+	return !s.isCheck && (writes || s.mayWriteUndescribed() || s.needsApproval())
 }
+
+// mayWriteUndescribed reports whether a model is calling a tool that nobody described, and that is not plainly a read.
+func (s *Step) mayWriteUndescribed() bool {
+	readsOnly := s.call.Keep || (s.spec.plainlyReads && !s.call.MayWrite)
+	return s.call.ByModel && s.effect() == "" && !readsOnly
+}
+
+// provisional reports whether the step's entry is kept only if its reply is lost.
+func (s *Step) provisional() bool { return s.mayWriteUndescribed() && !s.needsApproval() }
+
+func (s *Step) repeatable() bool { return s.effect() != "" && !s.effect().Accumulates() }
 
 // atRisk reports whether the step's write may have taken effect, and would do so again if it were sent.
 func (s *Step) atRisk() bool {
-	return s.entry != nil && s.entryEffect().Unsettled() && !s.entry.Repeatable
+	if s.entry == nil {
+		return false
+	}
+	harmless := s.entry.Repeatable && s.repeatable()
+	return s.entryEffect().Unsettled() && !harmless
 }
 
 func (s *Step) entryEffect() failure.Effect {
@@ -58,18 +74,29 @@ func (s *Step) entryEffect() failure.Effect {
 	return failure.EffectNotOccurred
 }
 
-// keyHolds leaves a tenth of the retention for the request to travel in.
+// keyHolds reports whether the provider would know a resend at that time by its key.
 func (s *Step) keyHolds(at time.Time) bool {
 	e := s.entry
-	return e != nil && !s.resendRefused && e.Via == s.tool && e.Exact == s.exact && e.KeyAge+at.Sub(s.readAt) < e.Retention-e.Retention/10
+	if e == nil || s.resendRefused || s.foreign || s.awaitsCheck() {
+		return false
+	}
+	unchanged := e.Via == s.tool && e.Exact == s.Exact && s.canSend()
+	// A tenth of the retention is left for the request to travel in.
+	return unchanged && e.KeyAge+at.Sub(s.readAt) < e.Retention-e.Retention/10
 }
+
+// awaitsCheck reports whether a function was refused, and its status check has yet to show what it had done before that.
+func (s *Step) awaitsCheck() bool {
+	return s.entry.State.Unsettled() && s.entry.Ending == contract.Refused && s.checks == 0 && s.hasCheck()
+}
+
+// canSend is false while the step looks into an attempt that another caller made by a tool which this one lacks.
+func (s *Step) canSend() bool { return s.tool == s.call.Tool || s.call.Model || s.canCall(s.tool) }
 
 func (s *Step) hold(e store.Effect) {
 	s.entry, s.readAt = &e, s.run.guard.clock.Now()
-	if s.foreign {
-		if _, own := s.run.effectAt[e.ID]; !own {
-			return
-		}
+	if _, own := s.run.effectAt[e.ID]; !own && (s.foreign || s.provisional()) {
+		return
 	}
 	s.run.noteEffect(s.entry)
 	for above := s.parent; above != nil; above = above.parent {
@@ -79,235 +106,55 @@ func (s *Step) hold(e store.Effect) {
 	}
 }
 
-func (s *Step) inherits(matches func(failure.Effect) bool) bool {
-	return slices.ContainsFunc(s.inherited, func(id string) bool { return matches(s.run.effects[s.run.effectAt[id]].State) })
-}
-
-func (s *Step) inheritsEffect() bool {
-	return s.inherits(func(e failure.Effect) bool { return e != failure.EffectNotOccurred })
-}
-
-func (s *Step) inheritsDoubt() bool {
-	return s.inherits(func(e failure.Effect) bool { return e != failure.EffectNotOccurred && e != failure.EffectOccurred })
+// action is what the ledger stores of the next attempt.
+func (s *Step) action() store.Action {
+	r, tool, identity := s.run, &s.spec.tool, s.primary.tool.Identity
+	a := store.Action{
+		Run: r.header.ID, Step: s.name(), Scope: r.scope, Caller: r.caller, Tool: s.call.Tool, Via: s.tool,
+		Arguments: s.arguments, Exact: s.Exact, Fingerprint: s.Fingerprint, Identity: s.Identity,
+		Key: rand.Text(), Cleanup: tool.Cleanup, Repeatable: s.repeatable(),
+		Exclusive: s.call.ByModel && s.effect() == trace.Irreversible && identity == nil,
+	}
+	if s.call.ID == "" && s.parent != nil {
+		a.Parent = s.parent.path
+	}
+	if s.tool == s.call.Tool {
+		a.Key = cmp.Or(s.call.Key, s.Key, a.Key)
+	}
+	if identity != nil {
+		a.Window = time.Duration(identity.Window)
+	}
+	if tool.Idempotency != nil && (tool.Idempotency.Argument == "" || WithKey(s.arguments, "", "") != "") {
+		a.Retention = time.Duration(tool.Idempotency.Retention)
+	}
+	return a
 }
 
 func (s *Step) intent() *store.Intent {
-	r, tool := s.run, &s.spec.tool
-	// A fallback is the same action as the call that it stands in for.
-	primary := tool
-	if s.tool != s.call.Tool {
-		primary = &r.guard.profile(s.call.Tool, false).tool
+	g := s.run.guard
+	in := &store.Intent{
+		Action: s.action(), Equal: s.Equal, Identifying: s.Identifying, Vaguer: s.Vaguer, Kin: s.primary.kin,
+		Effect: s.replays, NewCall: s.call.Earlier+s.attempts == 0, Approval: s.approval(), Lease: g.opts.Lease, Cooldown: g.timing.Cooldown,
+		Remote: s.call.Remote, Distinct: s.call.ID != "" && !s.call.ByModel,
 	}
-	in := &store.Intent{Lease: r.guard.opts.Lease, Remote: s.call.Remote, Action: store.Action{
-		Run: r.header.ID, Scope: r.scope, Tool: s.call.Tool, Via: s.tool, Arguments: s.arguments, Exact: s.exact, Fingerprint: s.fingerprint,
-		Identity: s.identity, Key: rand.Text(), Cleanup: tool.Cleanup, Repeatable: s.effect() != "" && !s.effect().Accumulates(),
-		Exclusive: s.call.ByModel && s.effect() == trace.Irreversible && primary.Identity == nil,
-	}}
-	if s.call.ID != "" {
-		in.Step, in.Distinct = s.path, !s.call.ByModel
-	}
-	if s.tool == s.call.Tool {
-		in.Key = cmp.Or(s.call.Key, s.key, in.Key)
-	}
-	if primary.Identity != nil {
-		in.Window = time.Duration(primary.Identity.Window)
-	}
-	if tool.Idempotency != nil && (tool.Idempotency.Argument == "" || WithKey(s.arguments, "", "") != "") {
-		in.Retention = time.Duration(tool.Idempotency.Retention)
+	if s.provisional() {
+		// Nobody has agreed to the ledger holding this tool's secrets.
+		in.Arguments, in.Alongside = maskedJSON(s.arguments), !s.call.AfterDesertion
+	} else {
+		in.Life = cmp.Or(s.call.Life, s.run.life)
 	}
 	if s.entry != nil && !s.foreign {
 		in.Effect = s.entry.ID
 	}
-	in.Resend = in.Repeatable || s.atRisk() && s.keyHolds(r.guard.clock.Now())
-	if s.needsApproval() {
-		in.Approval = s.topic(store.KindApproval)
-	}
+	in.Resend = in.Repeatable || (s.atRisk() && s.keyHolds(g.clock.Now()))
 	return in
 }
 
-// claim asks the ledger for leave to send. If it gives another answer, claim returns the instruction that follows from it.
-// With peek, it only learns whether the way is free.
-func (s *Step) claim(ctx context.Context, peek bool) (next Next, free bool) {
-	r, g := s.run, s.run.guard
-	if s.flaw != nil {
-		f := s.refusal(failure.SchemaError, "The call cannot be told from a repeat: "+s.flaw.Error()+".", "Correct the arguments.")
-		f.Cause, f.Record.Retry, f.Record.Next = s.flaw, failure.RetryAfterChange, failure.NextRetry
-		return s.refuse(ctx, f), false
+// CallName is equal for two steps that the ledger would take as equal calls. It is "" for a step that the ledger will not see.
+func (s *Step) CallName() (name string) {
+	if !s.Stored() && !s.mayWriteUndescribed() {
+		return ""
 	}
-	var in *store.Intent
-	s.locked(func() { in = s.intent() })
-	in.Peek = peek
-	var approval store.Escalation
-	if in.Approval != "" && !peek {
-		// Only for the trace: the claim itself is what takes the approval.
-		approval, _ = g.store.Current(ctx, in.Approval)
-	}
-	var claim store.Claim
-	err := g.drain(ctx)
-	if err == nil {
-		err = r.transact(ctx, func(j *store.Journal) (err error) {
-			// Cancelled half way, a claim could leave an effect in doubt that was never sent.
-			ctx, cancel := detached(ctx)
-			defer cancel()
-			claim, err = g.store.Claim(ctx, in, j)
-			return err
-		})
-	}
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return s.abandon(ctx), false
-	case err != nil:
-		return s.refuse(ctx, s.ledgerRefusal(err)), false
-	}
-	effect := claim.Effect
-	switch claim.Verdict {
-	case store.Free:
-		if effect.ID == "" {
-			s.catchUp(ctx)
-		}
-		s.locked(func() {
-			if s.entry != nil && s.entry.ID == effect.ID {
-				s.hold(effect)
-			} else if s.atRisk() {
-				s.entry, s.foreign = nil, false
-			}
-			s.noteSettled(effect, failure.EffectNotOccurred)
-		})
-		return Next{}, true
-	case store.Granted:
-		s.locked(func() {
-			s.doubted = in.Resend && (s.atRisk() || in.Repeatable && effect.Attempts > 1 && s.entry != nil && s.entry.State.Unsettled())
-			s.foreign = false
-			s.hold(effect)
-			s.noteDecision(&approval)
-		})
-		if ctx.Err() == nil {
-			return Next{}, true
-		}
-		s.locked(func() {
-			s.latest.Effect = failure.EffectNotOccurred
-			s.offerEvidence(failure.EffectNotOccurred)
-		})
-		return s.abandon(ctx), false
-	case store.Finished:
-		return s.replay(ctx, effect), false
-	case store.Unsettled:
-		return s.doubt(ctx, effect, in.Resend), false
-	case store.Busy:
-		return s.await(ctx, effect), false
-	case store.Unapproved:
-		return s.requestApproval(ctx), false
-	case store.Stopped:
-		saved, _ := g.store.Run(ctx, r.header.ID)
-		var f *failure.Error
-		s.locked(func() {
-			r.stop(saved.StoppedBy)
-			f = s.stoppedRefusal()
-		})
-		return s.refuse(ctx, f), false
-	case store.Conflict:
-	}
-	state := "has already taken effect"
-	if effect.State != failure.EffectOccurred {
-		state = "may already have taken effect"
-	}
-	f := s.refusal(failure.Conflict, fmt.Sprintf("This action %s with other arguments: %s(%s).", state, effect.Via, excerpt(effect.Arguments)),
-		"Make the call with those arguments to get its result. A new action needs another step id, or other identifying arguments.")
-	f.Record.Retry = failure.RetryAfterChange
-	return s.refuse(ctx, f), false
-}
-
-func (s *Step) ledgerRefusal(err error) *failure.Error {
-	f := s.refusal(failure.ToolUnavailable, "The intent to write could not be saved: "+masked(err.Error())+".", "Mend the ledger, and call the step again.")
-	f.Cause, f.Record.Retry = err, failure.RetryAfterDelay
-	return f
-}
-
-// await waits for another caller's attempt at the same action.
-func (s *Step) await(ctx context.Context, effect store.Effect) Next {
-	const first, slowest = 5 * time.Millisecond, 500 * time.Millisecond
-	delay := min(first<<min(s.polls, 10), slowest)
-	if !s.canWait(ctx, delay) {
-		f := s.refusal(failure.Conflict, "Another attempt at the same action is under way.", "Call the step again to get its result.")
-		f.Record.Effect, f.Record.Retry, f.Record.Next, f.RetryAfter = failure.EffectUnknown, failure.RetryAfterDelay, failure.NextRetry, time.Second
-		return s.refuse(ctx, f)
-	}
-	s.locked(func() {
-		// Callers at one time are one action, unless each has a step of its own.
-		if s.polls++; s.call.ID == "" && s.entry == nil && effect.Fingerprint == s.fingerprint {
-			s.entry, s.readAt = &effect, s.sent
-		}
-		if s.then = s.admit; s.move != nil {
-			s.then = s.send
-		}
-	})
-	return Next{Action: Pause, Tool: s.tool, Delay: delay}
-}
-
-func (s *Step) replay(ctx context.Context, effect store.Effect) Next {
-	next := Next{Action: Done, Replayed: true, Result: effect.Result}
-	if effect.SettledBy == store.FromCheck {
-		next.Evidence = effect.Note
-	}
-	s.locked(func() {
-		s.foreign = false
-		s.hold(effect)
-		s.noteSettled(effect, failure.EffectOccurred)
-		s.use(effect.Via)
-		s.run.emit(&trace.Event{Type: trace.Note, Text: effect.Via + " has already taken effect, and was not sent again", Detail: &trace.Detail{}}, nil)
-	})
-	return s.carryOut(ctx, next)
-}
-
-// catchUp learns what became of an equal write that the run has in doubt, and that another process has settled and delivered.
-func (s *Step) catchUp(ctx context.Context) {
-	var id string
-	s.locked(func() {
-		for i := range s.run.effects {
-			if e := &s.run.effects[i]; s.episode != nil && s.episode.Situation().Effect.Unsettled() && e.Tool == s.call.Tool && e.Fingerprint == s.fingerprint {
-				id = e.ID
-			}
-		}
-	})
-	if id == "" {
-		return
-	}
-	if effect, err := s.run.guard.store.Effect(ctx, id); err == nil && (effect.State == failure.EffectOccurred || effect.State == failure.EffectNotOccurred) {
-		s.locked(func() {
-			s.run.noteEffect(&effect)
-			s.noteSettled(effect, effect.State)
-		})
-	}
-}
-
-// episodeInDoubt is the step's episode, unless the write in doubt is that of a tool which stood in.
-func (s *Step) episodeInDoubt() *track.Episode {
-	if s.episode != nil {
-		for _, e := range s.episode.Kin() {
-			if e.Situation().Effect.Unsettled() {
-				return e
-			}
-		}
-	}
-	return s.episode
-}
-
-// noteSettled tells the tracker what the ledger knows of a write that it has in doubt.
-func (s *Step) noteSettled(effect store.Effect, state failure.Effect) {
-	e := s.episodeInDoubt()
-	if e == nil || !e.Open() || effect.ID == "" || state == failure.EffectNotOccurred && (effect.State != state || !e.Situation().Effect.Unsettled()) {
-		return
-	}
-	after := e.Latest().ID
-	if effect.SettledBy == store.FromPerson && e.Situation().Effect.Unsettled() {
-		response := trace.Approve
-		if state == failure.EffectOccurred {
-			response = trace.Answer
-		}
-		s.run.emit(&trace.Event{Type: trace.HumanResponse, Text: effect.Note, Detail: &trace.Detail{After: after, Response: response}}, nil)
-	}
-	s.run.emit(&trace.Event{Type: trace.Verification, Detail: &trace.Detail{After: after, Effect: state}}, nil)
-	if s.entry != nil && s.entry.ID == effect.ID {
-		s.hold(effect)
-	}
+	s.locked(func() { name = cmp.Or(s.primary.tool.Primary, s.call.Tool) + "\x00" + s.asked })
+	return name
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/engine"
 	"github.com/setback-dev/setback/internal/jsontree"
 )
@@ -51,7 +52,7 @@ func (c *call) send(next *engine.Next) {
 	a := &attempt{call: c, tool: next.Tool, arguments: next.Arguments}
 	a.request.check = next.Action == engine.Check
 	a.ledgered = !a.request.check && next.Key != ""
-	c.out, c.ledgered = a, c.ledgered || a.ledgered
+	c.out = a
 	for _, earlier := range c.overdue {
 		if a.ledgered {
 			c.session.link.cancel(&earlier.request, cancellation(earlier.request.id, "another attempt takes its place"))
@@ -187,7 +188,7 @@ func (a *attempt) giveUp(class failure.Class, why string) {
 	if !a.request.check {
 		c.latest = &reply{lost: errors.New(why)}
 	}
-	c.report(engine.Outcome{Failed: true, Class: class, Effect: failure.EffectUnknown, Error: why})
+	c.report(engine.Outcome{Failed: true, Class: class, Fate: contract.Unanswered, Error: why})
 }
 
 // drop stops waiting for a late reply.
@@ -251,9 +252,9 @@ func (a *attempt) take(got *reply) {
 		a.park(got)
 		return
 	}
-	outcome := outcomeOf(got)
+	outcome := outcomeOf(a.tool, got)
 	if outcome.Void = !a.request.check && c.isTurnedAway(got); outcome.Void {
-		outcome.Effect, outcome.Final = failure.EffectNotOccurred, true
+		outcome.Fate, outcome.Final = contract.Rejected, true
 	}
 	c.report(outcome)
 }
@@ -264,7 +265,7 @@ func (a *attempt) takeLate(got *reply) {
 		return
 	}
 	if (got.lost == nil || got.unsent) && !isInterim(got) {
-		outcome := outcomeOf(got)
+		outcome := outcomeOf(a.tool, got)
 		c.step.Late(context.Background(), c.concealed(outcome))
 		if !outcome.Failed && c.interrupt != nil && !c.stopped {
 			defer c.interrupt()

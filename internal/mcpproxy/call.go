@@ -27,6 +27,7 @@ type step interface {
 	End(context.Context, engine.Outcome) engine.Next
 	Late(context.Context, engine.Outcome)
 	Delivered()
+	CallName() string
 }
 
 // call is a tools/call with all its attempts. Each event locks it, and takes it as far as it can go.
@@ -44,6 +45,8 @@ type call struct {
 	// fresh means that the request's own id and progress token have not been used yet.
 	fresh   bool
 	arrived time.Time
+	// sent is when the client's first request for the call was read.
+	sent time.Time
 
 	run  *run
 	spec engine.Call
@@ -51,8 +54,6 @@ type call struct {
 	effect    trace.ToolEffect
 	described bool
 	step      step
-	// ledgered means that an attempt has been saved in the ledger.
-	ledgered bool
 
 	// out is the attempt whose outcome the engine waits for, or nil. overdue were reported lost, and may yet reply.
 	out     *attempt
@@ -64,6 +65,11 @@ type call struct {
 	interrupt func()
 	// heldUntil is when the wait for an approval ends.
 	heldUntil time.Time
+	// asked means that the person has been asked whether to send it again, and consent is the escalation to which they said yes.
+	asked   bool
+	consent string
+	// isDeserted means that the call is counted in the proxy's deserted.
+	isDeserted bool
 	// collected means that the client is getting the result as a task's.
 	collected bool
 	// stopped means that the step is over, and ended that the call is.
@@ -74,17 +80,19 @@ func (p *Proxy) startCall(ex *exchange) {
 	if p.resume(ex) {
 		return
 	}
-	c := &call{p: p, session: ex.session, run: p.runs.acquire(ex.session.peer)}
+	c := &call{p: p, session: ex.session, run: p.runs.acquire(ex.session.peer), sent: ex.arrived}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.adopt(ex)
-	p.mu.Lock()
-	p.calls[c] = struct{}{}
-	p.mu.Unlock()
-
 	name := strings.Clone(ex.params.Get("name").Str())
 	c.spec = engine.Call{Tool: name, Arguments: argumentsOf(ex.message), ByModel: true, Undelivered: true, Tools: anyTool, Patience: patience}
-	known := p.contract.Describe(contract.Subject{Name: name})
+	p.mu.Lock()
+	p.calls[c] = struct{}{}
+	c.spec.AfterDesertion = p.deserted[name] > 0
+	p.mu.Unlock()
+
+	c.takeContinuation()
+	known := p.contract.Enforced(name)
 	c.effect, c.described = known.Effect, known.Described
 	if c.effect == "" && p.options.TrustAnnotations && !p.options.Observe && !p.catalog.knows(name) {
 		c.await(func(ctx context.Context) { p.catalog.fetch(ctx, c.session.link, ex.message, ex.header) }, c.begin)
@@ -110,18 +118,33 @@ func (c *call) adopt(ex *exchange) {
 
 // begin starts a step.
 func (c *call) begin() {
-	if c.p.options.TrustAnnotations && c.effect == "" {
-		c.spec.Effect = c.p.catalog.tool(c.spec.Tool).effect
-		c.described = c.described || c.spec.Effect != ""
-	}
-	if c.p.options.Observe {
-		c.step = &observed{run: c.run.Run, call: c.spec}
-	} else {
-		c.p.receipts.confirm(c.spec.Tool)
-		c.step = c.run.Step(context.Background(), c.spec)
+	if c.effect == "" {
+		listed := c.p.catalog.tool(c.spec.Tool)
+		c.spec.MayWrite = listed.mayWrite
+		if c.p.options.TrustAnnotations {
+			c.spec.Effect, c.described = listed.effect, c.described || listed.effect != ""
+		}
 	}
 	c.stopped = false
-	c.proceed()
+	if c.p.options.Observe {
+		c.step = &observed{run: c.run.Run, call: c.spec}
+		c.proceed()
+		return
+	}
+	c.step = c.run.Step(context.Background(), c.spec)
+	others := c.p.receipts.confirm(c.session.peer, c.step.CallName(), c.sent)
+	if len(others) == 0 {
+		c.proceed()
+		return
+	}
+	c.await(func(ctx context.Context) {
+		for _, r := range others {
+			select {
+			case <-r.settled:
+			case <-ctx.Done():
+			}
+		}
+	}, c.proceed)
 }
 
 // proceed asks the engine what to do, after the start or a pause.
@@ -155,7 +178,7 @@ func (c *call) follow(next engine.Next) {
 	case engine.Send, engine.Check:
 		if c.isUnwanted() {
 			c.latest = cmp.Or(c.latest, &reply{lost: errClosed, unsent: true})
-			c.report(engine.Outcome{Failed: true, Class: failure.Cancelled, Effect: failure.EffectNotOccurred, Error: "not sent: the client has gone"})
+			c.report(engine.Outcome{Failed: true, Class: failure.Cancelled, Fate: contract.Skipped, Error: "not sent: the client has gone"})
 			return
 		}
 		c.announce(next.Progress)
@@ -170,10 +193,11 @@ func (c *call) follow(next engine.Next) {
 		c.await(func(ctx context.Context) { sleep(ctx, delay) }, c.proceed)
 	case engine.Done:
 		c.stopped = true
-		c.deliver(c.success(&next), next.Replayed || c.ledgered)
+		c.deliver(c.success(&next), next.Stored)
 		c.tidy()
 	default:
-		if c.stopped = true; c.holdForApproval(next.Failure) {
+		c.stopped = true
+		if c.holdForApproval(next.Failure) || c.askToResend(next.Failure) {
 			return
 		}
 		c.answer(c.failure(next.Failure), nil)
@@ -240,17 +264,17 @@ func (c *call) answer(r *reply, sent func(bool)) {
 }
 
 // deliver answers with a result, and tells the engine once the client has it.
-func (c *call) deliver(r *reply, ledgered bool) {
+func (c *call) deliver(r *reply, stored bool) {
 	step, run, runs := c.step, c.run, &c.p.runs
 	if c.ex == nil && !c.collected {
 		return
-	} else if !ledgered || c.collected {
+	} else if !stored || c.collected {
 		step.Delivered()
 		c.answer(r, nil)
 		return
 	}
 	runs.hold(run)
-	c.answer(r, c.p.receipts.issue(c.ex.key(), c.spec.Tool, func(delivered bool) {
+	c.answer(r, c.p.receipts.issue(c.ex.key(), step.CallName(), func(delivered bool) {
 		if delivered {
 			step.Delivered()
 		}
@@ -266,6 +290,12 @@ func (c *call) tidy() {
 	c.ended = true
 	c.p.mu.Lock()
 	delete(c.p.calls, c)
+	if c.isDeserted {
+		c.p.deserted[c.spec.Tool]--
+		if c.p.deserted[c.spec.Tool] == 0 {
+			delete(c.p.deserted, c.spec.Tool)
+		}
+	}
 	c.p.mu.Unlock()
 	c.p.runs.release(c.run)
 }
@@ -303,7 +333,12 @@ func (c *call) cancelled(ex *exchange, notice *message) {
 func (c *call) deserted(ex *exchange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.dismiss(ex)
+	if c.dismiss(ex) && c.out != nil {
+		c.p.mu.Lock()
+		defer c.p.mu.Unlock()
+		c.isDeserted = true
+		c.p.deserted[c.spec.Tool]++
+	}
 }
 
 // terminate ends the call now.
@@ -342,3 +377,5 @@ func (o *observed) End(_ context.Context, outcome engine.Outcome) engine.Next {
 
 func (*observed) Late(context.Context, engine.Outcome) {}
 func (*observed) Delivered()                           {}
+
+func (*observed) CallName() string { return "" }

@@ -29,6 +29,8 @@ type listed struct {
 	bindings []binding
 	// structured means that clients reject a success without structuredContent.
 	structured bool
+	// mayWrite means that the annotations claim something other than a read. That needs no trust.
+	mayWrite bool
 	// stale means that the server's tools have changed since.
 	stale bool
 }
@@ -46,8 +48,10 @@ func (c *catalog) learn(result jsontree.Value) {
 		c.tools = map[string]listed{}
 	}
 	for tool := range result.Get("tools").Items() {
+		effect := claimedEffect(tool.Get("annotations"))
 		c.tools[strings.Clone(tool.Get("name").Str())] = listed{
-			effect: claimedEffect(tool.Get("annotations")), bindings: bindingsOf(tool.Get("inputSchema"), nil), structured: tool.Get("outputSchema").IsSet(),
+			effect: effect, mayWrite: effect != "" && effect != trace.Read,
+			bindings: bindingsOf(tool.Get("inputSchema"), nil), structured: tool.Get("outputSchema").IsSet(),
 		}
 	}
 }

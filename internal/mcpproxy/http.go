@@ -111,6 +111,7 @@ func (p *Proxy) readRequest(w http.ResponseWriter, r *http.Request) *message {
 			err = m.vet()
 		}
 		if err == nil {
+			m.arrived = time.Now()
 			return m
 		}
 		(&response{w: w}).finish(&reply{message: asInvalid(err).reply(), status: http.StatusBadRequest})

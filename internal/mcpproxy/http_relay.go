@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/setback-dev/setback/internal/store"
 )
 
 // serveRemote joins an HTTP client to an HTTP server, which keeps the sessions. Only tool calls are taken apart.
@@ -18,14 +20,14 @@ func (web *web) serveRemote(w http.ResponseWriter, r *http.Request, m *message) 
 	s := &session{p: p, link: web.remote(), peer: peer{sessionID: r.Header.Get(headerSession)}}
 	if credential := r.Header.Get("Authorization"); credential != "" && p.options.ForwardAuthorization {
 		sum := sha256.Sum256([]byte(credential))
-		s.caller = hex.EncodeToString(sum[:12])
+		s.caller = store.Caller(hex.EncodeToString(sum[:12]))
 	}
 	switch {
 	case m == nil:
 	case m.method == methodCall, m.isBatch() && needsParting(m):
 		converse(s, m, r.Header, &response{w: w, r: r, status: statusFor(m)})
 		return
-	case m.method == methodCancelled && s.cancel(m):
+	case m.method == methodCancelled && s.cancel(m), s.takeAnswer(m):
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
@@ -59,6 +61,9 @@ func (p *Proxy) pass(w http.ResponseWriter, r *http.Request, m *message, from pe
 	}
 	defer response.Body.Close()
 	returnHeaders(w.Header(), response.Header)
+	if m.method == methodInitialize {
+		p.questions.learn(response.Header.Get(headerSession), m)
+	}
 	w.WriteHeader(response.StatusCode)
 
 	overhear := func(heard *message, err error) bool {

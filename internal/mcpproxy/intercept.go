@@ -50,7 +50,7 @@ func TextReply(text string, isError bool) Reply {
 
 // Failed reports whether the reply is an error of any kind, or is missing.
 func (r Reply) Failed() bool {
-	return outcomeOf(r.reply(read(`{"id":0}`))).Failed
+	return outcomeOf("", r.reply(read(`{"id":0}`))).Failed
 }
 
 func exported(got *reply) Reply {

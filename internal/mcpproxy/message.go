@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 	"unsafe"
 
 	"github.com/go-faster/jx"
@@ -57,6 +58,8 @@ type message struct {
 	id     string
 	method string
 	params jsontree.Value
+	// arrived is when a client's message was read.
+	arrived time.Time
 	// bulk stands in for text and root in a message that is passed on uninspected.
 	bulk *bulk
 }
@@ -227,6 +230,7 @@ func (m *message) parts() (parts []*message, problems []error) {
 		if part, err := parse(raw(item)); err != nil {
 			problems = append(problems, err)
 		} else {
+			part.arrived = m.arrived
 			parts = append(parts, part)
 		}
 	}

@@ -7,19 +7,20 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/engine"
 	"github.com/setback-dev/setback/internal/httpkit"
 	"github.com/setback-dev/setback/internal/jsontree"
 )
 
-// outcomeOf puts a reply in the engine's terms.
-func outcomeOf(got *reply) (outcome engine.Outcome) {
+// outcomeOf puts a tool's reply in the engine's terms.
+func outcomeOf(tool string, got *reply) (outcome engine.Outcome) {
 	m := got.message
 	switch {
 	case got.lost != nil && got.unsent:
-		return engine.Outcome{Failed: true, Class: failure.TransientInfrastructure, Effect: failure.EffectNotOccurred, Error: got.lost.Error()}
+		return engine.Outcome{Failed: true, Class: failure.TransientInfrastructure, Fate: contract.Unsent, Error: got.lost.Error()}
 	case got.lost != nil:
-		return engine.Outcome{Failed: true, Class: failure.TransientInfrastructure, Effect: failure.EffectUnknown, Error: got.lost.Error()}
+		return engine.Outcome{Failed: true, Class: failure.TransientInfrastructure, Fate: contract.Unanswered, Error: got.lost.Error()}
 	case m == nil:
 		outcome = engine.Outcome{Failed: true, Error: cmp.Or(strings.TrimSpace(got.body), http.StatusText(got.status))}
 	case m.bulk != nil:
@@ -31,11 +32,14 @@ func outcomeOf(got *reply) (outcome engine.Outcome) {
 		if structured := m.result().Get("structuredContent"); structured.IsSet() {
 			outcome.Output = raw(structured)
 		}
+		if rejectsCall(tool, outcome.Error) {
+			outcome.Fate = contract.Rejected
+		}
 	default:
 		return engine.Outcome{Output: outputOf(m.result()), Replay: raw(m.result())}
 	}
 	if outcome.Failed && blamesOutput(outcome.Error) {
-		outcome.Class, outcome.Effect = failure.MalformedOutput, failure.EffectUnknown
+		outcome.Class, outcome.Fate = failure.MalformedOutput, contract.Accepted
 	}
 	if got.status >= http.StatusMultipleChoices {
 		outcome.HTTPStatus, outcome.RetryAfter, outcome.Headers = got.status, httpkit.RetryAfter(got.header, time.Now()), map[string]string{}
@@ -59,23 +63,11 @@ func faultOutcome(m *message) engine.Outcome {
 	}
 	switch m.code() {
 	case codeInvalidParams, codeInvalidRequest, codeParse:
-		text += "\n(invalid params)"
+		return engine.Outcome{Failed: true, Fate: contract.Rejected, Error: text + "\n(invalid params)"}
 	case codeNoMethod:
-		text += "\n(unknown tool)"
+		return engine.Outcome{Failed: true, Fate: contract.Rejected, Error: text + "\n(unknown tool)"}
 	}
 	return engine.Outcome{Failed: true, Error: text}
-}
-
-// blamesOutput recognises the SDKs' complaints about a tool's own result. They come
-// with the code for bad input, which would show that the tool had not run, though it has.
-func blamesOutput(text string) bool {
-	text = strings.ToLower(text[:min(len(text), 300)])
-	for _, phrase := range []string{"output validation error", "invalid structured content", "no structured content", "validating tool output", "invalid tools/call result"} {
-		if strings.Contains(text, phrase) {
-			return true
-		}
-	}
-	return false
 }
 
 // outputOf returns what a contract's conditions see of a result. SDKs wrap a plain text in

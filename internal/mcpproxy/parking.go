@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/engine"
 	"github.com/setback-dev/setback/internal/jsontree"
 )
@@ -142,7 +143,7 @@ func (a *attempt) park(got *reply) {
 		if !a.request.check {
 			c.latest = &reply{lost: errors.New(why)}
 		}
-		c.report(engine.Outcome{Failed: true, Class: failure.Cancelled, Effect: failure.EffectUnknown, Error: why})
+		c.report(engine.Outcome{Failed: true, Class: failure.Cancelled, Fate: contract.Unanswered, Error: why})
 		return
 	}
 	abandoned := func(a *attempt) {
@@ -208,7 +209,10 @@ func (p *Proxy) taskNews(from peer, id, method string, m *message) {
 			p.parked.leave(a)
 			a.stopTimer()
 			c.collected = true
-			c.report(outcomeOf(&reply{message: ending}))
+			outcome := outcomeOf(a.tool, &reply{message: ending})
+			// The task had begun, whatever its error says.
+			outcome.Fate = contract.Accepted
+			c.report(outcome)
 		}
 	})
 }

@@ -88,11 +88,12 @@ type Proxy struct {
 	// timing means that timeSlowAttempts is due to run.
 	timing atomic.Bool
 
-	catalog  catalog
-	runs     runs
-	receipts receipts
-	parked   parking
-	web      web
+	catalog   catalog
+	runs      runs
+	receipts  receipts
+	parked    parking
+	questions questions
+	web       web
 
 	// closing is done once Close has been called.
 	closing context.Context
@@ -103,6 +104,8 @@ type Proxy struct {
 	open map[requestKey]*exchange
 	// calls holds those that have not ended, whether or not a client waits for them.
 	calls map[*call]struct{}
+	// deserted counts, by tool, the calls that are still out though their clients have gone.
+	deserted map[string]int
 }
 
 // New returns a proxy whose calls are steps of the guard.
@@ -115,7 +118,7 @@ func New(guard *engine.Guard, options Options) (*Proxy, error) {
 		guard: guard, contract: guard.Contract(), options: options,
 		limits:   limits{maxMessage, maxBuffered, maxRequests, maxSessions, callsInRun},
 		idPrefix: `"setback-` + strings.ToLower(rand.Text()[:8]) + "-",
-		open:     map[requestKey]*exchange{}, calls: map[*call]struct{}{},
+		open:     map[requestKey]*exchange{}, calls: map[*call]struct{}{}, deserted: map[string]int{},
 	}
 	p.closing, p.close = context.WithCancel(context.Background())
 	p.catalog.newID, p.runs.p, p.web.p = p.newID, p, p

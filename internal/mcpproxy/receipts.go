@@ -1,103 +1,132 @@
 package mcpproxy
 
 import (
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // crossing is how long after an answer a cancellation is taken to have crossed with it.
 const crossing = time.Second
 
-// receipts holds the results of writes that are being delivered. It decides whether the same call
-// again is a new action, so a result counts as delivered only once it has been written and the client
-// has had time to say that it had given up. The client's next call to the tool cuts that time short.
+// receipts holds the results of writes that are being delivered. It decides whether the same call again is a new
+// action, so a result counts as delivered only once it has been written and the client has had time to say that
+// it had given up. That client's equal call cuts the time short, if it was sent after the answer.
 type receipts struct {
-	mu   sync.Mutex
-	open map[*receipt]struct{}
+	// unread counts the messages that have arrived and wait their turn. Any could be a repeat from before an answer.
+	unread atomic.Int64
+
+	mu sync.Mutex
+	// open is keyed by the name of the action.
+	open map[string][]*receipt
 }
 
 type receipt struct {
 	request requestKey
-	tool    string
+	action  string
+	issued  time.Time
 	// done is told once whether the result was delivered.
 	done func(delivered bool)
-	// written is closed once the write has ended, one way or the other.
-	written chan struct{}
-	timer   *time.Timer
-	once    sync.Once
+	// written is closed once the write has ended, one way or the other, and settled once done has returned.
+	written, settled chan struct{}
+	timer            *time.Timer
+	once             sync.Once
 }
 
 // issue opens a receipt before its answer is written, and returns the function that learns how the write went.
-func (rs *receipts) issue(request requestKey, tool string, done func(delivered bool)) func(bool) {
-	r := &receipt{request: request, tool: tool, done: done, written: make(chan struct{})}
+func (rs *receipts) issue(request requestKey, action string, done func(delivered bool)) func(bool) {
+	r := &receipt{request: request, action: action, issued: time.Now(), done: done, written: make(chan struct{}), settled: make(chan struct{})}
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if rs.open == nil {
-		rs.open = map[*receipt]struct{}{}
+		rs.open = map[string][]*receipt{}
 	}
-	rs.open[r] = struct{}{}
+	rs.open[action] = append(rs.open[action], r)
 	return func(written bool) {
 		defer close(r.written)
-		if !written {
+		if written {
+			rs.settleAfter(r, crossing)
+		} else {
 			rs.settle(r, false)
-			return
-		}
-		rs.mu.Lock()
-		defer rs.mu.Unlock()
-		if _, open := rs.open[r]; open {
-			r.timer = time.AfterFunc(crossing, func() { rs.settle(r, true) })
 		}
 	}
+}
+
+func (rs *receipts) settleAfter(r *receipt, wait time.Duration) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if !slices.Contains(rs.open[r.action], r) {
+		return
+	}
+	r.timer = time.AfterFunc(wait, func() {
+		if rs.unread.Load() > 0 {
+			rs.settleAfter(r, crossing/10)
+		} else {
+			rs.settle(r, true)
+		}
+	})
 }
 
 func (rs *receipts) settle(r *receipt, delivered bool) {
-	r.once.Do(func() { r.done(delivered) })
+	r.once.Do(func() {
+		r.done(delivered)
+		close(r.settled)
+	})
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if delete(rs.open, r); r.timer != nil {
+	if r.timer != nil {
 		r.timer.Stop()
+	}
+	rs.open[r.action] = slices.DeleteFunc(rs.open[r.action], func(other *receipt) bool { return other == r })
+	if len(rs.open[r.action]) == 0 {
+		delete(rs.open, r.action)
 	}
 }
 
-func (rs *receipts) find(chosen func(*receipt) bool) (found []*receipt) {
+func (rs *receipts) all() (found []*receipt) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	for r := range rs.open {
-		if chosen(r) {
-			found = append(found, r)
-		}
+	for _, open := range rs.open {
+		found = append(found, open...)
 	}
 	return found
 }
 
 // revoke reports whether a cancelled request had just been answered.
 func (rs *receipts) revoke(request requestKey) bool {
-	found := rs.find(func(r *receipt) bool { return r.request == request })
+	found := slices.DeleteFunc(rs.all(), func(r *receipt) bool { return r.request != request })
 	for _, r := range found {
 		rs.settle(r, false)
 	}
 	return len(found) > 0
 }
 
-// confirm counts a tool's results as delivered. A client can read an answer and
-// call again before its write has returned, so that is waited for, briefly.
-func (rs *receipts) confirm(tool string) {
-	var limit <-chan time.Time
-	for _, r := range rs.find(func(r *receipt) bool { return r.tool == tool }) {
-		if limit == nil {
-			limit = time.After(crossing / 10)
-		}
-		select {
-		case <-r.written:
-			rs.settle(r, true)
-		case <-limit:
-			limit = nil
+// confirm counts as delivered the results of an action that a client had been sent before it made the same call again.
+// It returns the receipts that were out to other clients by then, which only time or those clients can settle.
+func (rs *receipts) confirm(from peer, action string, arrived time.Time) (others []*receipt) {
+	rs.mu.Lock()
+	open := slices.Clone(rs.open[action])
+	rs.mu.Unlock()
+	for _, r := range open {
+		switch {
+		case arrived.Before(r.issued):
+		case r.request.peer != from:
+			others = append(others, r)
+		default:
+			// A client can read an answer and call again before its write has returned.
+			select {
+			case <-r.written:
+				rs.settle(r, true)
+			case <-time.After(crossing / 10):
+			}
 		}
 	}
+	return others
 }
 
 func (rs *receipts) confirmAll() {
-	for _, r := range rs.find(func(*receipt) bool { return true }) {
+	for _, r := range rs.all() {
 		select {
 		case <-r.written:
 			rs.settle(r, true)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/internal/engine"
+	"github.com/setback-dev/setback/internal/store"
 )
 
 // MCP has no notion of a task's end, and a run holds its history. So a client's run
@@ -58,14 +59,9 @@ func (rs *runs) acquire(client peer) *run {
 
 func (rs *runs) start(client peer) *run {
 	name, now := rs.p.options.Name, time.Now()
-	scope := "mcp:" + name
-	if client.caller != "" {
-		// One caller's stored result must not be replayed to another.
-		scope += ":" + client.caller
-	}
 	r := &run{peer: client, used: now, Run: rs.p.guard.Run(context.Background(), engine.RunOptions{
 		ID:    name + "-" + now.UTC().Format("20060102-150405") + "-" + strings.ToLower(rand.Text()[:8]),
-		Scope: scope, Labels: map[string]string{"mcp_server": name}, Fresh: true,
+		Scope: store.ServerScope(name, client.caller), Caller: client.caller, Labels: map[string]string{"mcp_server": name}, Fresh: true,
 	})}
 	r.idle = time.AfterFunc(runIdle, func() {
 		rs.retire(func(other *run) bool {

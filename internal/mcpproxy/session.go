@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/setback-dev/setback/internal/redact"
+	"github.com/setback-dev/setback/internal/store"
 )
 
 // client is where the messages about one request go.
@@ -26,7 +27,7 @@ type peer struct {
 	// sessionID is "" for HTTP clients that have none.
 	sessionID string
 	// caller is a hash of the credential that is passed on, or "".
-	caller string
+	caller store.Caller
 }
 
 // session joins one client, or all that have no session, to a link.
@@ -66,6 +67,9 @@ func (s *session) receive(m *message, header http.Header, to client) *exchange {
 			to.answer(&reply{message: errorReply(m.id, codeOverload, err.Error()), status: http.StatusServiceUnavailable, header: http.Header{"Retry-After": {"1"}}}, nil)
 			return nil
 		}
+		if m.method == methodInitialize {
+			s.p.questions.learn(s.sessionID, m)
+		}
 		ex := &exchange{message: m, session: s, header: header, client: to}
 		if m.method == methodCall {
 			s.p.startCall(ex)
@@ -78,7 +82,7 @@ func (s *session) receive(m *message, header http.Header, to client) *exchange {
 			s.link.request(&r.request)
 		}
 		return ex
-	case m.method == methodCancelled && s.cancel(m):
+	case m.method == methodCancelled && s.cancel(m), s.takeAnswer(m):
 	default:
 		s.link.tell(m, header)
 	}

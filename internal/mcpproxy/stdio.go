@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // drainLimit is how long requests in flight get to end once the client has closed its output.
@@ -42,40 +44,67 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) err
 		s.link = p.intercepted(l)
 	}
 
-	// A read cannot be interrupted, so the reader is shut out instead.
-	var reading sync.Mutex
-	var stopped bool
-	ended := make(chan error, 1)
-	go func() {
-		ended <- readLines(in, &frame{limit: p.limits.message}, func(m *message, err error) {
-			reading.Lock()
-			defer reading.Unlock()
-			if stopped {
-				return
-			} else if err != nil {
-				t.notify(asInvalid(err).reply())
-				return
-			}
-			s.accept(m, nil, t)
-		})
-	}()
-
-	var err error
-	select {
-	case err = <-ended:
-	case <-t.broken:
-	case <-ctx.Done():
-	}
+	err := t.listen(ctx, s, in)
 	t.left.Store(true)
-	reading.Lock()
-	stopped = true
-	reading.Unlock()
 	s.drain(ctx)
 	s.end(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot read from the client: %w", err)
 	}
 	return nil
+}
+
+// arrival is a client's message, or why a line is none.
+type arrival struct {
+	*message
+	problem error
+	size    int64
+}
+
+// listen hands the client's messages to the session. It reads ahead, so as to know which were sent before an answer.
+func (t *terminal) listen(ctx context.Context, s *session, in io.Reader) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	queue, room, unread := make(chan arrival, maxRequests), semaphore.NewWeighted(maxMessage), &s.p.receipts.unread
+	var readErr error
+	// A read cannot be interrupted, so the reader may outlive the session.
+	go func() {
+		defer close(queue)
+		readErr = readLines(in, &frame{limit: s.p.limits.message}, func(m *message, problem error) {
+			next := arrival{message: m, problem: problem}
+			if problem == nil {
+				m.arrived, next.size = time.Now(), int64(len(m.text))
+			}
+			if room.Acquire(ctx, next.size) != nil {
+				return
+			}
+			unread.Add(1)
+			select {
+			case queue <- next:
+			case <-ctx.Done():
+			}
+		})
+	}()
+	defer unread.Store(0)
+	for {
+		select {
+		case <-t.broken:
+			return nil
+		case <-ctx.Done():
+			return nil
+		case next, more := <-queue:
+			switch {
+			case !more:
+				return readErr
+			case next.problem != nil:
+				t.notify(asInvalid(next.problem).reply())
+			default:
+				s.accept(next.message, nil, t)
+			}
+			unread.Add(-1)
+			room.Release(next.size)
+		}
+	}
 }
 
 // drain waits for the session's requests, so that a write in flight has a known outcome.

@@ -66,7 +66,7 @@ func (x *exchange) try(ctx context.Context, target string, changed []byte, strea
 			got.conceal(x.relay.secrets)
 		}
 		if x.writes {
-			failedWrite(&out)
+			describeFailedWrite(&out)
 		}
 	}
 	if out.Tokens != nil {
@@ -81,14 +81,14 @@ func (x *exchange) try(ctx context.Context, target string, changed []byte, strea
 	return got, out
 }
 
-// failedWrite completes an outcome that the engine will take for a tool's.
-func failedWrite(out *engine.Outcome) {
+// describeFailedWrite completes an outcome that the engine will take for a tool's.
+func describeFailedWrite(out *engine.Outcome) {
 	if out.Class == "" {
 		out.Class = classify.Result(classify.Input{Origin: classify.Model, Flagged: true, HTTPStatus: out.HTTPStatus, Headers: out.Headers, Text: out.Error}).Class
 	}
-	// Only a 4xx shows that the request was turned away. Any other error, whatever it says, came after it was accepted.
-	if turnedAway := out.HTTPStatus/100 == 4 && out.HTTPStatus != http.StatusRequestTimeout; !turnedAway && out.Effect == "" {
-		out.Effect, out.Final = failure.EffectUnknown, true
+	// An error with no status of its own came in a reply that the provider had begun.
+	if out.Fate == 0 && out.HTTPStatus < http.StatusBadRequest {
+		out.Fate = contract.Accepted
 	}
 }
 
@@ -126,7 +126,7 @@ func (a *attempt) send(changed []byte) (*reply, engine.Outcome) {
 		out := a.broken("could not be reached", err)
 		// A transport that ignores httptrace reports no connection either, so only a failure to dial is proof.
 		if a.writes && !a.connected.Load() && failedToDial(err) {
-			out.Effect = failure.EffectNotOccurred
+			out.Fate = contract.Unsent
 		}
 		return nil, out
 	}
@@ -248,7 +248,7 @@ func ended(e dialect.Ending) engine.Outcome {
 
 // broken is the outcome of an attempt that ended without the provider's word on why.
 func (a *attempt) broken(what string, err error) engine.Outcome {
-	out := engine.Outcome{Failed: true, Class: failure.TransientInfrastructure, Error: a.target + " " + what, Cause: err}
+	out := engine.Outcome{Failed: true, Class: failure.TransientInfrastructure, Fate: contract.Unanswered, Error: a.target + " " + what, Cause: err}
 	switch cause := context.Cause(a.ctx); {
 	case errors.Is(cause, errOverdue):
 		out.Class, out.Cause = failure.Timeout, cause

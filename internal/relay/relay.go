@@ -61,6 +61,9 @@ type Relay struct {
 
 // New fails if an upstream's key is not in the environment.
 func New(guard *engine.Guard, o Options) (*Relay, error) {
+	if err := guard.Err(); err != nil {
+		return nil, err
+	}
 	c := guard.Contract()
 	r := &Relay{
 		guard: guard, contract: c, policy: c.ModelPolicy(o.OptedIn), transport: o.Transport,
@@ -134,6 +137,9 @@ func (r *Relay) Do(req *http.Request, call Call) (*http.Response, error) {
 	d, asksModel := dialect.ForPath(req.URL.Path)
 	if !asksModel || req.Method != http.MethodPost {
 		return r.pass(req)
+	}
+	if call.Run != nil && call.Run.Err() != nil {
+		return nil, call.Run.Err()
 	}
 	x := &exchange{relay: r, request: req, call: call, dialect: d}
 	var refused *refusal

@@ -15,6 +15,7 @@ import (
 	"github.com/setback-dev/setback/internal/redact"
 	"github.com/setback-dev/setback/internal/server/ingest"
 	"github.com/setback-dev/setback/internal/server/problem"
+	"github.com/setback-dev/setback/internal/stepapi"
 	"github.com/setback-dev/setback/internal/store"
 )
 
@@ -42,6 +43,10 @@ func plain(h http.Handler) handler {
 
 func (s *Server) routes(steps http.Handler) []route {
 	agent, operator := []store.Role{store.RoleAgent}, []store.Role{store.RoleOperator}
+	ownRuns := func(w http.ResponseWriter, r *http.Request, who store.Token) error {
+		steps.ServeHTTP(w, r.WithContext(stepapi.WithCaller(r.Context(), who.Name)))
+		return nil
+	}
 	anyone := []store.Role{store.RoleAgent, store.RoleOperator, store.RoleMonitor}
 	return []route{
 		{"GET " + healthPath, nil, s.health},
@@ -54,8 +59,8 @@ func (s *Server) routes(steps http.Handler) []route {
 		{"GET /openapi.json", anyone, serveOpenAPI},
 
 		{"POST " + tracesPath, agent, func(w http.ResponseWriter, r *http.Request, _ store.Token) error { return s.receiver.Receive(w, r) }},
-		{"/v1/runs/", agent, plain(steps)},
-		{"/v1/steps/", agent, plain(steps)},
+		{"/v1/runs/", agent, ownRuns},
+		{"/v1/steps/", agent, ownRuns},
 
 		{"GET /v1/operator/session", operator, s.whoAmI},
 		{"DELETE /v1/operator/session", operator, s.signOut},

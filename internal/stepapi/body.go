@@ -14,6 +14,7 @@ import (
 
 	"github.com/setback-dev/setback/internal/engine"
 	"github.com/setback-dev/setback/internal/redact"
+	"github.com/setback-dev/setback/internal/store"
 )
 
 const maxBody = 64 << 20
@@ -41,6 +42,9 @@ var errBadCursor = refuse(http.StatusBadRequest, "bad_cursor", "the cursor is no
 func refusalOf(err error) *refusal {
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		return refused
+	}
+	if errors.Is(err, store.ErrNotYours) {
+		return errNotYours
 	}
 	if errors.Is(err, engine.ErrBadTicket) {
 		return errBadCursor

@@ -38,7 +38,7 @@ func (h *Handler) intercept(ctx context.Context, c *cursor, s *stepState, told *
 	}
 	attempt := Attempt{
 		Run: c.Run.ID, Tool: told.Tool, Key: told.Key, Check: told.Action == "check",
-		Arguments: cmp.Or(string(told.Arguments), c.last().Call.call().Arguments),
+		Arguments: cmp.Or(string(told.Arguments), c.last().Call.call(&c.Run).Arguments),
 	}
 	if call := &c.last().Call; call.Tool == told.Tool {
 		attempt.Effect = call.Effect

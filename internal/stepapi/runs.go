@@ -12,7 +12,12 @@ import (
 	"github.com/setback-dev/setback/internal/trace"
 )
 
-type runKey string
+type runKey struct {
+	caller store.Caller
+	id     string
+}
+
+func keyOf(ctx context.Context, spec *runSpec) runKey { return runKey{callerOf(ctx), spec.ID} }
 
 type runState struct {
 	mu sync.Mutex
@@ -23,21 +28,25 @@ type runState struct {
 	report     []byte
 }
 
-func (r *runState) resume(ctx context.Context, g *engine.Guard, spec *runSpec) *engine.Run {
+func (r *runState) resume(ctx context.Context, g *engine.Guard, spec *runSpec) (*engine.Run, error) {
 	if r.open == nil {
 		// The run outlives this request, so it must not be half read.
 		ctx, cancel := detach(ctx)
 		defer cancel()
 		r.open = g.Run(ctx, engine.RunOptions{
-			ID: spec.ID, Task: spec.Task, Labels: spec.Labels, CustomerFacing: spec.CustomerFacing,
+			ID: spec.ID, Caller: callerOf(ctx), Task: spec.Task, Labels: spec.Labels, CustomerFacing: spec.CustomerFacing,
 			EstimatedCost: spec.EstimatedCost, Timeout: spec.Timeout.duration(),
 		})
 	}
-	return r.open
+	if r.open.Disowned() {
+		r.open = nil
+		return nil, errNotYours
+	}
+	return r.open, nil
 }
 
-func (h *Handler) run(ctx context.Context, spec *runSpec) *engine.Run {
-	r := recall[runState](h.memory, runKey(spec.ID), 0)
+func (h *Handler) run(ctx context.Context, spec *runSpec) (*engine.Run, error) {
+	r := recall[runState](h.memory, keyOf(ctx, spec), 0)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.resume(ctx, h.guard, spec)
@@ -53,9 +62,13 @@ func (h *Handler) open(ctx context.Context, request *openRequest) ([]byte, error
 	if err := request.Run.check(); err != nil {
 		return nil, err
 	}
-	recall[runState](h.memory, runKey(request.Run.ID), len(encode(request.Run)))
-	h.run(ctx, &request.Run)
-	return emptyReply, nil
+	recall[runState](h.memory, keyOf(ctx, &request.Run), len(encode(request.Run)))
+	run, err := h.run(ctx, &request.Run)
+	// A client that does not name its executions begins another by opening the run.
+	if err == nil && request.Run.Execution == "" && !h.opts.Observe {
+		err = run.Restart(ctx)
+	}
+	return emptyReply, err
 }
 
 type answerRequest struct {
@@ -71,8 +84,12 @@ func (h *Handler) answer(ctx context.Context, request *answerRequest) ([]byte, e
 	if len(encode(request.Sources)) > trace.MaxText {
 		return nil, invalid("sources is over the limit of %d KiB", trace.MaxText>>10)
 	}
-	recall[runState](h.memory, runKey(request.Run.ID), entryWeight+min(len(request.Text), trace.MaxText))
-	err := h.run(ctx, &request.Run).Answer(request.Text, request.Sources)
+	recall[runState](h.memory, keyOf(ctx, &request.Run), entryWeight+min(len(request.Text), trace.MaxText))
+	run, err := h.run(ctx, &request.Run)
+	if err != nil {
+		return nil, err
+	}
+	err = run.Answer(request.Text, request.Sources)
 	if barred, ok := errors.AsType[*failure.Error](err); ok && !h.opts.Observe {
 		return encode(map[string]any{"failure": stoppedOf(barred)}), nil
 	}
@@ -96,11 +113,15 @@ func (h *Handler) finish(ctx context.Context, request *finishRequest) ([]byte, e
 	if err := cmp.Or(checkName("request_id", request.RequestID), request.Run.check()); err != nil {
 		return nil, err
 	}
-	r := recall[runState](h.memory, runKey(request.Run.ID), 0)
+	r := recall[runState](h.memory, keyOf(ctx, &request.Run), 0)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.finishedBy != request.RequestID {
-		ended := r.resume(ctx, h.guard, &request.Run).Finish(ctx, engine.Ending{Failed: request.Failed})
+		run, err := r.resume(ctx, h.guard, &request.Run)
+		if err != nil {
+			return nil, err
+		}
+		ended := run.Finish(ctx, engine.Ending{Failed: request.Failed})
 		reply := report{ended.Status, ended.StopReason, append([]store.Made{}, ended.Effects...), []*stopped{}}
 		for _, f := range ended.Open {
 			reply.Open = append(reply.Open, stoppedOf(f))

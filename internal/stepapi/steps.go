@@ -13,7 +13,10 @@ import (
 	"github.com/setback-dev/setback/internal/trace"
 )
 
-type familyKey struct{ run, root string }
+type familyKey struct {
+	runKey
+	root string
+}
 
 // family is an outermost step and those nested in it. They share a budget, so they take turns.
 type family struct {
@@ -121,8 +124,8 @@ func (h *Handler) end(ctx context.Context, request *endRequest) ([]byte, error) 
 }
 
 // lock returns a step's family, locked.
-func (h *Handler) lock(c *cursor) *family {
-	f := recall[family](h.memory, familyKey{c.Run.ID, c.Path[0].ID}, 0)
+func (h *Handler) lock(ctx context.Context, c *cursor) *family {
+	f := recall[family](h.memory, familyKey{keyOf(ctx, &c.Run), c.Path[0].ID}, 0)
 	f.mu.Lock()
 	return f
 }
@@ -139,7 +142,7 @@ func (f *family) state(id string) *stepState {
 
 // takeTurn answers a begin, or an end with its outcome, at most once.
 func (h *Handler) takeTurn(ctx context.Context, c *cursor, outcome *Outcome) ([]byte, error) {
-	f := h.lock(c)
+	f := h.lock(ctx, c)
 	defer f.mu.Unlock()
 	at := c.last()
 	asked, s := *at, f.state(at.ID)
@@ -154,16 +157,22 @@ func (h *Handler) takeTurn(ctx context.Context, c *cursor, outcome *Outcome) ([]
 
 	ctx, cancel := detach(ctx)
 	defer cancel()
-	run := h.run(ctx, &c.Run)
+	run, err := h.run(ctx, &c.Run)
+	if err != nil {
+		return nil, err
+	}
 	advance := h.enforce
 	if h.opts.Observe {
 		advance = h.observe
-	} else if err := f.takeUp(ctx, run, c.Path); err != nil {
+	} else if err := f.takeUp(ctx, run, c); err != nil {
 		return nil, err
 	}
 	told, err := h.play(ctx, c, s, outcome, func(o *engine.Outcome) *instruction { return advance(ctx, run, c, s, o) })
 	if err != nil {
 		return nil, err
+	}
+	if run.Disowned() {
+		return nil, errNotYours
 	}
 
 	at.Turn, at.Mark, at.Action = at.Turn+1, rand.Text(), told.Action
@@ -178,37 +187,38 @@ func (h *Handler) takeTurn(ctx context.Context, c *cursor, outcome *Outcome) ([]
 		}
 	}
 	s.mark, s.askedTurn, s.askedMark, s.reply = at.Mark, asked.Turn, asked.Mark, encode(told)
-	h.weigh(c, len(s.reply), outcome)
+	h.weigh(ctx, c, len(s.reply), outcome)
 	return s.reply, nil
 }
 
 // weigh charges a turn to its family, and to the run what that may hold on to. The run is
 // touched last, so that it is not forgotten while a step that refers to it is remembered.
-func (h *Handler) weigh(c *cursor, reply int, outcome *Outcome) {
+func (h *Handler) weigh(ctx context.Context, c *cursor, reply int, outcome *Outcome) {
 	const turn = 1 << 10
 	texts := 0
 	if outcome != nil {
 		texts = len(outcome.Output) + len(outcome.Error) + len(outcome.Nested)
 	}
-	recall[family](h.memory, familyKey{c.Run.ID, c.Path[0].ID}, turn+2*reply+2*texts)
+	recall[family](h.memory, familyKey{keyOf(ctx, &c.Run), c.Path[0].ID}, turn+2*reply+2*texts)
 	kept := 0
 	if at := c.last(); at.Writes || at.Action == "stop" || at.Action == "pause" {
 		kept = turn + len(at.Call.Arguments) + min(texts, trace.MaxText)
 	}
-	recall[runState](h.memory, runKey(c.Run.ID), kept)
+	recall[runState](h.memory, keyOf(ctx, &c.Run), kept)
 }
 
 // takeUp sees to it that each step of a path is in memory, and stands where its position says.
-func (f *family) takeUp(ctx context.Context, run *engine.Run, path []position) (err error) {
-	for i := range path {
-		at := &path[i]
+func (f *family) takeUp(ctx context.Context, run *engine.Run, c *cursor) (err error) {
+	for i := range c.Path {
+		at := &c.Path[i]
 		s := f.state(at.ID)
 		step := s.step
 		switch {
 		case at.Turn == 0:
-			step = run.Step(ctx, at.Call.call())
+			step = run.Step(ctx, at.Call.call(&c.Run))
+			step.CheckNames()
 		case step == nil || s.run != run || s.mark != at.Mark:
-			if step, err = run.Adopt(ctx, at.Call.call(), at.Ticket); err != nil {
+			if step, err = run.Adopt(ctx, at.Call.call(&c.Run), at.Ticket); err != nil {
 				return err
 			}
 		}
@@ -275,7 +285,7 @@ func (h *Handler) observe(_ context.Context, run *engine.Run, c *cursor, _ *step
 		at.Sent = h.guard.Clock().Now()
 		return &instruction{Action: "send", Tool: at.Call.Tool, Attempt: 1}
 	}
-	run.Observe(at.Call.call(), at.Sent, *outcome)
+	run.Observe(at.Call.call(&c.Run), at.Sent, *outcome)
 	return &instruction{Action: "pass"}
 }
 
@@ -288,17 +298,20 @@ func (h *Handler) ack(ctx context.Context, request *cursorRequest) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	f := h.lock(c)
+	f := h.lock(ctx, c)
 	defer f.mu.Unlock()
 	ctx, cancel := detach(ctx)
 	defer cancel()
-	run := h.run(ctx, &c.Run)
-	if err := f.takeUp(ctx, run, c.Path); err != nil {
+	run, err := h.run(ctx, &c.Run)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.takeUp(ctx, run, c); err != nil {
 		return nil, err
 	}
 	if step := f.state(c.last().ID).step; step != nil {
 		step.Delivered()
 	}
-	h.weigh(c, len(request.Cursor), nil)
+	h.weigh(ctx, c, len(request.Cursor), nil)
 	return emptyReply, run.Flush(ctx)
 }

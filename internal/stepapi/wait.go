@@ -17,7 +17,7 @@ func (h *Handler) renew(ctx context.Context, request *cursorRequest) ([]byte, er
 		return nil, err
 	}
 	if c.last().Writes && c.last().Action == "send" {
-		err = h.guard.Renew(ctx, c.last().Ticket)
+		err = h.guard.Renew(ctx, c.last().Ticket, callerOf(ctx))
 	}
 	if err != nil && !errors.Is(err, store.ErrStale) && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
@@ -44,9 +44,16 @@ func (h *Handler) wait(ctx context.Context, request *waitRequest) ([]byte, error
 		return nil, err
 	}
 	e, err := h.guard.Store().Escalation(ctx, request.Escalation)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, refuse(http.StatusNotFound, "no_such_escalation", "the ledger has no escalation %q", request.Escalation)
-	} else if err != nil {
+	if err == nil {
+		err = h.checkOwner(ctx, e.Run)
+	}
+	// Doubt about a write holds up other agents too, who may learn only when it has ended.
+	anothers := errors.Is(err, errNotYours) && e.Kind == store.KindUnknownEffect
+	switch {
+	case anothers:
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, errNotYours):
+		return nil, refuse(http.StatusNotFound, "no_such_escalation", "none of this agent's runs has an escalation %q", request.Escalation)
+	case err != nil:
 		return nil, err
 	}
 	if e.State == store.Open && request.Timeout > 0 {
@@ -58,6 +65,9 @@ func (h *Handler) wait(ctx context.Context, request *waitRequest) ([]byte, error
 		} else if h.draining.Err() != nil || ctx.Err() != nil {
 			return nil, refuse(http.StatusServiceUnavailable, "shutting_down", "the server is shutting down; ask again")
 		}
+	}
+	if anothers {
+		e.Decision = store.Decision{}
 	}
 	return encode(standing{e.State, e.Decision.Choice, e.Decision.By, e.Decision.Text}), nil
 }

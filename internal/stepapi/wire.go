@@ -10,9 +10,12 @@ import (
 	"unicode"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/classify"
+	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/engine"
 	"github.com/setback-dev/setback/internal/httpkit"
 	"github.com/setback-dev/setback/internal/jsontree"
+	"github.com/setback-dev/setback/internal/store"
 	"github.com/setback-dev/setback/internal/trace"
 )
 
@@ -49,6 +52,7 @@ func checkName(field, name string) error {
 
 type runSpec struct {
 	ID             string            `json:"id"`
+	Execution      string            `json:"execution,omitempty"`
 	Task           string            `json:"task,omitempty"`
 	Labels         map[string]string `json:"labels,omitempty"`
 	CustomerFacing bool              `json:"customer_facing,omitempty"`
@@ -96,10 +100,11 @@ func (c *callSpec) check() error {
 	return nil
 }
 
-func (c *callSpec) call() engine.Call {
+func (c *callSpec) call(run *runSpec) engine.Call {
 	return engine.Call{
-		ID: c.Step, Tool: c.Tool, Arguments: cmp.Or(string(c.Arguments), "{}"), Effect: c.Effect, Keep: c.Keep, ByModel: c.ByModel,
-		Tools: c.Tools, MaxAttempts: int(c.MaxAttempts), Remote: true, Undelivered: true,
+		Life: cmp.Or(run.Execution, store.LatestLife),
+		ID:   c.Step, Tool: c.Tool, Arguments: cmp.Or(string(c.Arguments), "{}"), Effect: c.Effect, Keep: c.Keep, ByModel: c.ByModel,
+		Tools: c.Tools, MaxAttempts: int(c.MaxAttempts), ByFunction: true, Remote: true, Undelivered: true,
 	}
 }
 
@@ -114,8 +119,37 @@ type Outcome struct {
 	Headers    map[string]string `json:"headers,omitempty"`
 	RetryAfter milliseconds      `json:"retry_after_ms,omitempty"`
 	Final      bool              `json:"final,omitempty"`
+	// Skipped means that the function was never called.
+	Skipped   bool       `json:"skipped,omitempty"`
+	Exception *Exception `json:"exception,omitempty"`
 	// Nested is kept raw, so that a replica takes the failures of a newer one.
 	Nested json.RawMessage `json:"nested,omitempty"`
+}
+
+// Exception is what a client knows of one that a function raised.
+type Exception struct {
+	// Types names its classes, and those of its causes.
+	Types []string `json:"types,omitempty"`
+	// Method is that of the HTTP request that failed. Redirected and Retried mean that a library had sent another before it.
+	Method     string `json:"method,omitempty"`
+	Redirected bool   `json:"redirected,omitempty"`
+	Retried    bool   `json:"retried,omitempty"`
+}
+
+// describe puts an exception in the engine's terms. A status says more than a type.
+func (e *Exception) describe(out *engine.Outcome) {
+	if out.HTTPStatus == 0 {
+		class, fate := classify.Exception(e.Types)
+		out.Class, out.Fate = cmp.Or(out.Class, class), fate
+	}
+	switch {
+	case e.Retried:
+		out.Fate = contract.Unanswered
+	case out.Fate == contract.Unanswered:
+	// The request that failed was not the write, which may have gone before it.
+	case e.Redirected, e.Method == http.MethodGet, e.Method == http.MethodHead:
+		out.Fate = contract.Accepted
+	}
 }
 
 // Failed reports whether the outcome says that it is a failure.
@@ -149,6 +183,8 @@ func (o *Outcome) read(g *engine.Guard) (engine.Outcome, error) {
 		return out, invalid("outcome.effect is %q; it must be one of %v", o.Effect, effects)
 	case o.Effect != "" && !out.Failed:
 		return out, invalid("outcome.effect is for a failure, and outcome.error is missing")
+	case (o.Skipped || o.Exception != nil) && !out.Failed:
+		return out, invalid("outcome.skipped and outcome.exception are for a failure, and outcome.error is missing")
 	case o.HTTPStatus > 599:
 		return out, invalid("outcome.http_status is %d, which is no status", o.HTTPStatus)
 	case len(o.Nested) > 0:
@@ -157,6 +193,10 @@ func (o *Outcome) read(g *engine.Guard) (engine.Outcome, error) {
 			return out, invalid("outcome.nested is not the failure of a step")
 		}
 		out.Cause = nested
+	case o.Skipped:
+		out.Fate = contract.Skipped
+	case o.Exception != nil && o.Effect == "":
+		o.Exception.describe(&out)
 	}
 	return out, nil
 }

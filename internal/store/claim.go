@@ -1,11 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 )
 
 // grant names one attempt of one effect.
@@ -19,55 +22,97 @@ func (l *ledger) Claim(ctx context.Context, in *Intent, j *Journal) (Claim, erro
 		return Claim{}, errors.New("an intent needs a lease")
 	}
 	token := newID("")
-	var last Claim
-	claim, err := update(ctx, l, j, func(t *txn) (Claim, error) {
-		var err error
-		last, err = t.claim(in, token)
-		return last, err
-	})
-	if errors.Is(err, ErrUnconfirmed) && last.Verdict == Granted {
-		l.addUnsent(grant{last.Effect.ID, token})
+	for {
+		var last Claim
+		claim, err := update(ctx, l, j, func(t *txn) (Claim, error) {
+			var err error
+			last, err = t.claim(in, token)
+			return last, err
+		})
+		if errors.Is(err, ErrUnconfirmed) && last.Verdict == Granted {
+			l.addUnsent(grant{last.Effect.ID, token})
+		}
+		if !errors.Is(err, errStillFiling) {
+			return claim, err
+		}
+		// The journal has been saved.
+		if j != nil {
+			*j = Journal{Run: j.Run}
+		}
 	}
-	return claim, err
 }
 
+var errStillFiling = errors.New("older effects have yet to be named in the intent's views")
+
 func (t *txn) claim(in *Intent, token string) (Claim, error) {
+	s := &search{txn: t, in: in, tools: t.toolsOf(in)}
+	var views []ViewRow
+	// The intent's own tool is the first, and so its views are kept.
+	for _, tool := range slices.Backward(s.tools) {
+		var ready bool
+		if views, ready = t.viewsFor(tool, in); !ready {
+			return Claim{}, errStillFiling
+		}
+	}
 	own, err := t.own(in)
 	if err != nil {
 		return Claim{}, err
 	}
-	e, generation := t.find(in, own)
-	barred := false
-	if in.Exclusive && free(e) {
-		if other := t.unsettledIn(in.Scope, in.Tool); other != nil {
-			e, barred = other, true
-		}
-	}
-	verdict := t.judge(in, e, barred)
-	if verdict == Granted && in.Peek {
-		verdict = Free
-	}
-	if verdict == Granted {
-		next := t.nextAttempt(in, e, generation)
-		if t.approve(in, &next) {
-			t.send(in, &next, token)
-			e = &next
-		} else {
+	m := s.find(own)
+	verdict := t.judge(in, m)
+	switch {
+	case verdict == Granted && in.Peek:
+		verdict, m.EffectRow = Free, cmp.Or(m.EffectRow, s.settled)
+	case verdict == Granted:
+		next := s.nextAttempt(m.EffectRow)
+		if !t.approve(in.Approval, &next) {
 			verdict = Unapproved
+			break
 		}
+		t.send(in, &next, token)
+		t.refile(m.EffectRow, &next, views)
+		m.EffectRow = &next
+	case verdict == Elsewhere && m.foreign && m.State == failure.EffectOccurred:
+		t.tell(m.EffectRow, in.audience())
 	}
 	if (verdict == Granted || verdict == Finished) && in.Run != "" {
-		t.touch(in.Run)
-		t.Bind(in.Run, in.Step, e.ID)
+		t.bind(in, m.EffectRow)
 	}
-	if e == nil {
+	switch {
+	case m.EffectRow == nil:
 		return Claim{Verdict: verdict}, nil
+	case !in.maySee(m.EffectRow):
+		return Claim{verdict, Effect{ID: m.ID, State: m.State}, m.foreign}, nil
 	}
-	return Claim{verdict, t.present(e)}, nil
+	return Claim{verdict, t.present(m.EffectRow), m.foreign}, nil
 }
 
-// free reports that an effect does not stand in the way of an attempt.
-func free(e *EffectRow) bool { return e == nil || e.State == failure.EffectNotOccurred }
+// refile gives an effect the names of its latest action. was is the effect before that, or nil.
+func (t *txn) refile(was, e *EffectRow, views []ViewRow) {
+	if was != nil && was.Action == e.Action {
+		return
+	}
+	if was != nil {
+		t.Unfile(e.ID)
+	}
+	t.File(e, namesOf(&e.Action, views))
+}
+
+// bind ties the effect to the intent's step or, without one, keeps this life's place among the run's equal writes.
+func (t *txn) bind(in *Intent, e *EffectRow) {
+	t.touch(in.Run)
+	inSameSeries := in.counted() && e.inSeries() && e.Run == in.Run && e.Parent == in.Parent
+	if !inSameSeries {
+		t.Bind(in.Run, in.Step, e.ID)
+		return
+	}
+	t.Bind(in.Run, t.counter(in), e.ID)
+	// This life goes on to the next write only once it has had the result too.
+	if e.Delivered {
+		e.Delivered = false
+		t.PutEffect(*e)
+	}
+}
 
 // own returns the effect that the intent names or its step is bound to, or nil.
 func (t *txn) own(in *Intent) (*EffectRow, error) {
@@ -80,68 +125,13 @@ func (t *txn) own(in *Intent) (*EffectRow, error) {
 	return t.found(t.Bound(in.Run, in.Step)), nil
 }
 
-// find returns the action's effect or nil, and the generation that a new one would have.
-// An effect that did not occur gives way to any later match that did, or may have.
-func (t *txn) find(in *Intent, own *EffectRow) (*EffectRow, int64) {
-	if !free(own) {
-		return own, 0
-	}
-	spare, generation := own, int64(0)
-	if in.Identity != "" {
-		spare, generation = nil, 1
-		if e := t.found(t.Identified(in.Tool, in.Identity)); e != nil {
-			generation = e.Generation + 1
-			if free(e) {
-				spare = e
-			} else if e.Unfinished() || t.inWindow(e, e.Window) || t.inWindow(e, in.Window) {
-				return e, 0
-			}
-		}
-	}
-	if !in.Repeatable {
-		if e := t.repeated(in); e != nil {
-			return e, 0
-		}
-		if spare == nil && in.Step == "" {
-			if e := t.found(t.Latest(in.Scope, in.Tool, in.Fingerprint)); free(e) {
-				spare = e
-			}
-		}
-	}
-	// Other steps may be bound to the spare, and late evidence may come for it, so it keeps its tool and identity.
-	if spare != nil && (spare.Tool != in.Tool || spare.Identity != in.Identity) {
-		spare = nil
-	}
-	return spare, generation
-}
+// handover is how long a result may take to reach its caller.
+const handover = 3 * time.Second
 
-// repeated returns the effect of an equal call that this one would repeat, or nil. Doubt about one outweighs the success of another.
-func (t *txn) repeated(in *Intent) (done *EffectRow) {
-	for _, e := range t.Outstanding(in.Scope, in.Tool, in.Fingerprint) {
-		t.refresh(&e)
-		switch sibling := in.Distinct && in.Step != "" && e.Step != "" && e.Run == in.Run; {
-		case sibling && !e.State.Unsettled():
-		case e.Unfinished():
-			return &e
-		case done == nil:
-			done = &e
-		}
-	}
-	return done
-}
-
-func (t *txn) unsettledIn(scope, tool string) *EffectRow {
-	for _, e := range t.Unfinished(scope, tool) {
-		if t.refresh(&e); e.State.Unsettled() {
-			return &e
-		}
-	}
-	return nil
-}
-
-// judge gives the verdict, approval aside. Barred means that the effect is another action's, which holds the tool.
-func (t *txn) judge(in *Intent, e *EffectRow, barred bool) Verdict {
-	same := e != nil && e.Tool == in.Tool && e.Fingerprint == in.Fingerprint
+// judge gives the verdict, approval aside.
+func (t *txn) judge(in *Intent, m match) Verdict {
+	e := m.EffectRow
+	same := e != nil && !m.foreign && in.maySee(e) && in.IsRepeatOf(&e.Action)
 	if same && e.State == failure.EffectOccurred {
 		return Finished
 	}
@@ -151,9 +141,11 @@ func (t *txn) judge(in *Intent, e *EffectRow, barred bool) Verdict {
 		return Stopped
 	case free(e):
 		return Granted
-	case e.State == Pending:
+	case e.State == Pending, m.foreign && t.isBeingHandedOver(e):
 		return Busy
-	case barred:
+	case !in.maySee(e), m.foreign && e.State == failure.EffectOccurred:
+		return Elsewhere
+	case m.foreign:
 		return Unsettled
 	case !same:
 		return Conflict
@@ -161,6 +153,10 @@ func (t *txn) judge(in *Intent, e *EffectRow, barred bool) Verdict {
 		return Granted
 	}
 	return Unsettled
+}
+
+func (t *txn) isBeingHandedOver(e *EffectRow) bool {
+	return e.State == failure.EffectOccurred && e.SettledBy == FromAttempt && t.now.Sub(e.Settled) < handover
 }
 
 // safeToResend needs the word both of the earlier attempt and of this one, as the contract may have changed between them.
@@ -175,36 +171,53 @@ func (t *txn) safeToResend(in *Intent, e *EffectRow) bool {
 func unchanged(in *Intent, e *EffectRow) bool { return e.Via == in.Via && e.Exact == in.Exact }
 
 // nextAttempt returns the effect, or a new one, with the intent's action.
-func (t *txn) nextAttempt(in *Intent, e *EffectRow, generation int64) EffectRow {
+func (s *search) nextAttempt(e *EffectRow) EffectRow {
+	in := s.in
 	if e == nil {
-		return EffectRow{
-			Effect: Effect{ID: newID("eff_"), Action: in.Action, Created: t.now},
-			Seq:    t.seq.Add(1), Generation: generation, KeySaved: t.now,
+		created := s.now
+		// A series keeps its order even if the clock is set back.
+		if s.last != nil && !created.After(s.last.Created) {
+			created = s.last.Created.Add(1)
 		}
+		return EffectRow{Effect: Effect{ID: newID("eff_"), Action: in.Action, Created: created}, Seq: s.seq.Add(1), KeySaved: s.now}
 	}
 	next := *e
 	next.Action = in.Action
-	next.Identity = e.Identity
-	if unchanged(in, e) && e.Key != "" {
+	startsAfresh := in.NewCall && e.wasRefused()
+	if unchanged(in, e) && e.Key != "" && !startsAfresh {
 		next.Key = e.Key
-	} else {
-		next.KeySaved = t.now
 	}
-	next.Approved = e.Approved && unchanged(in, e)
+	if next.Key != e.Key || !unchanged(in, e) {
+		next.KeySaved = s.now
+	}
+	if e.Exact != in.Exact {
+		next.ApprovedAt = time.Time{}
+	}
 	return next
 }
 
-// approve reports whether the attempt has any approval that it needs, and spends it.
-func (t *txn) approve(in *Intent, e *EffectRow) bool {
-	if in.Approval == "" || e.Approved {
+// wasRefused reports that nothing happened, and that the latest attempt was turned away.
+func (e *EffectRow) wasRefused() bool {
+	return e.State == failure.EffectNotOccurred && len(e.Tries) > 0 && e.Tries[len(e.Tries)-1].Ending == contract.Refused
+}
+
+// approve reports whether the attempt is not denied and has any approval that it needs, which it spends.
+func (t *txn) approve(a Approval, e *EffectRow) bool {
+	if a.Topic == "" {
 		return true
 	}
-	approval, ok := t.current(in.Approval)
-	if !ok || approval.Decision.Choice != Approve {
+	request, asked := t.current(a.Topic)
+	stillApproved := !e.ApprovedAt.IsZero() && (a.Lifetime == 0 || t.now.Sub(e.ApprovedAt) < a.Lifetime)
+	switch {
+	case asked && request.Decision.Choice == Deny:
+		return false
+	case !a.Needed, stillApproved:
+		return true
+	case !asked || request.Decision.Choice != Approve:
 		return false
 	}
-	t.close(approval)
-	e.Approved = true
+	t.close(request)
+	e.ApprovedAt = request.DecidedAt
 	return true
 }
 

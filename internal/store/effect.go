@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 )
 
 // Pending is the state of an effect while an attempt is out. The other states are the failure.Effect values.
@@ -21,6 +22,8 @@ type Effect struct {
 	// Adrift means that an attempt was never reported, and its sender is not known to be dead.
 	// It may still arrive, so no status check can show that nothing happened.
 	Adrift bool
+	// Ending is that of the attempt in doubt which leaves most open.
+	Ending contract.Ending
 	// KeyAge is the time since the key was first saved. Quiet is the time since the latest
 	// attempt was reported or, if it never was, since its lease ran out or a write found its owner dead.
 	KeyAge, Quiet time.Duration
@@ -35,19 +38,18 @@ type Effect struct {
 	Created, Updated time.Time
 }
 
-// Action is what a write asks for. Every hash is of exact canonical JSON without the key.
+// Action is what a write asks for.
 type Action struct {
-	// Run and Step made the latest attempt. Step is "" if the caller has no id for it.
-	Run, Step string
-	// Scope is where an equal call counts as a repeat: a run, or all who use one server.
-	Scope string
+	// Run and Step made the latest attempt. Step is "" if the caller has no id for it, and Parent is then the step around it, or "".
+	Run, Step, Parent string
+	Scope             Scope
+	Caller            Caller
 	// Tool is the tool that the step names. Via is the one that the latest attempt went to, which differs after a fallback.
 	Tool, Via string
-	// Arguments is JSON, not masked. Exact hashes all of it; Fingerprint leaves out the ignored arguments.
-	Arguments, Exact, Fingerprint string
-	// Identity hashes the arguments that make two calls one action, or is "". A Window of 0 is for ever.
-	Identity string
-	Window   time.Duration
+	// Arguments is JSON, or "" if only a hash may be stored. The hashes are those of its contract.Name.
+	Arguments, Exact, Fingerprint, Identity string
+	// Window is how long the identity holds. 0 is for ever.
+	Window time.Duration
 	// Key is the idempotency key, and Retention how long the provider honours it: 0 if it does not.
 	Key       string
 	Retention time.Duration
@@ -57,39 +59,58 @@ type Action struct {
 	Cleanup               string
 }
 
-// Intent asks to send an attempt. The action's effect is the first of these that exists:
+// Intent asks to send an attempt. The effect that it is about is the first of these that did or may have occurred:
 //
-//  1. the one named by Effect;
-//  2. the one that Run and Step made or replayed before;
-//  3. one with the same Tool and Identity that is not settled, or occurred inside its window, or did not occur;
-//  4. one with the same Scope, Tool and Fingerprint that is not settled, or occurred and was not delivered;
-//     for an intent without a Step, also the latest one if it did not occur;
-//  5. for an Exclusive tool, any effect of it in the Scope that is unknown or partial;
-//  6. a new one.
+//  1. the one named by Effect, or else the one that Run and Step made or replayed before;
+//  2. for an intent without a Step, the next equal write of the run that this Life has not had;
+//  3. one with the same identity that is not settled, or is inside its window or the intent's;
+//  4. one of an equal call that is not settled, or was not delivered, unless the action is Repeatable;
+//  5. for an Exclusive tool, any of the caller's that is unknown or partial.
 //
-// A Repeatable action skips 4: it is harmless to repeat, and may be needed again.
-// An effect that did not occur gives way to any later match that did or may have, and to a new one
-// if the intent has another Tool or Identity. A window is the longer of the effect's and the intent's.
-// However it is found, no second effect of one identity is ever pending or occurred inside the window.
+// Otherwise the attempt is added to one of them that did not occur, or to a new effect.
+// Stored arguments are compared in the intent's views, and the effects of its tool's Kin count as its own.
 type Intent struct {
 	Action
+	// Equal, Identifying and Vaguer are those of the call's contract.Name.
+	Equal, Identifying contract.View
+	Vaguer             []string
+	// Kin is nil for a tool that has none.
+	Kin func(tool string) bool
+	// Life tells this execution of the run from earlier ones. It is "" for a run that cannot be started again.
+	Life string
+
 	// Effect continues an effect that an earlier claim returned.
 	Effect string
+	// NewCall means that the caller, and not a recovery, asks for the attempt.
+	NewCall bool
 	// Resend asks to send an unknown or partial effect again. It is granted only if the action is Repeatable,
 	// or Via and Exact are unchanged and the saved key is inside its retention, by both the saved action
 	// and this one. The doubt outlives the attempt.
-	Resend bool
-	// Approval is the topic of an approval that the attempt needs, or "". An approved, unexpired escalation is
-	// closed by the grant, and covers the effect's later attempts for as long as Via and Exact stay the same.
-	Approval string
+	Resend   bool
+	Approval Approval
 	Lease    time.Duration
+	// Cooldown is how long a caller is held off by news of an equal call that took effect elsewhere.
+	Cooldown time.Duration
 	// Remote means that another process sends the attempt, so only the lease shows whether it is still out.
 	Remote bool
 	// Distinct means that a program named the step, so the other named steps of its run are other actions.
-	// Rule 4 then passes over their effects, unless they are unknown or partial.
-	Distinct bool
+	// Alongside means that so are the run's attempts which are still out. Neither passes over an effect in doubt.
+	Distinct, Alongside bool
 	// Peek only finds the effect: the verdict is Free in place of Granted or Unapproved, and no intent is saved.
 	Peek bool
+}
+
+// LatestLife is the Life of a caller that does not name its own. It ends with each journal that Restarts the run.
+const LatestLife = "\x00latest"
+
+// Approval is what an attempt asks of a person's decision on its action.
+type Approval struct {
+	// Topic is that of the action's request for approval, or "". While a denial stands on it, no attempt is granted.
+	Topic string
+	// Needed means that the request must have been approved. The grant closes it, and it covers the effect's
+	// later attempts, by any tool, while Exact stays the same and for Lifetime after the decision. 0 is for ever.
+	Needed   bool
+	Lifetime time.Duration
 }
 
 // Verdict is the answer to an intent.
@@ -97,16 +118,18 @@ type Verdict string
 
 // The verdicts.
 const (
-	// Granted: the effect is pending, with the key to send. A later attempt keeps the saved
-	// key if Via and Exact are unchanged, and otherwise takes the intent's.
+	// Granted: the effect is pending, with the key to send. A later attempt keeps the saved key, unless Via
+	// or Exact has changed or it is a NewCall after a refusal, which a provider would replay.
 	Granted Verdict = "granted"
 	// Finished: the effect has occurred. The step is bound to it from now on.
 	Finished Verdict = "finished"
 	// Busy: another attempt is out, perhaps with other arguments.
 	Busy Verdict = "busy"
-	// Unsettled: the effect is unknown or partial. For an Exclusive tool it may be another action's.
+	// Unsettled: the effect is unknown or partial.
 	Unsettled Verdict = "unsettled"
-	// Conflict: the step or the identity has an effect with another Tool or Fingerprint, which occurred or may have.
+	// Elsewhere: the effect occurred or may have, for another caller, server or run.
+	Elsewhere Verdict = "elsewhere"
+	// Conflict: the step or the identity has the effect of another call, which occurred or may have.
 	Conflict Verdict = "conflict"
 	// Unapproved: the attempt needs an approval that has not been given.
 	Unapproved Verdict = "unapproved"
@@ -116,10 +139,13 @@ const (
 	Stopped Verdict = "stopped"
 )
 
-// Claim is a verdict and the effect that it is about, if there is one.
+// Claim is a verdict and the effect that it is about, if there is one. Of an effect that
+// the caller may not see, it has only the ID and the State. With Free, the effect may be an earlier equal call's.
 type Claim struct {
 	Verdict Verdict
 	Effect  Effect
+	// Foreign means that the effect holds the intent up, but is not known to be the same action.
+	Foreign bool
 }
 
 // Source is where evidence comes from.
@@ -146,6 +172,9 @@ type Evidence struct {
 	Fence  int64
 	Source Source
 	Shows  failure.Effect
+	Ending contract.Ending
+	// Forget removes the effect, which was saved only in case the attempt's reply was lost.
+	Forget bool
 	// Result is stored if the evidence shows occurred.
 	Result, Note  string
 	Contradiction *Escalation

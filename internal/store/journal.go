@@ -12,7 +12,9 @@ const Running failure.Status = "running"
 // Run is a run as the ledger last heard of it.
 type Run struct {
 	ID, Task string
-	Status   failure.Status
+	// Caller is whose run it is. The first journal says so, and no other credential's is taken.
+	Caller Caller
+	Status failure.Status
 	// Progress is the latest "retrying n / N", or "".
 	Progress string
 	Cost     float64
@@ -32,4 +34,6 @@ type Journal struct {
 	Delivered []string
 	// Closed lists escalations that have been acted on, or no longer matter.
 	Closed []string
+	// Restarts means that the run's next writes are those of another life.
+	Restarts bool
 }

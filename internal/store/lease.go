@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 )
 
 func (l *ledger) Renew(ctx context.Context, effect string, fence int64, lease time.Duration) error {
@@ -117,6 +118,15 @@ func (e *EffectRow) adrift() bool {
 	return e.Unfinished() && slices.ContainsFunc(e.Tries, func(try Try) bool { return try.Out && try.Shows.Unsettled() })
 }
 
+func (e *EffectRow) ending() contract.Ending {
+	for _, ending := range [...]contract.Ending{contract.MayBeRunning, contract.Answered, contract.Refused} {
+		if slices.ContainsFunc(e.Tries, func(try Try) bool { return try.Shows.Unsettled() && try.Ending == ending }) {
+			return ending
+		}
+	}
+	return contract.MayBeRunning
+}
+
 // try finds the attempt that was granted with a fence, or is -1.
 func (e *EffectRow) try(fence int64) int {
 	return slices.IndexFunc(e.Tries, func(try Try) bool { return try.Fence == fence })
@@ -124,7 +134,7 @@ func (e *EffectRow) try(fence int64) int {
 
 func (t *txn) present(e *EffectRow) Effect {
 	effect := e.Effect
-	effect.Adrift = e.adrift()
+	effect.Adrift, effect.Ending = e.adrift(), e.ending()
 	effect.KeyAge = max(0, t.now.Sub(e.KeySaved))
 	if e.State != Pending {
 		effect.Quiet = max(0, t.now.Sub(e.QuietSince))

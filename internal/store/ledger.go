@@ -59,11 +59,12 @@ func update[T any](ctx context.Context, l *ledger, j *Journal, change func(*txn)
 	unsent := l.takeUnsent()
 	err := l.backend.Update(ctx, func(rows Rows) {
 		t := &txn{Rows: rows, now: rows.Now(), seq: &l.seq, writable: true}
-		t.record(j)
 		for _, g := range unsent {
 			t.retract(g)
 		}
-		result, refusal = change(t)
+		if refusal = t.record(j); refusal == nil {
+			result, refusal = change(t)
+		}
 	})
 	if err != nil {
 		l.addUnsent(unsent...)

@@ -64,7 +64,9 @@ func (t *txn) finished(run *RunRow, cutoff time.Time) bool {
 }
 
 func (t *txn) effectMatters(e *EffectRow, cutoff time.Time) bool {
-	return e.Unfinished() || e.Updated.After(cutoff) || slices.ContainsFunc(t.About(e.ID), t.isOpen)
+	// Doubt about a write that is safe to repeat holds nothing up.
+	inDoubt := e.Unfinished() && !e.Repeatable
+	return inDoubt || e.Updated.After(cutoff) || slices.ContainsFunc(t.About(e.ID), t.isOpen)
 }
 
 func (t *txn) escalationMatters(e EscalationRow, cutoff time.Time) bool {

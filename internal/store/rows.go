@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 )
 
 // Backend holds the ledger's rows and knows nothing of what they mean.
@@ -31,15 +32,23 @@ type Rows interface {
 
 	Effect(id string) (EffectRow, bool)
 	PutEffect(EffectRow)
-	// Identified returns the effect of the highest Generation.
-	Identified(tool, identity string) (EffectRow, bool)
-	// Outstanding lists, oldest first, such effects of equal calls.
-	Outstanding(scope, tool, fingerprint string) []EffectRow
-	// Latest returns the newest effect of equal calls, and is asked only if none is Outstanding.
-	Latest(scope, tool, fingerprint string) (EffectRow, bool)
-	// Unfinished lists such effects of a tool in a scope, and AllUnfinished every one, oldest first.
-	Unfinished(scope, tool string) []EffectRow
+	// Unfinished lists such effects of a tool, and AllUnfinished every one, oldest first.
+	Unfinished(tool string) []EffectRow
 	AllUnfinished() []EffectRow
+	// ToolEffects lists a tool's effects in order of id, from after the given one.
+	ToolEffects(tool, after string, limit int) []EffectRow
+
+	// File adds to a stored effect's names, and Unfile removes them all.
+	File(*EffectRow, []Name)
+	Unfile(effect string)
+	// Named lists, oldest first, the effects of a name that are Outstanding, and the latest of each other standing.
+	Named(Name) []EffectRow
+	// NextNamed returns the oldest effect of a name that is newer than the given one, if there is one.
+	NextNamed(name Name, after *EffectRow) (EffectRow, bool)
+	// Tools lists the tools that have had effects.
+	Tools() []string
+	Views(tool string) []ViewRow
+	PutView(ViewRow)
 
 	// Bind ties an effect to a run and, unless step is "", makes it that step's. The step's earlier effect stays with the run.
 	Bind(run, step, effect string)
@@ -72,38 +81,67 @@ type Rows interface {
 	LooseEscalations(cutoff time.Time, after string, limit int) []EscalationRow
 	// DeleteRun also removes the run's events, kept reads and ties to effects.
 	DeleteRun(id string)
+	// DeleteEffect also removes the effect's names, and Untie its ties to a run.
 	DeleteEffect(id string)
+	Untie(run, effect string)
 	DeleteEscalation(id string)
 }
 
-// EffectRow is an effect as it is stored. Its Adrift, KeyAge and Quiet are worked out when it is read.
+// EffectRow is an effect as it is stored. Its Adrift, Ending, KeyAge and Quiet are worked out when it is read.
 type EffectRow struct {
 	Effect
 	// Seq orders rows that were made at the same instant.
-	Seq int64
-	// Generation counts the effects of one identity. Only the highest can be anything but occurred.
-	Generation int64
-	Tries      []Try
+	Seq   int64
+	Tries []Try
 	// Refuted is the fence at which the effect was last settled as not occurred, or 0.
 	Refuted int64
-	// Approved means that an approval was spent on this Via and Exact.
-	Approved                      bool
-	KeySaved, QuietSince, Settled time.Time
+	// Told has the time at which each other audience first heard that the effect had occurred.
+	Told map[string]time.Time
+	// ApprovedAt is when a person approved this Exact, or the zero time.
+	ApprovedAt, KeySaved, QuietSince, Settled time.Time
 }
 
 // Unfinished reports whether the effect is pending, unknown or partial.
 func (e *EffectRow) Unfinished() bool { return e.State == Pending || e.State.Unsettled() }
 
-// Outstanding reports whether an equal call would be a repeat of the effect.
-func (e *EffectRow) Outstanding() bool {
-	return e.Unfinished() || e.State == failure.EffectOccurred && !e.Delivered
+// Standing is how an effect bears on later calls. It is stored with its names.
+type Standing int
+
+// The standings.
+const (
+	// Void: it did not occur.
+	Void Standing = iota
+	// Closed: it occurred, and its result was delivered.
+	Closed
+	// Outstanding: an equal call would be a repeat of it.
+	Outstanding
+)
+
+// Standing returns the effect's.
+func (e *EffectRow) Standing() Standing {
+	switch {
+	case e.State == failure.EffectNotOccurred:
+		return Void
+	case e.State == failure.EffectOccurred && e.Delivered:
+		return Closed
+	}
+	return Outstanding
+}
+
+// ViewRow is a view in which a tool's effects are named. Until it is Complete, it covers the older ones only up to the id in Reached.
+type ViewRow struct {
+	Tool     string
+	View     contract.View
+	Reached  string
+	Complete bool
 }
 
 // Try is one attempt. It is stored as this JSON.
 type Try struct {
 	Fence int64 `json:"fence"`
 	// Shows is what is known of this attempt alone.
-	Shows failure.Effect `json:"shows"`
+	Shows  failure.Effect  `json:"shows"`
+	Ending contract.Ending `json:"ending,omitempty"`
 	// Out means that it has not been reported, and its owner is not known to be dead.
 	Out   bool      `json:"out,omitempty"`
 	Owner string    `json:"owner,omitempty"`
@@ -122,5 +160,5 @@ type EscalationRow struct {
 // RunRow is a run as it is stored.
 type RunRow struct {
 	Run
-	Seq, Events int64
+	Seq, Events, Restarts int64
 }

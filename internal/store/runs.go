@@ -14,9 +14,12 @@ func (l *ledger) Record(ctx context.Context, j *Journal) error {
 	return l.apply(ctx, j, func(*txn) error { return nil })
 }
 
-func (t *txn) record(j *Journal) {
+func (t *txn) record(j *Journal) error {
 	if j == nil {
-		return
+		return nil
+	}
+	if run, stored := t.Run(j.Run.ID); stored && !run.Admits(j.Run.Caller) {
+		return ErrNotYours
 	}
 	for _, id := range j.Delivered {
 		if e, ok := t.Effect(id); ok && !e.Delivered {
@@ -30,13 +33,19 @@ func (t *txn) record(j *Journal) {
 		}
 	}
 	if j.Run.ID == "" {
-		return
+		return nil
 	}
 	run := t.active(j.Run.ID)
+	if run.Caller == anyone {
+		run.Caller = j.Run.Caller
+	}
 	run.Task, run.Status = cmp.Or(j.Run.Task, run.Task), cmp.Or(j.Run.Status, run.Status)
 	run.Progress = j.Run.Progress
 	if j.Run.Cost > run.Cost {
 		run.Cost = min(j.Run.Cost, math.MaxFloat64)
+	}
+	if j.Restarts {
+		run.Restarts++
 	}
 	earlier := run.Events
 	run.Events += int64(len(j.Events))
@@ -44,13 +53,17 @@ func (t *txn) record(j *Journal) {
 	if len(j.Events) > 0 {
 		t.AddEvents(run.ID, earlier, j.Events)
 	}
+	return nil
 }
+
+// Admits reports whether a caller may act in the run. A program that holds the ledger itself may act in any.
+func (r *Run) Admits(caller Caller) bool { return caller == "" || r.Caller.Admits(caller) }
 
 // active returns a run, new if need be, as updated now.
 func (t *txn) active(id string) RunRow {
 	run, ok := t.Run(id)
 	if !ok {
-		run.Run = Run{ID: id, Status: Running, Created: t.now}
+		run.Run = Run{ID: id, Caller: anyone, Status: Running, Created: t.now}
 	}
 	run.Updated, run.Seq = t.now, t.seq.Add(1)
 	return run

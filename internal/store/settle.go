@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/contract"
 )
 
 func (l *ledger) Settle(ctx context.Context, ev *Evidence, j *Journal) (Effect, error) {
@@ -19,6 +20,10 @@ func (l *ledger) Settle(ctx context.Context, ev *Evidence, j *Journal) (Effect, 
 		if err != nil {
 			return Effect{}, err
 		}
+		if ev.Forget {
+			t.forget(e)
+			return Effect{}, nil
+		}
 		if ev.Source == FromAttempt {
 			err = t.settleAttempt(e, ev)
 		} else {
@@ -26,6 +31,14 @@ func (l *ledger) Settle(ctx context.Context, ev *Evidence, j *Journal) (Effect, 
 		}
 		return t.present(e), err
 	})
+}
+
+func (t *txn) forget(e *EffectRow) {
+	for _, about := range t.About(e.ID) {
+		t.close(about)
+	}
+	t.Untie(e.Run, e.ID)
+	t.DeleteEffect(e.ID)
 }
 
 func (t *txn) settleAttempt(e *EffectRow, ev *Evidence) error {
@@ -45,15 +58,17 @@ func (t *txn) settleAttempt(e *EffectRow, ev *Evidence) error {
 // report applies what the sender of one attempt saw.
 func (t *txn) report(e *EffectRow, i int, ev *Evidence) {
 	try := &e.Tries[i]
-	if !try.learns(ev.Shows) {
+	endsLate := try.Shows == failure.EffectUnknown && try.Ending == contract.MayBeRunning && ev.Ending != contract.MayBeRunning
+	if !try.learns(ev.Shows) && !endsLate {
 		return
 	}
-	if try.Shows == Pending {
-		// A reader whose clock was later than this transaction's may have been shown the next fence, as adrift.
+	if try.Shows == Pending || endsLate {
+		// A check that began while the attempt was running counts for nothing. And a reader whose
+		// clock was later than this transaction's may have been shown the next fence, as adrift.
 		e.Fence++
 	}
 	wasOut := try.Out
-	try.Shows, try.Out = ev.Shows, false
+	try.Shows, try.Ending, try.Out = ev.Shows, ev.Ending, false
 	e.QuietSince, e.Updated = t.now, t.now
 
 	contradicts := e.Refuted > try.Fence && (ev.Shows == failure.EffectOccurred || ev.Shows == failure.EffectPartial)

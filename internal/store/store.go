@@ -1,5 +1,5 @@
 // Package store is the ledger: what was intended, what took effect, and what waits for a person.
-// Each method but Prune is one transaction, and every time in it is the database's.
+// Each method but Prune makes its change in one transaction, and every time in it is the database's.
 package store
 
 import (
@@ -64,6 +64,8 @@ var (
 	ErrNotFound = errors.New("not in the ledger")
 	ErrStale    = errors.New("the ledger has moved on")
 	ErrDecided  = errors.New("already decided")
+	// ErrNotYours is a journal for a run that another caller began. Nothing is saved.
+	ErrNotYours = errors.New("the run belongs to another caller")
 	// ErrNotOffered is a decision that does not fit the escalation's kind.
 	ErrNotOffered = errors.New("not a decision that this escalation offers")
 )

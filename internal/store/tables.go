@@ -12,10 +12,12 @@ import (
 type tables struct {
 	now time.Time
 
-	effects                       map[string]EffectRow
-	byIdentity                    index[[2]string]
-	byCall, outstanding           index[[3]string]
-	unfinished                    index[[2]string]
+	effects    map[string]EffectRow
+	unfinished index[string]
+	names      map[string][]Name
+	// named has the effects of each name and standing, oldest first.
+	named                         index[filing]
+	views                         map[string][]ViewRow
 	ties                          map[string]int
 	escalations                   map[string]EscalationRow
 	byTopic, byEffect, byRun, due index[string]
@@ -53,7 +55,7 @@ func (x index[K]) move(id string, from K, was bool, to K, is bool) {
 func newTables() *tables {
 	return &tables{
 		effects: map[string]EffectRow{}, ties: map[string]int{},
-		byIdentity: index[[2]string]{}, unfinished: index[[2]string]{}, byCall: index[[3]string]{}, outstanding: index[[3]string]{},
+		unfinished: index[string]{}, names: map[string][]Name{}, named: index[filing]{}, views: map[string][]ViewRow{},
 		escalations: map[string]EscalationRow{},
 		byTopic:     index[string]{}, byEffect: index[string]{}, byRun: index[string]{}, due: index[string]{},
 		runs: map[string]*memoryRun{},
@@ -71,22 +73,22 @@ func (m *tables) Effect(id string) (EffectRow, bool) {
 
 func (m *tables) PutEffect(e EffectRow) {
 	e.Tries = slices.Clone(e.Tries)
-	m.indexEffect(e.ID, &e)
+	old, names := m.effects[e.ID], m.names[e.ID]
+	m.unfinished.move(e.ID, old.Tool, old.Unfinished(), e.Tool, e.Unfinished())
+	if old.Standing() == e.Standing() {
+		m.effects[e.ID] = e
+		return
+	}
+	m.Unfile(e.ID)
 	m.effects[e.ID] = e
+	m.File(&e, names)
 }
 
 func (m *tables) DeleteEffect(id string) {
-	m.indexEffect(id, &EffectRow{})
-	delete(m.effects, id)
-}
-
-func (m *tables) indexEffect(id string, e *EffectRow) {
 	old := m.effects[id]
-	from, to := [3]string{old.Scope, old.Tool, old.Fingerprint}, [3]string{e.Scope, e.Tool, e.Fingerprint}
-	m.byIdentity.move(id, [2]string{old.Tool, old.Identity}, old.Identity != "", [2]string{e.Tool, e.Identity}, e.Identity != "")
-	m.byCall.move(id, from, old.ID != "", to, e.ID != "")
-	m.outstanding.move(id, from, old.Outstanding(), to, e.Outstanding())
-	m.unfinished.move(id, [2]string(from[:2]), old.Unfinished(), [2]string(to[:2]), e.Unfinished())
+	m.unfinished.move(id, old.Tool, old.Unfinished(), "", false)
+	m.Unfile(id)
+	delete(m.effects, id)
 }
 
 func pick[Row any](table map[string]Row, ids []string) []Row {
@@ -106,24 +108,14 @@ func last[Row any](table map[string]Row, ids []string) (none Row, _ bool) {
 
 func (m *tables) oldestFirst(ids []string) []EffectRow {
 	rows := pick(m.effects, ids)
-	slices.SortFunc(rows, func(a, b EffectRow) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortFunc(rows, func(a, b EffectRow) int { return a.Compare(&b) })
 	return rows
 }
 
-func (m *tables) Identified(tool, identity string) (EffectRow, bool) {
-	return last(m.effects, m.byIdentity[[2]string{tool, identity}])
-}
+func (m *tables) Unfinished(tool string) []EffectRow { return m.oldestFirst(m.unfinished[tool]) }
 
-func (m *tables) Outstanding(scope, tool, fingerprint string) []EffectRow {
-	return m.oldestFirst(m.outstanding[[3]string{scope, tool, fingerprint}])
-}
-
-func (m *tables) Latest(scope, tool, fingerprint string) (EffectRow, bool) {
-	return last(m.effects, m.byCall[[3]string{scope, tool, fingerprint}])
-}
-
-func (m *tables) Unfinished(scope, tool string) []EffectRow {
-	return m.oldestFirst(m.unfinished[[2]string{scope, tool}])
+func (m *tables) ToolEffects(tool, after string, limit int) []EffectRow {
+	return page(m.effects, after, limit, func(e EffectRow) bool { return e.Tool == tool })
 }
 
 func (m *tables) AllUnfinished() []EffectRow {
@@ -149,6 +141,17 @@ func (m *tables) untie(run *memoryRun, effect string) {
 	delete(run.effects, effect)
 	if m.ties[effect]--; m.ties[effect] == 0 {
 		delete(m.ties, effect)
+	}
+}
+
+func (m *tables) Untie(id, effect string) {
+	run := m.run(id)
+	hasStep, tied := run.effects[effect]
+	if tied {
+		m.untie(run, effect)
+	}
+	if hasStep {
+		maps.DeleteFunc(run.steps, func(_, bound string) bool { return bound == effect })
 	}
 }
 

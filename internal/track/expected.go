@@ -41,7 +41,7 @@ func (s *Step) emptyIsAnAnswer() bool {
 	case s.Kind == SearchCode:
 		return true
 	case s.Hidden && s.Call.Result.Status != string(failure.EmptyRetrieval) && s.query() == "":
-		return !s.classifiedByContract()
+		return !s.Ruled
 	}
 	return s.query() == "" && s.name().nouns.Shared(availabilityWords) > 0
 }

@@ -30,6 +30,11 @@ type Step struct {
 	classify.Verdict
 	// Pending means that the outcome is not known. It is no failure.
 	Pending bool
+	// Ruled means that a classify rule of the contract gave the verdict, and ruledEffect is that rule's word on the effect, or "".
+	Ruled       bool
+	ruledEffect failure.Effect
+	// named means that the result's status is its class.
+	named bool
 	// Effect is what became of the action.
 	Effect failure.Effect
 	// Expected says why a failure opens no episode, or is "".
@@ -83,7 +88,7 @@ func Describe(c *contract.Contract, e *trace.Event) *Step {
 	if s.Kind != Model {
 		s.describeTool()
 	}
-	s.Effect = s.findEffect()
+	s.Effect = s.reportedEffect()
 	if s.Class != "" {
 		s.Expected = s.whyExpected()
 	}
@@ -136,12 +141,14 @@ func (s *Step) classify() {
 	s.read(in)
 	if named != "" {
 		s.Class, s.Hidden, s.Message = named, false, cmp.Or(strings.TrimSpace(s.Message), string(named))
+		s.named = string(named) == result.Status
 	}
 	if s.Command != nil && s.Command.Main != nil && (s.Class != "" || s.contract.NamesCommands()) {
 		s.Subject.Command = strings.Join(s.Command.Main.Words, " ")
 	}
-	if class, matched := s.contract.Classify(s.Subject, s.variables); matched {
-		s.Verdict = classify.Verdict{Class: class, Message: cmp.Or(s.Message, "a classify rule of the contract matches"), Hidden: s.Class == "" || s.Hidden}
+	if ruling, matched := s.contract.Classify(s.Subject, s.variables); matched {
+		s.Ruled, s.ruledEffect = true, ruling.Effect
+		s.Verdict = classify.Verdict{Class: ruling.Class, Message: cmp.Or(s.Message, "a classify rule of the contract matches"), Hidden: s.Class == "" || s.Hidden}
 	}
 }
 
@@ -196,45 +203,39 @@ func (s *Step) describeTool() {
 		s.Tool.Effect = trace.Read
 	}
 	// A write that returns an empty list has not failed to find anything.
-	if s.Class == failure.EmptyRetrieval && s.Hidden && !s.Reads() && s.Tool.Effect != "" && !s.classifiedByContract() {
+	if s.Class == failure.EmptyRetrieval && s.Hidden && !s.Reads() && s.Tool.Effect != "" && !s.Ruled {
 		s.Verdict = classify.Verdict{}
 	}
 }
 
-func (s *Step) classifiedByContract() bool {
-	_, matched := s.contract.Classify(s.Subject, s.variables)
-	return matched
-}
-
-// findEffect takes a write as not having occurred only on evidence that it was refused or never sent.
-func (s *Step) findEffect() failure.Effect {
+// reportedEffect is the effect for a report, which may rest on a guess.
+func (s *Step) reportedEffect() failure.Effect {
 	switch result := s.Call.Result; {
 	case result != nil && result.Effect != "":
 		return result.Effect
-	case s.Reads():
-		return failure.EffectNotOccurred
 	case s.Pending:
-		return failure.EffectUnknown
-	case s.Class == "":
-		return failure.EffectOccurred
-	case result.HTTPStatus >= 500 && s.Class != failure.RateLimited:
-		return failure.EffectUnknown
-	case s.Command != nil && s.Command.changedBeforeFailing() && !s.Tool.Effect.Accumulates():
-		return failure.EffectPartial
-	case result.HTTPStatus >= 400 && result.HTTPStatus != 408 && result.HTTPStatus != 499, s.Kind == EditFile && s.Class == failure.Unknown,
-		classify.NeverSent(s.Message):
-		return failure.EffectNotOccurred
+		return s.contract.EffectOf(contract.Evidence{Tool: s.Tool.Effect, Fate: contract.Unanswered}).Effect
 	}
-	switch family := s.contract.Family(s.Class); s.Class {
-	case failure.RateLimited, failure.MissingDependency, failure.QuotaExhausted:
-	case failure.ToolUnavailable, failure.Cancelled, failure.Unknown, failure.ExecutionError, failure.ReasoningError, failure.MalformedOutput:
-		return failure.EffectUnknown
-	default:
-		if family == failure.FamilyTransient || family == failure.FamilyDependency {
-			return failure.EffectUnknown
-		}
+	return s.contract.EffectOf(s.Evidence()).Effect
+}
+
+// Evidence is what the record of a finished call shows of its effect.
+func (s *Step) Evidence() contract.Evidence {
+	result := s.Call.Result
+	e := contract.Evidence{Tool: s.Tool.Effect, Class: s.Class, ClassBasis: contract.Inferred, Status: result.HTTPStatus, Stated: s.ruledEffect}
+	if s.named || s.Ruled {
+		e.ClassBasis = contract.Declared
 	}
-	return failure.EffectNotOccurred
+	if s.Class == "" || s.Reads() {
+		return e
+	}
+	e.SoundsUnsent = classify.SoundsUnsent(s.Message) || (s.Kind == EditFile && s.Class == failure.Unknown)
+	if s.Command != nil {
+		e.PartlyRan = s.Command.changedBeforeFailing()
+	} else if s.Kind == General {
+		e.SoundsDone = classify.SoundsDone(result.Text())
+	}
+	return e
 }
 
 // variables gives conditions the result's own fields, and those of a JSON output, under one name.

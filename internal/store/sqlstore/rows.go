@@ -63,16 +63,16 @@ func (tb table[Row]) put(r *rows, row *Row, derived ...any) {
 }
 
 var effects = newTable("setback_effects", "id",
-	`id, generation, state, fence, refuted, attempts, tries, delivered, approved, settled_by,
-	created, seq, updated, key_saved, quiet_since, settled,
-	run, step, scope, tool, via, exact, fingerprint, identity, identity_window,
+	`id, state, fence, refuted, attempts, tries, delivered, told, settled_by,
+	created, seq, updated, approved_at, key_saved, quiet_since, settled,
+	run, step, parent, scope, caller, tool, via, exact, fingerprint, identity, identity_window,
 	idempotency_key, retention, is_repeatable, is_exclusive, cleanup, note, arguments, result`,
-	"identity_key, tool_key, call_key, unfinished, outstanding",
+	"unfinished",
 	func(e *store.EffectRow) []any {
 		return []any{
-			&e.ID, &e.Generation, &e.State, &e.Fence, &e.Refuted, &e.Attempts, asJSON{&e.Tries}, &e.Delivered, &e.Approved, &e.SettledBy,
-			&e.Created, &e.Seq, &e.Updated, &e.KeySaved, &e.QuietSince, &e.Settled,
-			&e.Run, &e.Step, &e.Scope, &e.Tool, &e.Via, &e.Exact, &e.Fingerprint, &e.Identity, &e.Window,
+			&e.ID, &e.State, &e.Fence, &e.Refuted, &e.Attempts, asJSON{&e.Tries}, &e.Delivered, asJSON{&e.Told}, &e.SettledBy,
+			&e.Created, &e.Seq, &e.Updated, &e.ApprovedAt, &e.KeySaved, &e.QuietSince, &e.Settled,
+			&e.Run, &e.Step, &e.Parent, &e.Scope, &e.Caller, &e.Tool, &e.Via, &e.Exact, &e.Fingerprint, &e.Identity, &e.Window,
 			&e.Key, &e.Retention, &e.Repeatable, &e.Exclusive, &e.Cleanup, &e.Note, &e.Arguments, &e.Result,
 		}
 	})
@@ -82,24 +82,22 @@ const oldestFirst = " ORDER BY created, seq"
 func (r *rows) Effect(id string) (store.EffectRow, bool) { return effects.one(r, "WHERE id = ?", id) }
 
 func (r *rows) PutEffect(e store.EffectRow) {
-	effects.put(r, &e, keyOf(e.Tool, e.Identity), keyOf(e.Scope, e.Tool), keyOf(e.Scope, e.Tool, e.Fingerprint),
-		e.Unfinished(), e.Outstanding())
+	effects.put(r, &e, e.Unfinished())
+	// Every effect is outstanding until its first attempt has an outcome.
+	if e.Standing() != store.Outstanding || e.Fence > 1 {
+		r.exec("UPDATE setback_names SET standing = ? WHERE effect = ? AND standing != ?", e.Standing(), e.ID, e.Standing())
+	}
 }
 
-func (r *rows) Identified(tool, identity string) (store.EffectRow, bool) {
-	return effects.one(r, "WHERE identity_key = ? AND generation > 0 ORDER BY generation DESC LIMIT 1", keyOf(tool, identity))
+// ofTool takes the tool twice, since only the start of its name is indexed.
+const ofTool = "WHERE substr(tool, 1, 200) = substr(?, 1, 200) AND tool = ?"
+
+func (r *rows) Unfinished(tool string) []store.EffectRow {
+	return effects.all(r, ofTool+" AND unfinished = 1"+oldestFirst, tool, tool)
 }
 
-func (r *rows) Outstanding(scope, tool, fingerprint string) []store.EffectRow {
-	return effects.all(r, "WHERE call_key = ? AND outstanding = 1"+oldestFirst, keyOf(scope, tool, fingerprint))
-}
-
-func (r *rows) Latest(scope, tool, fingerprint string) (store.EffectRow, bool) {
-	return effects.one(r, "WHERE call_key = ? AND outstanding = 0 ORDER BY created DESC, seq DESC LIMIT 1", keyOf(scope, tool, fingerprint))
-}
-
-func (r *rows) Unfinished(scope, tool string) []store.EffectRow {
-	return effects.all(r, "WHERE tool_key = ? AND unfinished = 1"+oldestFirst, keyOf(scope, tool))
+func (r *rows) ToolEffects(tool, after string, limit int) []store.EffectRow {
+	return effects.all(r, ofTool+" AND id > ? ORDER BY id LIMIT ?", tool, tool, after, limit)
 }
 
 func (r *rows) AllUnfinished() []store.EffectRow {
@@ -185,9 +183,9 @@ func orAll(limit int) int {
 	return limit
 }
 
-var runs = newTable("setback_runs", "id", "id, task, status, progress, cost, stopped_by, events, created, updated, seq", "",
+var runs = newTable("setback_runs", "id", "id, task, caller, status, progress, cost, stopped_by, events, restarts, created, updated, seq", "",
 	func(r *store.RunRow) []any {
-		return []any{&r.ID, &r.Task, &r.Status, &r.Progress, &r.Cost, &r.StoppedBy, &r.Events, &r.Created, &r.Updated, &r.Seq}
+		return []any{&r.ID, &r.Task, &r.Caller, &r.Status, &r.Progress, &r.Cost, &r.StoppedBy, &r.Events, &r.Restarts, &r.Created, &r.Updated, &r.Seq}
 	})
 
 func (r *rows) Run(id string) (_ store.RunRow, found bool) {
@@ -252,7 +250,14 @@ func (r *rows) DeleteRun(id string) {
 	r.exec("DELETE FROM setback_runs WHERE id = ?", id)
 }
 
-func (r *rows) DeleteEffect(id string) { r.exec("DELETE FROM setback_effects WHERE id = ?", id) }
+func (r *rows) DeleteEffect(id string) {
+	r.Unfile(id)
+	r.exec("DELETE FROM setback_effects WHERE id = ?", id)
+}
+
+func (r *rows) Untie(run, effect string) {
+	r.exec("DELETE FROM setback_ties WHERE effect = ? AND run = ?", effect, run)
+}
 
 func (r *rows) DeleteEscalation(id string) {
 	r.exec("DELETE FROM setback_escalations WHERE id = ?", id)

@@ -23,7 +23,7 @@ var claimCases = map[string]func(*world){
 	"a grant saves the whole action": func(w *world) {
 		text := awkward()
 		action := store.Action{
-			Run: text[:1024], Step: text + "1", Scope: text + "2", Tool: text + "3", Via: text + "4",
+			Run: text[:1024], Step: text + "1", Parent: text + "0", Scope: store.Scope(text + "2"), Caller: store.Caller(text), Tool: text + "3", Via: text + "4",
 			Arguments: text + "5", Exact: text + "6", Fingerprint: text + "7", Identity: text + "8", Window: time.Hour,
 			Key: text + "9", Retention: time.Minute, Repeatable: true, Exclusive: true, Cleanup: "\x01plain",
 		}

@@ -69,7 +69,7 @@ func eachBackend(t *testing.T, test func(*testing.T, func(tester) *world)) {
 				db.SetClock(w.now)
 				peer.SetClock(w.now)
 				w.ok(db.Exec(w.ctx, `DELETE FROM setback_escalations; DELETE FROM setback_kept; DELETE FROM setback_ties;
-					DELETE FROM setback_events; DELETE FROM setback_effects; DELETE FROM setback_runs`))
+					DELETE FROM setback_names; DELETE FROM setback_views; DELETE FROM setback_events; DELETE FROM setback_effects; DELETE FROM setback_runs`))
 				return w
 			})
 		})
@@ -150,7 +150,7 @@ type option = func(*store.Intent)
 // write is an intent to refund, in the run's own scope. Each has a key of its own.
 func write(run, step, arguments string, options ...option) *store.Intent {
 	in := &store.Intent{Lease: lease, Action: store.Action{
-		Run: run, Step: step, Scope: run, Tool: "refund", Via: "refund",
+		Run: run, Step: step, Scope: store.RunScope(run), Tool: "refund", Via: "refund",
 		Arguments: arguments, Exact: "exact " + arguments, Fingerprint: "print " + arguments, Key: "key " + run + step + arguments,
 	}}
 	for _, apply := range options {
@@ -176,7 +176,7 @@ func identity(name string, window time.Duration) option {
 	return func(in *store.Intent) { in.Identity, in.Window = name, window }
 }
 func continuing(e store.Effect) option { return func(in *store.Intent) { in.Effect = e.ID } }
-func needing(topic string) option      { return func(in *store.Intent) { in.Approval = topic } }
+func needing(topic string) option      { return func(in *store.Intent) { in.Approval = store.Approval{Topic: topic, Needed: true, Lifetime: 3 * time.Hour} } }
 
 func (w *world) claim(in *store.Intent, want store.Verdict) store.Effect {
 	w.t.Helper()

@@ -138,7 +138,8 @@ class Waiting(Stopped):
 class ToolError(Exception):
     """Raised by a tool's function to say that a request was refused, or what else it knows.
 
-    Setback reads the class and the effect from the message unless they are given.
+    A write is sent again only if `effect`, or an `error_class` that names a refusal, says that
+    nothing happened. The message can choose a class, and never allows a resend.
     `retry_after` is in seconds.
     """
 

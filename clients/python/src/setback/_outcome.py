@@ -2,11 +2,11 @@
 
 import email.message
 import io
-import traceback
 import urllib.error
 from collections.abc import Iterator
 from typing import Any
 
+from . import _requests
 from ._errors import ToolError
 from ._values import Encoded, Json, dumps, restore
 
@@ -15,28 +15,6 @@ _MAX_TEXT = 64 << 10
 
 # Other headers may hold credentials, and say nothing about recovery.
 _HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "x-amzn-errortype")
-
-# Class names, so that requests, urllib3, httpx, aiohttp and the SDKs on them need no import.
-_NEVER_CONNECTED = {
-    "ConnectionRefusedError",
-    "gaierror",
-    "NewConnectionError",
-    "ConnectError",
-    "ConnectTimeout",
-    "ConnectTimeoutError",
-    "ClientConnectorError",
-    "PoolTimeout",
-}
-_TIMEOUTS = {"TimeoutError", "Timeout", "TimeoutException", "APITimeoutError", "TimeoutExpired"}
-_BROKEN = {
-    "ConnectionError",
-    "IncompleteRead",
-    "ChunkedEncodingError",
-    "NetworkError",
-    "RemoteProtocolError",
-    "APIConnectionError",
-    "ClientConnectionError",
-}
 
 
 def of_result(value: Any) -> Json:
@@ -59,35 +37,28 @@ def of_error(error: BaseException) -> Json:
         }
         return {"error": message or "ToolError"} | {k: v for k, v in stated.items() if v}
 
-    # An exception may come from code that ran after the effect, such as the parsing of a reply.
-    outcome: Json = {"error": f"{type(error).__name__}: {message}", "effect": "unknown"}
-    if not isinstance(error, Exception):
-        return outcome | {"error_class": "cancelled", "final": True}
     chain = list(causes(error))
-    names = {kind.__name__ for cause in chain for kind in type(cause).__mro__}
-    redirected = any(map(_redirected, chain))
-    for cause in chain:
-        if reply := _http_reply(cause):
-            if not redirected:
-                del outcome["effect"]
-            return outcome | reply
-    if "GraphBubbleUp" in names:
+    types = sorted({kind.__name__ for cause in chain for kind in type(cause).__mro__})
+    facts = {
+        "types": types,
+        "method": next(filter(None, map(_requests.method, chain)), None),
+        "redirected": any(map(_requests.redirected, chain)),
+        "retried": any(map(_requests.retried, chain)),
+    }
+    outcome: Json = {
+        "error": f"{type(error).__name__}: {message}",
+        "exception": {name: fact for name, fact in facts.items() if fact},
+    }
+    # These are how a caller, or LangGraph, leaves the step.
+    if not isinstance(error, Exception) or "GraphBubbleUp" in types:
         return outcome | {"error_class": "cancelled", "final": True}
-    if names & _NEVER_CONNECTED:
-        outcome["error_class"] = "transient_infrastructure"
-        if not redirected:
-            outcome["effect"] = "not_occurred"
-    elif names & _TIMEOUTS:
-        outcome["error_class"] = "timeout"
-    elif names & _BROKEN:
-        outcome["error_class"] = "transient_infrastructure"
-    return outcome
+    return outcome | next(filter(None, map(_http_reply, chain)), {})
 
 
 def unsent(reason: str, *, final: bool) -> Json:
     """The outcome of an attempt for which the function was never called."""
     error_class = "cancelled" if final else "transient_infrastructure"
-    return {"error": reason, "error_class": error_class, "effect": "not_occurred", "final": final}
+    return {"error": reason, "error_class": error_class, "skipped": True, "final": final}
 
 
 def causes(error: BaseException) -> Iterator[BaseException]:
@@ -99,17 +70,6 @@ def causes(error: BaseException) -> Iterator[BaseException]:
         yield link
         inner = (link.__cause__, getattr(link, "reason", None), *link.args[:2])
         link = next((item for item in inner if isinstance(item, BaseException)), None)
-
-
-def _redirected(error: BaseException) -> bool:
-    """A request that was answered with a redirect may have done its work, whatever came after."""
-    if getattr(getattr(error, "response", None), "history", None):
-        return True
-    return any(
-        frame.f_code.co_name in ("http_error_302", "resolve_redirects")
-        or (frame.f_code.co_name == "_send_handling_redirects" and frame.f_locals.get("history"))
-        for frame, _ in traceback.walk_tb(error.__traceback__)
-    )
 
 
 def _http_reply(error: BaseException) -> Json | None:

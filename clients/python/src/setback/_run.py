@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import os
+import threading
 import uuid
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar, Token
@@ -57,27 +58,38 @@ class Run:
 
     def __enter__(self) -> Self:
         self._open()
-        self._tokens.append(_current.set(self))
+        self._enter()
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        _current.reset(self._tokens.pop())
+        self._leave()
         self._finish(error)
 
     async def __aenter__(self) -> Self:
         await _threads.detach(self._open)
-        self._tokens.append(_current.set(self))
+        self._enter()
         return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        _current.reset(self._tokens.pop())
+        self._leave()
         await _threads.detach(lambda: self._finish(error))
 
+    def _enter(self) -> None:
+        self._tokens.append(_current.set(self))
+        _open_in[self] = threading.current_thread()
+
+    def _leave(self) -> None:
+        _current.reset(self._tokens.pop())
+        if not self._tokens:
+            _open_in.pop(self, None)
+
     def _open(self) -> None:
+        if not self._tokens:
+            self._spec = self._spec | {"execution": uuid.uuid4().hex}
         try:
             self._client._post("/v1/runs/open", {"run": self._spec}, run=self.id, patient=False)
         except Unavailable as error:
@@ -112,6 +124,7 @@ def run(
     """
     spec = {
         "id": uuid.uuid4().hex if id is None else id,
+        "execution": _process_run,
         "task": task,
         "labels": labels,
         "customer_facing": customer_facing or None,
@@ -123,8 +136,23 @@ def run(
 
 _current: ContextVar[Run | None] = ContextVar("setback_run", default=None)
 _process_run = uuid.uuid4().hex
+# The runs whose blocks are open, with the thread that entered each.
+_open_in: dict[Run, threading.Thread] = {}
 
 
-def current() -> Run:
-    """The run whose block this is, or else the one that the whole process shares."""
-    return _current.get() or run(os.environ.get("SETBACK_RUN") or _process_run)
+def current() -> tuple[Run, bool]:
+    """The run that a call belongs to, and whether that is certain.
+
+    It is the run whose block this is, or else the one that the whole process shares. A pool's
+    thread does not inherit the block that gave it work, so it joins the one that is open.
+    """
+    if own := _current.get():
+        return own, True
+    if named := os.environ.get("SETBACK_RUN"):
+        return run(named), True
+    thread, blocks = threading.current_thread(), _open_in.copy()
+    if not blocks or thread is threading.main_thread() or thread in blocks.values():
+        return run(_process_run), True
+    if len(blocks) == 1:
+        return next(iter(blocks)), True
+    return run(_process_run), False

@@ -43,7 +43,7 @@ class Step:
         self._options = options
         self._values = function.named(args, kwargs)
         self._arguments = function.encode(self._values)
-        self._run = _run.current()
+        self._run, self._run_is_certain = _run.current()
         parent = _context.frame.get()
         self._parent = (
             parent if parent and parent.cursor and parent.run.id == self._run.id else None
@@ -75,6 +75,12 @@ class Step:
                 self._error = _outcome.as_error(told["injected"])
                 self._value = self._restore(told["injected"].get("output"))
             match told["action"]:
+                case "send" if "idempotency_key" in told and not self._run_is_certain:
+                    yield Block(functools.partial(self._abandon, told))
+                    raise RequestError(
+                        f"{name} was not called: several runs are open, and this thread is in none"
+                        " of them. Start its work with contextvars.copy_context().run."
+                    )
                 case "send" | "check":
                     told = yield from self._attempt(told)
                 case "pause":
