@@ -47,7 +47,7 @@ func FuzzMessage(f *testing.F) {
 		}
 		parts, _ := m.parts()
 		for _, m := range parts {
-			outcomeOf(&reply{message: m})
+			outcomeOf("pay", &reply{message: m})
 			if m.vet() == nil && utf8.ValidString(m.text) {
 				agreeWithStandardDecoder(t, m)
 			}

@@ -197,7 +197,7 @@ func TestAbandonedStepsAreForgottenAndCanStillEnd(t *testing.T) {
 		for i := range 200 {
 			c.post(0, "/v1/steps/begin", object{"request_id": "r", "run": object{"id": fmt.Sprint(i)}, "call": mail})
 		}
-		if len(m.entries) > 50 || m.entries[runKey("run")] != nil {
+		if len(m.entries) > 50 || m.entries[runKey{id: "run"}] != nil {
 			c.t.Errorf("%d entries are held", len(m.entries))
 		}
 		time.Sleep(maxIdle)

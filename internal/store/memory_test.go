@@ -50,7 +50,7 @@ func TestMemoryForgetsOnlyWhatIsSafe(t *testing.T) {
 	for n := 0; n < 2*memoryRows && err == nil; n++ {
 		m.now = m.now.Add(time.Minute)
 		id := strconv.Itoa(n)
-		m.write(Action{Run: id, Step: "s", Scope: store.RunScope(id)}, failure.EffectOccurred, failure.StatusSucceeded)
+		m.write(Action{Run: id, Step: "s", Scope: RunScope(id)}, failure.EffectOccurred, failure.StatusSucceeded)
 		m.write(Action{Run: "proxy", Fingerprint: id}, failure.EffectOccurred, Running)
 		err = m.Record(t.Context(), &Journal{Run: Run{ID: "only reads " + id}})
 		largest = max(largest, held.size())
