@@ -122,9 +122,15 @@ func (p *tab) shows(selector, text string) {
 	p.holds(`[...document.querySelectorAll(%q)].some((e) => e.checkVisibility() && e.textContent.includes(%q))`, selector, text)
 }
 
+// ready waits until a control is shown and takes a press.
+func (p *tab) ready(selector string) {
+	p.Helper()
+	p.shows(selector+":not([aria-disabled=true])", "")
+}
+
 func (p *tab) click(selector string) {
 	p.Helper()
-	p.shows(selector, "")
+	p.ready(selector)
 	p.do(chromedp.Click(chromedp.CSS(selector)))
 }
 

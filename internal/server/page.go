@@ -29,7 +29,7 @@ func servePage(w http.ResponseWriter, r *http.Request, _ store.Token) error {
 	case "page.css":
 		kind, shared, files = "text/css", style, []string{"page.css"}
 	case "page.js":
-		kind, shared, files = "text/javascript", script, []string{"parts.js", "inbox.js", "runs.js", "audits.js", "shell.js"}
+		kind, shared, files = "text/javascript", script, []string{"parts.js", "press.js", "inbox.js", "runs.js", "audits.js", "shell.js"}
 	default:
 		return problem.New(http.StatusNotFound, "not_found", "the page has no such file")
 	}

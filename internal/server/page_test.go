@@ -24,6 +24,7 @@ func TestPage(t *testing.T) {
 	b := startBrowser(t)
 	for name, test := range map[string]func(*testing.T, *site, browser){
 		"signing in and out": signingIn, "every view": everyView, "keyboard": keyboard, "two operators": twoOperators, "hostile text": hostileText,
+		"note and result": noteAndResult,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -140,10 +141,27 @@ func keyboard(t *testing.T, s *site, b browser) {
 	// What is being typed outlasts the arrival of another entry.
 	s.awaitsApproval("newest")
 	page.shows(".item", "newest")
+	page.ready("[name=deny]")
 	page.do(chromedp.KeyEvent("y" + kb.Tab + kb.Tab + kb.Enter))
 	page.shows("[role=status]:focus", "Denied by on-call")
 	if got := s.escalation(id).Decision; got != (store.Decision{Choice: store.Deny, By: "on-call", Text: "just a key"}) {
 		t.Errorf("decided %+v", got)
+	}
+}
+
+func noteAndResult(t *testing.T, s *site, b browser) {
+	page := b.open(t, s.linkFor("on-call"))
+	for run, result := range map[string]string{"noted": "", "replayed": `{"refund":9007199254740993}`} {
+		page.choose(s.step(s.run(run, ""), "issue_refund", `{"order_id":"`+run+`","amount":120}`, engine.Outcome{Failed: true, Error: "timed out after 30s"}).Failure.Escalation)
+		page.do(chromedp.SendKeys(chromedp.CSS("[name=text]"), "12345"), chromedp.SendKeys(chromedp.CSS("[name=result]"), "re_81"))
+		page.click("[name=done]")
+		page.shows(".refusal", "the result is not JSON")
+		evaluate[string](page, `document.querySelector("[name=result]").value = %q`, result)
+		page.click("[name=done]")
+		page.shows(".outcome", "12345")
+		if e := must(s.db.Effects(t.Context(), run))[0]; e.Result != result || e.Note != "on-call: 12345" {
+			t.Errorf("%s has the result %q and the note %q", run, e.Result, e.Note)
+		}
 	}
 }
 
@@ -153,13 +171,18 @@ func twoOperators(t *testing.T, s *site, b browser) {
 	for _, page := range pages {
 		page.choose(id)
 	}
-	// Each takes hold of a button first, so that both press even if one page has heard of the other's choice by then.
-	for name, choice := range map[string]string{"on-call": "approve", "support": "deny"} {
-		evaluate[bool](pages[name], `Boolean(window.held = document.querySelector("[name=%s]"))`, choice)
+	// Polls are held back until the press, so that neither page hears of the other's choice first.
+	choices := map[string]string{"on-call": "[name=approve]", "support": "[name=deny]"}
+	for name, page := range pages {
+		evaluate[bool](page, `{
+			const [send, pressed] = [fetch, new Promise((resolve) => addEventListener("click", resolve))];
+			window.fetch = (...request) => pressed.then(() => send(...request));
+		} true`)
+		page.ready(choices[name])
 	}
 	at := time.Now().Add(200 * time.Millisecond).UnixMilli()
-	for _, page := range pages {
-		evaluate[int](page, `setTimeout(() => held.click(), %d - Date.now())`, at)
+	for name, page := range pages {
+		evaluate[int](page, `setTimeout(() => document.querySelector(%q).click(), %d - Date.now())`, choices[name], at)
 	}
 	eventually(t, "it is decided", func() bool { return s.escalation(id).State == store.Decided })
 	winner := s.escalation(id).Decision.By

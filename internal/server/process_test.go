@@ -124,8 +124,10 @@ func TestAPythonAgentOutwaitsAKilledServer(t *testing.T) {
 		for _, e := range list {
 			c := cases[e.Run]
 			page.choose(e.ID)
-			if c.text != "" {
-				page.do(chromedp.SendKeys(chromedp.CSS("textarea"), c.text))
+			if c.choice == "done" {
+				page.do(chromedp.SendKeys(chromedp.CSS("[name=result]"), c.text))
+			} else if c.text != "" {
+				page.do(chromedp.SendKeys(chromedp.CSS("[name=text]"), c.text))
 			}
 			page.click("[name=" + c.choice + "]")
 			page.shows(".outcome", c.outcome)

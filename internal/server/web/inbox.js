@@ -9,7 +9,6 @@ const CHOICES = {
   done: ["It happened", "Marked as done"], not_done: ["It did not happen", "Marked as not done"], verify: ["Check again", "Sent to be checked again"],
   retry: ["Retry now", "Sent to be retried"], dismiss: ["Dismiss", "Dismissed"], stop: ["Stop the run", "Run stopped"],
 };
-const PROMPTS = { question: "Your answer", unknown_effect: "A note, or if it happened, the JSON result that the agent should get (optional)" };
 const EFFECTS = { occurred: "took effect", not_occurred: "did not take effect", partial: "took effect in part", unknown: "may have taken effect" };
 const RETRIES = { after_delay: "after a delay", after_change: "only after a change", after_verification: "only once the effect is known", never: "never unchanged" };
 const PAGE_LENGTH = 100;
@@ -59,28 +58,32 @@ function outcomeOf(e) {
   const [tone, ...words] = d ? [d.choice, element("b", "", `${past(d.choice)} by ${visible(d.by)}`), ", ", moment(d.at), d.text && element("p", "", visible(d.text))]
     : e.state === "expired" ? ["expired", element("b", "", "Expired unanswered"), ", ", moment(e.deadline)]
       : ["", element("b", "", "No longer needed."), " The step recovered, or its effect was settled."];
-  return element("div", "notice outcome low " + tone, ...words);
+  const leftInDoubt = e.kind === "unknown_effect" && d?.choice === "stop";
+  return element("div", "notice outcome low " + tone, ...words,
+    leftInDoubt ? element("p", "", "The write is still in doubt: it may have taken effect, and stopping did not undo it.") : "");
 }
 
 function decisionForm(e, decide) {
-  const text = make("textarea", "", { rows: e.kind === "question" ? 3 : 1 });
-  const form = element("div", "decide", element("label", "", PROMPTS[e.kind] ?? "A note for the record (optional)", text));
+  const [asks, inDoubt] = [e.kind === "question", e.kind === "unknown_effect"];
+  const text = make("textarea", "", { name: "text", rows: asks ? 3 : 1, oninput: () => text.setCustomValidity("") });
+  const result = make("textarea", "", { name: "result", rows: 1, spellcheck: false, autocapitalize: "off" });
   const choose = async (choice) => {
     if (choice === "answer" && !text.value.trim()) {
       text.setCustomValidity("Type an answer first.");
       return text.reportValidity();
     }
-    const buttons = form.querySelectorAll("button");
     for (const control of buttons) control.disabled = true;
-    await decide({ choice, text: text.value });
+    await decide({ choice, text: text.value, result: result.value.trim() });
     for (const control of buttons) control.disabled = false;
   };
-  text.oninput = () => text.setCustomValidity("");
   // Whether a write happened is a fact to look up, so neither answer is suggested.
-  const suggested = e.kind !== "unknown_effect" && e.choices[0];
-  form.append(element("div", "line", ...e.choices.map((choice) => (choice === "stop" ? stopButton(() => choose(choice))
-    : Object.assign(button(choice === suggested ? "primary" : "", CHOICES[choice]?.[0] ?? choice, () => choose(choice)), { name: choice })))));
-  return form;
+  const suggested = !inDoubt && e.choices[0];
+  const buttons = e.choices.map((choice) => (choice === "stop" ? stopButton(() => choose(choice))
+    : decisiveButton(choice, choice === suggested ? "primary" : "", CHOICES[choice]?.[0] ?? choice, () => choose(choice))));
+  return element("div", "decide", element("label", "", asks ? "Your answer" : "A note for the record (optional)", text),
+    inDoubt ? element("label", "", "If it happened: the result that the agent gets, as JSON (optional)", result) : "",
+    element("div", "line", ...buttons),
+    inDoubt ? element("p", "muted small", "Stopping leaves this write in doubt: it may have taken effect, and is not undone.") : "");
 }
 
 // The form is drawn apart from the rest, so that nothing typed into it is lost to a poll.

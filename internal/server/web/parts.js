@@ -59,9 +59,11 @@ function indented(json) {
   let depth = 0;
   const line = () => "\n" + "  ".repeat(Math.min(Math.max(depth, 0), 20));
   return json.replace(/"(?:[^"\\]|\\.)*"?|\[\]|\{\}|[[\]{},:]|\s+/gs, (token) => {
-    if (token === "{" || token === "[") return depth++, token + line();
-    if (token === "}" || token === "]") return depth--, line() + token;
-    return token === "," ? "," + line() : token === ":" ? ": " : token.trim();
+    const [opens, closes] = [token === "{" || token === "[", token === "}" || token === "]"];
+    depth += opens - closes;
+    if (opens || token === ",") return token + line();
+    if (closes) return line() + token;
+    return token === ":" ? ": " : token.trim();
   });
 }
 
@@ -87,9 +89,11 @@ function drawList(node, items, id, build, otherwise) {
   }));
   if (items.length === 0) return draw(node, otherwise.textContent, () => [otherwise]);
   node.drawn = undefined;
+  const formerIds = [...before.keys()];
+  for (const [i, [rowId, row]] of [...node.rows].entries()) if (i < formerIds.length && formerIds[i] !== rowId) noteShift(row);
   const wanted = new Set(node.rows.values());
   for (const child of [...node.children]) if (!wanted.has(child)) child.remove();
-  [...wanted].forEach((row, i) => node.children[i] === row || node.insertBefore(row, node.children[i] ?? null));
+  for (const [i, row] of [...wanted].entries()) if (node.children[i] !== row) node.insertBefore(row, node.children[i] ?? null);
   node.rows.get(focused)?.focus({ preventScroll: true });
 }
 
@@ -99,24 +103,6 @@ function choices(labels, choose) {
     choose(i);
   }), { ariaPressed: i === 0 }));
   return element("span", "switch end", ...buttons);
-}
-
-// Stopping a run cannot be undone, so it takes a second press.
-function stopButton(stop) {
-  const disarm = () => {
-    delete control.dataset.armed;
-    control.textContent = "Stop the run";
-  };
-  const control = button("danger end", "Stop the run", (event) => {
-    if (!("armed" in control.dataset)) {
-      control.dataset.armed = "";
-      control.textContent = "Press again to stop";
-    } else if (event.detail < 2) {
-      disarm();
-      stop();
-    }
-  });
-  return Object.assign(control, { name: "stop", onblur: disarm });
 }
 
 function effectList(effects = []) {

@@ -128,7 +128,8 @@ const root = document.documentElement;
 if (localStorage.getItem(STORED_THEME)) root.dataset.theme = localStorage.getItem(STORED_THEME);
 byId("theme").onclick = () => {
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.setItem(STORED_THEME, root.dataset.theme = dark ? "light" : "dark");
+  root.dataset.theme = dark ? "light" : "dark";
+  localStorage.setItem(STORED_THEME, root.dataset.theme);
 };
 byId("sign-out").onclick = () => {
   const ended = request("DELETE", "session");
