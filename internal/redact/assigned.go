@@ -29,7 +29,7 @@ func assigned(text, name string, at int, named secrecy) found {
 	}
 	value = text[from:to]
 	switch {
-	case value == "" || isPlaceholder(value[0]):
+	case strings.Trim(value, ".") == "", isPlaceholder(value[0]), !quoted && isExpression(name, value):
 		return found{}
 	case named == cardNumber && isCardLength(value):
 		return found{from, to, maskCard(value)}
@@ -46,6 +46,15 @@ func assigned(text, name string, at int, named secrecy) found {
 
 // isPlaceholder knows a variable, a template, a flag or a mask by its first byte.
 func isPlaceholder(first byte) bool { return strings.IndexByte("$-<{[}])", first) >= 0 }
+
+// codeShape matches a language's word for nothing, a call, a lookup or a tuple, and a dotted name that ends as a secret's does.
+var codeShape = pattern(`^(?:(?:None|null|nil|undefined|True|False)$|[A-Za-z_][A-Za-z_.]*[(\[](?:[A-Za-z_.]*\]?)$|\([a-z_]+\.|` +
+	`[A-Za-z_.]+\.[A-Za-z_]*(?i:key|token|secret|password)$)`)
+
+// isExpression reports whether an unquoted value is code that fetches a secret, which an approver must be able to read.
+func isExpression(name, value string) bool {
+	return codeShape().MatchString(value) || (value == name && strings.Contains(name, "_"))
+}
 
 // valueAt returns the extent of a value, inside its quotes if it has any.
 func valueAt(text string, at int) (from, to int) {

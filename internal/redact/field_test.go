@@ -140,6 +140,22 @@ func TestAMaskSwallowsNoStatement(t *testing.T) {
 	}
 }
 
+func TestCodeThatFetchesASecretIsShown(t *testing.T) {
+	for _, code := range []string{
+		"connect(password=None)", "Client(api_key=api_key)", "Client(api_key=Config.SHOP_API_KEY)", "login(password=wipe_disk())",
+		`api_key=os.environ["SHOP"]`, "password=send_away(payees)", "auth = (self.auth[0], other)", `{"X-Api-Key": "..."}`,
+	} {
+		if got := redact.Secrets(code); got != code {
+			t.Errorf("%s became %s", code, got)
+		}
+	}
+	for _, value := range []string{"password", "top_secret", "correct.horse", "Tr(0ub4dor", `"wipe_disk()"`} {
+		if got := redact.Secrets("password=" + value); strings.HasSuffix(got, value) {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
 func TestAKeysBodyIsMaskedHoweverItIsLaidOut(t *testing.T) {
 	for _, gap := range []string{"\n", "\r\n", `\n`, " ", "\n    12\t", "\\n\" +\n\t\"", "\n+", "\n> "} {
 		lines := []string{"-----BEGIN RSA PRIVATE" + " KEY-----", "Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,00FF", "", random, random, "Zq9=", "-----END RSA PRIVATE" + " KEY-----"}
