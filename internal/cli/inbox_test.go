@@ -105,9 +105,9 @@ func TestInboxMakesEveryDecision(t *testing.T) {
 		doubt := raise(store.Escalation{Kind: store.KindUnknownEffect})
 		says(t, inbox("done", doubt, "--result", "re_81"), exitBadInput, "the result is not JSON")
 		says(t, inbox("done", doubt, `{"id": 81}`), exitBadInput, "give it as the result")
-		says(t, inbox("show", doubt), exitOK, "Stop leaves the write in doubt")
-		says(t, inbox("stop", doubt), exitOK, "still in doubt")
-		says(t, inbox("show", doubt), exitOK, "still in doubt")
+		says(t, inbox("show", doubt), exitOK, "leaves this write in doubt")
+		says(t, inbox("stop", doubt), exitOK, "left the write in doubt")
+		says(t, inbox("show", doubt), exitOK, "left the write in doubt")
 		says(t, inbox("done", raise(store.Escalation{Kind: store.KindUnknownEffect}), "12345", "--result", `{"id": 81}`), exitOK, "marked as done")
 		says(t, inbox("show", "esc/none"), exitBadInput, `no escalation "esc/none"`)
 		if remote {

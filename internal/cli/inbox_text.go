@@ -62,9 +62,9 @@ func stopNotice(e *notify.Escalation) string {
 	stopped := e.Decision != nil && e.Decision.Choice == store.Stop
 	switch {
 	case e.Kind == store.KindUnknownEffect && stopped:
-		return "The write is still in doubt: it may have taken effect, and stopping did not undo it.\n"
+		return "Stopping left the write in doubt: it may have taken effect, and was not undone.\n"
 	case e.Kind == store.KindUnknownEffect && e.State == store.Open:
-		return "Stop leaves the write in doubt: it may have taken effect, and stopping does not undo it.\n"
+		return "Stopping leaves this write in doubt: it may have taken effect, and is not undone.\n"
 	}
 	return ""
 }

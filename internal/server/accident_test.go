@@ -126,7 +126,7 @@ func repeatOnStop(g gesture) func(*testing.T, *site, browser) {
 		}
 		page.shows(".decide", "leaves this write in doubt")
 		g(page, page.centre("[name=stop]"), 1)
-		page.shows(".outcome", "still in doubt")
+		page.shows(".outcome", "left the write in doubt")
 		page.fits("stopped-in-doubt")
 	}
 }

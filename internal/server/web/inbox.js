@@ -60,7 +60,7 @@ function outcomeOf(e) {
       : ["", element("b", "", "No longer needed."), " The step recovered, or its effect was settled."];
   const leftInDoubt = e.kind === "unknown_effect" && d?.choice === "stop";
   return element("div", "notice outcome low " + tone, ...words,
-    leftInDoubt ? element("p", "", "The write is still in doubt: it may have taken effect, and stopping did not undo it.") : "");
+    leftInDoubt ? element("p", "", "Stopping left the write in doubt: it may have taken effect, and was not undone.") : "");
 }
 
 function decisionForm(e, decide) {
