@@ -140,6 +140,9 @@ func shiftUnderTheFinger(t *testing.T, s *site, b browser) {
 	mouse(page, "mousePressed", at, 1)
 	page.ready("[name=approve]")
 	mouse(page, "mouseReleased", at, 1)
+	if !evaluate[bool](page, `document.querySelector("[name=approve]")?.disabled === false`) {
+		t.Fatal("a press that began as the button moved was sent")
+	}
 	page.ready("[name=approve]")
 	s.decided(0)
 	tap(page, at, 1)
