@@ -161,20 +161,6 @@ func (r *Request) ToolsListed() bool {
 	return !r.Field("prompt").IsSet() && !r.Stateful()
 }
 
-// clientTools start the types of the tools that the caller runs.
-var clientTools = []string{"function", "custom", "namespace", "bash", "text_editor", "computer", "memory", "local_shell", "apply_patch"}
-
-// Hosted reports whether the provider itself may run a tool, so that the request is a write.
-func (r *Request) Hosted() bool {
-	for v := range r.Field("tools").Items() {
-		kind := v.Get("type").Str()
-		if kind != "" && !slices.ContainsFunc(clientTools, func(prefix string) bool { return strings.HasPrefix(kind, prefix) }) {
-			return true
-		}
-	}
-	return !r.Field("mcp_servers").IsEmpty()
-}
-
 // Format reports whether the request asks for JSON, and returns the schema that it gives, or "".
 func (r *Request) Format() (schema string, json bool) {
 	var format jsontree.Value

@@ -3,8 +3,6 @@ package dialect
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/setback-dev/setback/internal/jsontree"
@@ -19,7 +17,7 @@ type Head struct {
 	Bound bool
 	// Stores means that the provider adds to a conversation or starts a job, so a resend would do it twice.
 	Stores bool
-	// Hosted lists the types of the tools that the provider itself runs.
+	// Hosted lists the types of the tools that the provider itself runs, and a stored prompt as prompt:ID.
 	Hosted []string
 }
 
@@ -54,25 +52,12 @@ func ReadHead(body []byte) (h Head, _ error) {
 		for item := range root.Get("input").Items() {
 			h.Bound = h.Bound || item.Get("type").Is("item_reference")
 		}
-		for tool := range root.Get("tools").Items() {
-			if kind := tool.Get("type"); kind.IsSet() && !kind.Is("function") && !runsAtCaller(tool) {
-				h.Hosted = append(h.Hosted, kind.Text())
-			}
-		}
-		if !root.Get("mcp_servers").IsEmpty() {
-			h.Hosted = append(h.Hosted, "mcp")
-		}
+		h.Hosted = hostedTools(root)
 	})
 	if err != nil {
 		return h, fmt.Errorf("the request's body is not a JSON object: %w", err)
 	}
 	return h, nil
-}
-
-func runsAtCaller(tool jsontree.Value) bool {
-	kind := tool.Get("type").Str()
-	return tool.Get("execution").Is("client") || tool.Get("environment", "type").Is("local") ||
-		slices.ContainsFunc(clientTools, func(prefix string) bool { return strings.HasPrefix(kind, prefix) })
 }
 
 // WithModel returns a request for another model. Every other value keeps its bytes.
