@@ -5,6 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"modernc.org/sqlite"
@@ -22,6 +25,8 @@ type sqliteFile struct {
 	writer, reader *sql.DB
 	turn           chan struct{}
 	lockWait       time.Duration
+	// opened has the database and its log as they were found, by path.
+	opened map[string]fs.FileInfo
 }
 
 func (*sqliteFile) dialect() string { return "sqlite" }
@@ -31,7 +36,7 @@ func (s *sqliteFile) close() error { return errors.Join(s.reader.Close(), s.writ
 func (s *sqliteFile) transact(ctx context.Context, a access, fn func(*tx) error) error {
 	deadline := time.Now().Add(s.lockWait)
 	if a == reading {
-		return whileBusy(ctx, deadline, func() error { return sqliteTransaction(ctx, s.reader, "BEGIN", fn) })
+		return s.transactInPlace(ctx, deadline, s.reader, "BEGIN", fn)
 	}
 	select {
 	case s.turn <- struct{}{}:
@@ -39,7 +44,30 @@ func (s *sqliteFile) transact(ctx context.Context, a access, fn func(*tx) error)
 	case <-ctx.Done():
 		return fmt.Errorf("it was still locked or busy: %w", ctx.Err())
 	}
-	return whileBusy(ctx, deadline, func() error { return sqliteTransaction(ctx, s.writer, "BEGIN IMMEDIATE", fn) })
+	return s.transactInPlace(ctx, deadline, s.writer, "BEGIN IMMEDIATE", fn)
+}
+
+func (s *sqliteFile) transactInPlace(ctx context.Context, deadline time.Time, pool *sql.DB, begin string, fn func(*tx) error) error {
+	return whileBusy(ctx, deadline, func() error {
+		if err := s.checkInPlace(); err != nil {
+			return err
+		}
+		return sqliteTransaction(ctx, pool, begin, fn)
+	})
+}
+
+// checkInPlace is needed because SQLite goes on writing to a deleted file, which no restart would find.
+func (s *sqliteFile) checkInPlace() error {
+	for path, opened := range s.opened {
+		found, err := os.Stat(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err != nil || !os.SameFile(opened, found) {
+			return fmt.Errorf("%s was removed or replaced while in use, so nothing more can be recorded: put it back, or restart", filepath.Base(path))
+		}
+	}
+	return nil
 }
 
 // whileBusy does the waiting in place of SQLite, whose own wait cannot be cancelled and lets a busy process starve the others.

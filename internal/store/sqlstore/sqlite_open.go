@@ -48,12 +48,27 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	} else {
 		err = db.migrate(ctx)
 	}
+	if err == nil {
+		s.opened, err = identify(file, file+"-wal")
+	}
 	if err != nil {
 		_ = s.close()
 		return nil, err
 	}
 	db.owners = &owners{dir: file + "-owners"}
 	return db, nil
+}
+
+func identify(paths ...string) (map[string]fs.FileInfo, error) {
+	files := map[string]fs.FileInfo{}
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		files[path] = info
+	}
+	return files, nil
 }
 
 // creating is held because closing any descriptor of a file drops all of this process's SQLite locks on it.
