@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/setback-dev/setback/internal/base/procgroup"
 	"github.com/setback-dev/setback/internal/mcpproxy"
 	"github.com/setback-dev/setback/internal/measure"
 )
@@ -30,7 +31,7 @@ type family struct {
 // process leads a group of its own.
 type process struct {
 	cmd   *exec.Cmd
-	group group
+	group *procgroup.Group
 	// exited is closed once err is set.
 	exited chan struct{}
 	err    error
@@ -79,7 +80,7 @@ func (f *family) start(command Command, folder string, env []string, stdin, stdo
 	}
 	p := &process{cmd: cmd, exited: make(chan struct{})}
 	var err error
-	if p.group, err = startGroup(cmd); err != nil {
+	if p.group, err = procgroup.Start(cmd); err != nil {
 		return nil, err
 	}
 	f.members = append(f.members, p)
@@ -93,11 +94,11 @@ func (f *family) start(command Command, folder string, env []string, stdin, stdo
 // kill ends the process and its group, and waits for them.
 func (p *process) kill() {
 	p.killed.Do(func() {
-		p.group.kill()
+		p.group.Kill()
 		// It may have left the group.
 		_ = p.cmd.Process.Kill()
 		<-p.exited
-		p.group.release()
+		p.group.Close()
 	})
 }
 
@@ -140,7 +141,7 @@ func (f *family) serve(command Command, folder string, env []string, log string)
 			return p.err
 		},
 		Signal: func(force bool) {
-			if force || !p.group.ask() {
+			if force || !p.group.Ask() {
 				p.kill()
 			}
 		},
@@ -182,7 +183,7 @@ func (f *family) run(ctx context.Context, j job) exit {
 	}
 	defer func() {
 		// The id of a group that is empty may be given to another.
-		if j.alone || p.group.isEmpty() {
+		if j.alone || p.group.IsEmpty() {
 			p.kill()
 		}
 	}()
@@ -191,7 +192,7 @@ func (f *family) run(ctx context.Context, j job) exit {
 	select {
 	case <-p.exited:
 	case <-ctx.Done():
-		if p.group.ask() {
+		if p.group.Ask() {
 			select {
 			case <-p.exited:
 			case <-time.After(exitGrace):

@@ -10,11 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// groupAttributes also has the kernel end a child if the drill itself is killed.
-func groupAttributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-}
-
 // adoptOrphans makes a descendant whose parent has gone the drill's child, and not init's.
 func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 

@@ -17,7 +17,7 @@ const module = "github.com/setback-dev/setback/"
 
 // layers runs from the bottom up. A package imports only those listed before it.
 var layers = []string{
-	"words", "spool", "jsontree", "textio", "yamlform", "httpkit",
+	"base", "words", "spool", "jsontree", "textio", "yamlform", "httpkit",
 	"failure",
 	"trace", "shell", "redact", "cond",
 	"contract",

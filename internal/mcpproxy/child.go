@@ -8,8 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"sync"
-	"syscall"
 	"time"
+
+	"github.com/setback-dev/setback/internal/base/procgroup"
 )
 
 // Process is a running server that speaks MCP on its standard streams.
@@ -23,6 +24,7 @@ type Process struct {
 }
 
 // Command returns a function that starts a program. Its standard error goes to stderr.
+// All that it starts ends with it, and with the proxy: a server that lived on could finish a write that has been sent again.
 func Command(argv, env []string, stderr io.Writer) func() (*Process, error) {
 	return func() (*Process, error) {
 		// With its own pipes, the proxy can still read what a server wrote just before it died.
@@ -38,14 +40,33 @@ func Command(argv, env []string, stderr io.Writer) func() (*Process, error) {
 		defer stdout.Close()
 		cmd := exec.Command(argv[0], argv[1:]...)
 		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = env, stdin, stdout, stderr, lastWords
-		if err := cmd.Start(); err != nil {
+		group, err := procgroup.Start(cmd)
+		if err != nil {
 			return nil, errors.Join(err, in.Close(), out.Close())
 		}
-		return &Process{In: in, Out: out, Wait: cmd.Wait, Signal: func(force bool) {
-			if force || cmd.Process.Signal(syscall.SIGTERM) != nil {
+		wait := func() error {
+			defer endSurvivors(group)
+			return cmd.Wait()
+		}
+		signal := func(force bool) {
+			if force || !group.Ask() {
+				group.Kill()
+				// It may have left the group.
 				_ = cmd.Process.Kill()
 			}
-		}}, nil
+		}
+		return &Process{In: in, Out: out, Wait: wait, Signal: signal}, nil
+	}
+}
+
+// endSurvivors gives a server whose launcher has ended the time to tidy up, and then kills it.
+func endSurvivors(group *procgroup.Group) {
+	defer group.Close()
+	if !group.Ask() {
+		return
+	}
+	for deadline := time.Now().Add(exitGrace); !group.IsEmpty() && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
