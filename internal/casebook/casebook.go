@@ -26,6 +26,14 @@ type book struct {
 	Cases    []testCase `yaml:"cases,required"`
 }
 
+// CheckText is part of yamlform.Checker.
+func (*book) CheckText(string, yamlform.Text) error { return nil }
+
+// MayBeEmpty is part of yamlform.Checker. An expectation with no value would pass whatever happened.
+func (*book) MayBeEmpty(key string) bool {
+	return slices.Contains([]string{"contract", "cases", "events", "trace", "expect"}, key)
+}
+
 type testCase struct {
 	yamlform.Place
 	Name     string         `yaml:"name,required"`

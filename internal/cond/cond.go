@@ -4,6 +4,7 @@ package cond
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -18,7 +19,7 @@ import (
 type Variables struct {
 	Tool, Class string
 	Attempts    int
-	// Args and Result are decoded JSON.
+	// Args and Result are decoded JSON, in which a number that no int64 or float64 holds is a json.Number.
 	Args, Result any
 }
 
@@ -40,6 +41,9 @@ const costLimit = 1_000_000
 type Expression struct {
 	Source  string
 	program cel.Program
+	wary    func() (cel.Program, error)
+	// variables has the names that it reads.
+	variables map[string]bool
 }
 
 // Condition compiles an expression that must be true or false.
@@ -48,10 +52,23 @@ func Condition(source string) (*Expression, error) { return compile(source, true
 // Value compiles an expression of any type.
 func Value(source string) (*Expression, error) { return compile(source, false) }
 
+var (
+	quotedText = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'`)
+	// YAML may fold several lines into one, and the first comment then takes in the rest.
+	swallowingComment = regexp.MustCompile(`[^\s/][ \t]*//.*(&&|\|\|)`)
+)
+
 func compile(source string, boolean bool) (*Expression, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
+	}
+	code := quotedText.ReplaceAllString(source, `""`)
+	if strings.ContainsAny(code, "‘’“”„") && !strings.Contains(code, "//") {
+		return nil, errors.New(`it has curly quotes; type straight ones, " or '`)
+	}
+	if swallowingComment.MatchString(code) {
+		return nil, errors.New("all that follows the // is a comment, its && or || included; remove the comment, or keep the line breaks with | in place of >")
 	}
 	ast, issues := env.Compile(source)
 	if issues.Err() != nil {
@@ -69,14 +86,27 @@ func compile(source string, boolean bool) (*Expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Expression{source, program}, nil
+	e := &Expression{Source: source, program: program, variables: map[string]bool{}}
+	e.wary = sync.OnceValues(func() (cel.Program, error) { return compileWary(source) })
+	for _, reference := range ast.NativeRep().ReferenceMap() {
+		e.variables[reference.Name] = true
+	}
+	return e, nil
+}
+
+// Reads reports whether the expression uses a variable. One that is nil uses none.
+func (e *Expression) Reads(variable string) bool { return e != nil && e.variables[variable] }
+
+func (v Variables) activation(read adapter) map[string]any {
+	return map[string]any{
+		"args": read.NativeToValue(v.Args), "result": read.NativeToValue(v.Result),
+		"tool": v.Tool, "error_class": v.Class, "attempts": v.Attempts,
+	}
 }
 
 // Eval returns the expression's value. A field that is not there is an error.
 func (e *Expression) Eval(v Variables) (any, error) {
-	value, _, err := e.program.Eval(map[string]any{
-		"args": v.Args, "result": v.Result, "tool": v.Tool, "error_class": v.Class, "attempts": v.Attempts,
-	})
+	value, _, err := e.program.Eval(v.activation(carried))
 	if err != nil || value == types.NullValue {
 		return nil, err
 	}
@@ -118,6 +148,6 @@ func (e *Expression) Holds(v Variables) bool {
 	if e == nil {
 		return false
 	}
-	value, err := e.Eval(v)
-	return err == nil && value == true
+	value, _, err := e.program.Eval(v.activation(nearest))
+	return err == nil && value == types.True
 }

@@ -1,6 +1,9 @@
 package cond
 
-import "testing"
+import (
+	"encoding/json"
+	"testing"
+)
 
 func TestHolds(t *testing.T) {
 	many := make([]any, 200)
@@ -26,5 +29,25 @@ func TestHolds(t *testing.T) {
 		if got := e.Holds(v); got != want {
 			t.Errorf("%s: got %t", source, got)
 		}
+	}
+}
+
+func TestALongNumberIsPassedOnWhole(t *testing.T) {
+	const id = "123456789012345678901234567890"
+	v := Variables{Args: map[string]any{"id": json.Number(id), "huge": json.Number("1e400")}}
+	for source, want := range map[string]string{
+		`args.id`: id, `[args.id]`: "[" + id + "]", `string(args.id)`: `"` + id + `"`, `args`: `{"huge":1e400,"id":` + id + "}",
+	} {
+		e, err := Value(source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		value, err := e.JSON(v)
+		if got, _ := json.Marshal(value); err != nil || string(got) != want {
+			t.Errorf("%s: got %s, %v", source, got, err)
+		}
+	}
+	if e, err := Condition(`args.huge > 500 && args.id > 500`); err != nil || !e.Holds(v) {
+		t.Errorf("a long number is not large: %v", err)
 	}
 }

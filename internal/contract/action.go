@@ -84,9 +84,8 @@ func (t *Tool) MayNeedApproval() bool { return len(t.approvalWhen) > 0 }
 // NeedsApproval reports whether this call does. So does one for which a condition cannot be evaluated.
 func (t *Tool) NeedsApproval(name string, arguments jsontree.Value) bool {
 	return slices.ContainsFunc(t.approvalWhen, func(when *cond.Expression) bool {
-		value, err := when.Eval(cond.Variables{Tool: name, Args: arguments.Native()})
 		// With names that differ only in case, the condition would see one of two values, and the tool perhaps the other.
-		return err != nil || value != false || differOnlyInCase(arguments)
+		return when.MayHold(cond.Variables{Tool: name, Args: arguments.Native()}) || differOnlyInCase(arguments)
 	})
 }
 

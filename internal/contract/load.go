@@ -115,6 +115,9 @@ func resolve(name string, text []byte, chain []string) (doc document, _ error) {
 		doc.RecoveryRules = append(doc.RecoveryRules, doc.recoveryRule)
 	}
 	doc.recoveryRule = recoveryRule{}
+	if err := doc.checkShadows(); err != nil {
+		return doc, err
+	}
 	extends := cmp.Or(doc.Extends, &pathWord{path: Default})
 	base := extends.path
 	switch lower := strings.ToLower(base); {
@@ -140,20 +143,26 @@ func resolve(name string, text []byte, chain []string) (doc document, _ error) {
 		return doc, extends.Errorf("extends: %s: %w", base, err)
 	}
 	inherited, err := resolve(base, baseText, chain)
+	if err == nil {
+		err = doc.checkOverrides(&inherited)
+	}
+	if err != nil {
+		return doc, err
+	}
 	doc.inherit(&inherited)
-	return doc, err
+	return doc, nil
 }
 
 // inherit puts the document's own entries first. Lookups take the first match, so they replace the base's.
 func (d *document) inherit(base *document) {
 	d.Classes, d.Rules = overlay(base.Classes, d.Classes), overlay(base.Rules, d.Rules)
-	d.Tools = append(d.Tools, base.Tools...)
-	d.Classify = append(d.Classify, base.Classify...)
+	d.Tools = append(d.Tools, withoutHidden(base.Tools, d.Tools, (*toolEntry).hides)...)
+	d.Classify = append(d.Classify, withoutHidden(base.Classify, d.Classify, (*classifyEntry).hides)...)
 	d.ExpectedFailures = append(d.ExpectedFailures, base.ExpectedFailures...)
-	d.FailClosedRules = append(d.FailClosedRules, base.FailClosedRules...)
+	d.FailClosedRules = append(d.FailClosedRules, withoutHidden(base.FailClosedRules, d.FailClosedRules, (*failClosedRule).hides)...)
 	d.Routes = append(d.Routes, base.Routes...)
 	own := slices.Clone(d.RecoveryRules)
-	for _, rule := range base.RecoveryRules {
+	for _, rule := range withoutHidden(base.RecoveryRules, own, (*recoveryRule).hides) {
 		had := len(rule.Classes)
 		rule.Classes = slices.DeleteFunc(slices.Clone(rule.Classes), func(w classWord) bool {
 			return slices.ContainsFunc(own, func(r recoveryRule) bool { return r.Tool == rule.Tool && r.Classes.names(w.class) })
@@ -163,7 +172,7 @@ func (d *document) inherit(base *document) {
 		}
 	}
 	replaced := slices.Clone(d.FallbackRules)
-	for _, rule := range base.FallbackRules {
+	for _, rule := range withoutHidden(base.FallbackRules, replaced, (*fallbackRule).hides) {
 		if !slices.ContainsFunc(replaced, func(r fallbackRule) bool { return r.From == rule.From }) {
 			d.FallbackRules = append(d.FallbackRules, rule)
 		}

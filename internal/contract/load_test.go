@@ -239,7 +239,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add(fileText(f, fullPath))
 	f.Add(string(defaultYAML))
 	f.Add("tools: [&t {match: a, effect: write}, {<<: *t, match: \"b\\n\"}]\nmodels: {prices: {'<<': {}}}")
-	for _, m := range mistakes {
+	for _, m := range slices.Concat(mistakes, misreadings) {
 		f.Add(m.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

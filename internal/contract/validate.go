@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/cond"
 	"github.com/setback-dev/setback/internal/trace"
 	"github.com/setback-dev/setback/internal/yamlform"
 )
@@ -21,6 +22,13 @@ func (c *Contract) validate() error {
 			problems = append(problems, at.Errorf("%s", complaint))
 		}
 	}
+	// A variable that has no value yet would make a condition always give the same answer.
+	without := func(e *cond.Expression, at yamlform.Place, key string, variables ...string) {
+		for _, variable := range variables {
+			demand(!e.Reads(variable), at, key+" cannot use "+variable+", which is not known there")
+		}
+	}
+	const noClass = "error_class: [] matches nothing; name a class, or remove the key"
 	classes := failure.Classes()
 	for _, own := range slices.Sorted(maps.Keys(c.doc.Classes)) {
 		classes = append(classes, failure.Class(own))
@@ -39,22 +47,36 @@ func (c *Contract) validate() error {
 		demand((t.Match == "") != (t.Command == ""), t.Place, "a tool needs either match or command")
 		demand(t.MaxAttempts == nil || *t.MaxAttempts > 0, t.Place, "max_attempts counts the first try, so it must be at least 1")
 		demand(trace.ToolEffect(t.Effect) != trace.Read || t.Identity == nil && t.Verify == nil, t.Place, "identity and verify are for writes, and this tool is a read")
-		demand(t.Verify == nil || t.Verify.OccurredWhen.Expression != nil || t.Verify.NotOccurredWhen.Expression != nil, t.Place, "verify needs occurred_when or not_occurred_when")
+		without(t.ApprovalWhen.Expression, t.Place, "approval_when", "result", "error_class", "attempts")
+		if v := t.Verify; v != nil {
+			demand(v.OccurredWhen.Expression != nil || v.NotOccurredWhen.Expression != nil, t.Place, "verify needs occurred_when or not_occurred_when")
+			demand(!hasWildcard(v.Tool), t.Place, "verify calls one tool, so its name takes no wildcard")
+			without(v.OccurredWhen.Expression, t.Place, "occurred_when", "attempts")
+			without(v.NotOccurredWhen.Expression, t.Place, "not_occurred_when", "attempts")
+			for _, name := range slices.Sorted(maps.Keys(v.Arguments)) {
+				without(v.Arguments[name].Expression, t.Place, "verify's argument "+name, "result", "error_class", "attempts")
+			}
+		}
 	}
 	for _, entry := range c.doc.Classify {
 		known(entry.Class, "error class", noFailure)
+		without(entry.When.Expression, entry.Place, "when", "attempts")
 	}
 	for _, entry := range c.doc.ExpectedFailures {
 		demand(entry.Tool+entry.Command != "" || entry.Classes != nil || entry.When.Expression != nil, entry.Place, "an expected failure needs tool, command, error_class or when")
+		demand(!entry.Classes.isEmptied(), entry.Place, noClass)
+		without(entry.When.Expression, entry.Place, "when", "attempts")
 		lists = append(lists, entry.Classes)
 	}
 	for _, rule := range c.doc.RecoveryRules {
 		demand(len(rule.Classes) > 0 || rule.Tool != "", rule.Place, "a recovery rule needs error_class or tool")
+		demand(!rule.Classes.isEmptied(), rule.Place, noClass)
 		lists = append(lists, rule.Classes)
 	}
 	for _, rule := range c.doc.FallbackRules {
 		demand(rule.From != rule.To, rule.Place, "a tool cannot be its own fallback")
 		demand(rule.AfterFailures == nil || *rule.AfterFailures > 0, rule.Place, "after_failures must be at least 1")
+		demand(rule.AllowedWhen == nil || len(rule.AllowedWhen) > 0, rule.Place, "allowed_when: [] could mean never or always; name an occasion, or remove the key or the rule")
 		for _, o := range rule.AllowedWhen {
 			if o.when.Expression == nil && !o.meansUnavailable() {
 				known(o.name, "condition", append(families, budgetExhausted, failure.Class(rule.From+"_unavailable"))...)
@@ -69,6 +91,8 @@ func (c *Contract) validate() error {
 	}
 	return errors.Join(problems...)
 }
+
+func (l classList) isEmptied() bool { return l != nil && len(l) == 0 }
 
 // Unseen warns of each tool that the contract's rules name and no run called.
 func (c *Contract) Unseen(seen []string) (warnings []string) {

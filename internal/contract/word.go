@@ -1,8 +1,10 @@
 package contract
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,8 +42,19 @@ func (pathWord) Choices() ([]string, bool)      { return []string{Default, Stric
 // Duration is a length of time, or 0 if none was given.
 type Duration time.Duration
 
+var (
+	minutesOrMonths = regexp.MustCompile(`^ *\+?([\d.]+) *M *$`)
+	splitNumber     = regexp.MustCompile(`[\d.] +[\d.]`)
+)
+
 // UnmarshalText reads Go's syntax, and days.
 func (d *Duration) UnmarshalText(text []byte) error {
+	if count := minutesOrMonths.FindSubmatch(text); count != nil {
+		return fmt.Errorf("%q could be minutes or months; write %sm for minutes, or days as in 30d", text, count[1])
+	}
+	if splitNumber.Match(text) {
+		return fmt.Errorf("%q has a space inside a number; give each number a unit, as in 1h30m", text)
+	}
 	given := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
 	parsed, err := time.ParseDuration(given)
 	if count, inDays := strings.CutSuffix(given, "d"); inDays {
@@ -161,7 +174,7 @@ type condition struct{ *cond.Expression }
 
 func (c *condition) UnmarshalText(text []byte) (err error) {
 	c.Expression, err = cond.Condition(string(text))
-	return err
+	return cmp.Or(checkSource(string(text)), err)
 }
 func (c condition) MarshalText() ([]byte, error) { return []byte(c.Source), nil }
 
@@ -169,7 +182,7 @@ type expression struct{ *cond.Expression }
 
 func (e *expression) UnmarshalText(text []byte) (err error) {
 	e.Expression, err = cond.Value(string(text))
-	return err
+	return cmp.Or(checkSource(string(text)), err)
 }
 func (e expression) MarshalText() ([]byte, error) { return []byte(e.Source), nil }
 

@@ -31,10 +31,10 @@ func withNumbers(v any) any {
 		if n, err := v.Int64(); err == nil {
 			return n
 		}
-		if f, err := v.Float64(); err == nil {
+		if _, isFloat := jsontree.Parse(string(v)).Native().(float64); isFloat {
+			f, _ := v.Float64()
 			return f
 		}
-		return 0.0
 	case []any:
 		for i := range v {
 			v[i] = withNumbers(v[i])

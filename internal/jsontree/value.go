@@ -293,17 +293,13 @@ func (v Value) Count() int64 {
 	return n
 }
 
-// Native returns v as maps, slices, strings, bools, int64s and float64s.
+// Native returns v as maps, slices, strings, bools, int64s and float64s. A number that neither holds is a json.Number.
 func (v Value) Native() any {
 	switch v.Kind() {
 	case Bool:
 		return v.True()
 	case Number:
-		if n, err := strconv.ParseInt(string(v.Raw()), 10, 64); err == nil {
-			return n
-		}
-		f, _ := v.Float()
-		return f
+		return nativeNumber(string(v.Raw()))
 	case String:
 		return v.Str()
 	case Array:

@@ -7,6 +7,7 @@ package yamlform
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -29,6 +30,9 @@ type Place struct {
 }
 
 func (p *Place) place() *Place { return p }
+
+// Where returns the place, for code that takes any struct which embeds one.
+func (p Place) Where() Place { return p }
 
 // Errorf returns a problem at this place.
 func (p Place) Errorf(format string, args ...any) error {
@@ -68,6 +72,8 @@ type decoder struct {
 	file          string
 	visits, depth int
 	problems      []error
+	// checker is nil if the struct has no rules of its own.
+	checker Checker
 }
 
 // Decode fills the struct that into points to. The error lists every problem, one a line.
@@ -77,6 +83,10 @@ func Decode(file string, text []byte, into any) error {
 	if err != nil || root == nil {
 		return err
 	}
+	if d.checkMarks(root); d.problems != nil {
+		return errors.Join(d.problems...)
+	}
+	d.checker, _ = into.(Checker)
 	d.value(root, reflect.ValueOf(into).Elem(), "the file")
 	if d.visits > maxVisits {
 		return Place{File: file}.Errorf("past a limit: its aliases expand too far")
@@ -107,13 +117,20 @@ func (d *decoder) parse(text []byte) (root *yaml.Node, _ error) {
 
 func explainSyntax(err *yaml.LoadError, text []byte) string {
 	lines := bytes.Split(text, []byte("\n"))
-	if n := err.Mark.Line; n >= 1 && n <= len(lines) && bytes.HasPrefix(bytes.TrimLeft(lines[n-1], " "), []byte("\t")) {
+	message := strings.TrimSpace(err.Message + " " + err.ContextMsg)
+	if err.Mark.Line < 1 || err.Mark.Line > len(lines) {
+		return message
+	}
+	line := lines[err.Mark.Line-1]
+	if bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")) {
 		return "this line is indented with a tab; use spaces"
 	}
-	return strings.TrimSpace(err.Message + " " + err.ContextMsg)
+	return message + syntaxHint(line)
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+func isEmpty(n *yaml.Node) bool { return isNull(cmp.Or(n.Alias, n)) }
 
 func (d *decoder) fail(n *yaml.Node, format string, args ...any) {
 	if len(d.problems) < maxProblems {
@@ -155,7 +172,7 @@ func (d *decoder) value(n *yaml.Node, into reflect.Value, name string) {
 		raw.JSON = string(d.appendJSON(nil, n))
 	case takesWord && n.Kind == yaml.ScalarNode:
 		if err := word.UnmarshalText([]byte(n.Value)); err != nil {
-			d.fail(n, "%s: %w", name, err)
+			d.fail(n, "%s: %w%s", name, err, cutHint(n))
 		}
 	case into.Kind() == reflect.Slice:
 		d.list(n, into, name)
@@ -183,7 +200,7 @@ func (d *decoder) list(n *yaml.Node, into reflect.Value, name string) {
 	}
 	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
 	for i, item := range items {
-		if isNull(item) {
+		if isEmpty(item) {
 			d.fail(item, "%s has an empty item", name)
 		}
 		d.value(item, into.Index(i), name)
@@ -193,7 +210,7 @@ func (d *decoder) list(n *yaml.Node, into reflect.Value, name string) {
 // members visits a mapping's keys, each once, and then those that it merges in with "<<".
 func (d *decoder) members(n *yaml.Node, visit func(key, value *yaml.Node)) {
 	seen := map[string]bool{}
-	for queue, own := []*yaml.Node{n}, true; len(queue) > 0; queue, own = queue[1:], false {
+	for queue := []*yaml.Node{n}; len(queue) > 0; queue = queue[1:] {
 		m := d.enter(queue[0])
 		if m == nil {
 			return
@@ -202,15 +219,21 @@ func (d *decoder) members(n *yaml.Node, visit func(key, value *yaml.Node)) {
 			queue = append(queue, m.Content...)
 			continue
 		}
+		if m.Kind != yaml.MappingNode {
+			d.fail(queue[0], "<< takes a mapping, or its alias, as in <<: *name")
+		}
+		here := map[string]bool{}
 		for i := 0; i+1 < len(m.Content); i += 2 {
 			switch key, value := m.Content[i], m.Content[i+1]; {
 			case key.Value == "<<" && key.Style == 0:
 				queue = append(queue, value)
-			case !seen[key.Value]:
-				seen[key.Value] = true
-				visit(key, value)
-			case own:
+			case here[key.Value]:
 				d.fail(key, "the key %q is given twice", key.Value)
+			case seen[key.Value]:
+				here[key.Value] = true
+			default:
+				seen[key.Value], here[key.Value] = true, true
+				visit(key, value)
 			}
 		}
 	}
@@ -220,11 +243,15 @@ func (d *decoder) mapping(n *yaml.Node, into reflect.Value, name string) {
 	into.Set(reflect.MakeMap(into.Type()))
 	d.members(n, func(key, value *yaml.Node) {
 		k, v := reflect.New(into.Type().Key()).Elem(), reflect.New(into.Type().Elem()).Elem()
-		if isNull(value) {
+		if isEmpty(value) {
 			d.fail(key, "%s has no value", key.Value)
 		}
 		d.value(key, k, name)
 		d.value(value, v, key.Value)
+		// Two spellings may be one word.
+		if earlier := into.MapIndex(k); earlier.IsValid() && !reflect.DeepEqual(earlier.Interface(), v.Interface()) {
+			d.fail(key, "the key %q is given twice, in two spellings", key.Value)
+		}
 		into.SetMapIndex(k, v)
 	})
 }
@@ -234,6 +261,9 @@ func (d *decoder) structure(n *yaml.Node, into reflect.Value) {
 	d.members(n, func(key, value *yaml.Node) {
 		at := slices.IndexFunc(fields, func(f field) bool { return f.name == key.Value })
 		if at >= 0 {
+			if isEmpty(value) && d.checker != nil && !d.checker.MayBeEmpty(key.Value) {
+				d.fail(key, "%s has no value; give it one, or remove the key", key.Value)
+			}
 			d.value(value, into.FieldByIndex(fields[at].index), key.Value)
 			return
 		}
@@ -272,6 +302,12 @@ func (d *decoder) scalar(n *yaml.Node, into reflect.Value, name string) {
 		}
 	default:
 		into.SetString(n.Value)
+		if d.checker == nil {
+			return
+		}
+		if err := d.checker.CheckText(name, textOf(n)); err != nil {
+			d.fail(n, "%s: %w", name, err)
+		}
 	}
 }
 

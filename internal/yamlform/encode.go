@@ -24,6 +24,21 @@ func Encode(v any) ([]byte, error) {
 	return out.Bytes(), err
 }
 
+// Differing lists the keys that a struct sets and another of its type does not set to the same.
+func Differing[T any](v, other T) (keys []string) {
+	ours, theirs := reflect.ValueOf(v), reflect.ValueOf(other)
+	for _, f := range fieldsOf(ours.Type()) {
+		a, b := ours.FieldByIndex(f.index), theirs.FieldByIndex(f.index)
+		if a.IsZero() {
+			continue
+		}
+		if b.IsZero() || !reflect.DeepEqual(encode(a), encode(b)) {
+			keys = append(keys, f.name)
+		}
+	}
+	return keys
+}
+
 func word(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
 }
@@ -38,7 +53,12 @@ func encode(v reflect.Value) *yaml.Node {
 	}
 	switch v.Kind() {
 	case reflect.String:
-		return word(v.String())
+		text := word(v.String())
+		// Quotes show that a phrase is one value.
+		if strings.Contains(text.Value, " ") {
+			text.Style = yaml.DoubleQuotedStyle
+		}
+		return text
 	case reflect.Slice:
 		list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 		for i := range v.Len() {
