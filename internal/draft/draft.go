@@ -29,6 +29,7 @@ type toolKey struct {
 }
 
 type tool struct {
+	// effect is the gravest that any call was declared or guessed to have.
 	effect    trace.ToolEffect
 	calls     int
 	arguments map[string]bool
@@ -57,11 +58,12 @@ func Of(c *contract.Contract, run *trace.Run) *Survey {
 			continue
 		}
 		step := track.Describe(c, e)
-		if !nameable(step.Operation()) || step.Class == failure.UnknownTool || step.Kind != track.General && !step.Tool.Effect.Accumulates() {
+		harnessTool := step.Kind != track.General && !step.Tool.Effect.Accumulates()
+		if harnessTool || step.Class == failure.UnknownTool {
 			continue
 		}
 		t := s.tool(toolKey{step.Operation(), step.Command != nil})
-		t.effect, t.calls = step.Tool.Effect, t.calls+1
+		t.effect, t.calls = graver(t.effect, step.Tool.Effect), t.calls+1
 		for name := range jsontree.Parse(e.Call.Arguments).Fields() {
 			t.arguments[name] = true
 		}
@@ -73,9 +75,49 @@ func Of(c *contract.Contract, run *trace.Run) *Survey {
 	return s
 }
 
+func graver(a, b trace.ToolEffect) trace.ToolEffect {
+	order := []trace.ToolEffect{"", trace.Read, trace.Idempotent, trace.Write, trace.Irreversible}
+	return order[max(slices.Index(order, a), slices.Index(order, b), 0)]
+}
+
+// draftedEffect never lets a guess allow a resend: all but a plain read is a write.
+func (t *tool) draftedEffect(key toolKey) trace.ToolEffect {
+	plainRead := !key.isCommand && contract.PlainlyReads(key.name)
+	if plainRead && graver(t.effect, trace.Read) == trace.Read {
+		return trace.Read
+	}
+	return graver(t.effect, trace.Write)
+}
+
+// selector is the key and the pattern of a tool's entry.
+func (k toolKey) selector() string {
+	if k.isCommand {
+		return "command: " + quoted(k.name+" *")
+	}
+	return "match: " + quoted(k.name)
+}
+
 // nameable reports whether a pattern can name this tool and no other.
-func nameable(name string) bool {
-	return name != "" && name == printable(name) && !strings.ContainsAny(name, "*?")
+func (k toolKey) nameable() bool {
+	literal := k.name == printable(k.name) && !strings.ContainsAny(k.name, "*?")
+	return literal && loads("tools: [{"+k.selector()+"}]")
+}
+
+// rank puts the tools of a named server before the bare names that would match them too, and commands last.
+func (k toolKey) rank() int {
+	switch {
+	case k.isCommand:
+		return 2
+	case strings.HasPrefix(k.name, "mcp__"):
+		return 0
+	}
+	return 1
+}
+
+// loads reports whether a contract may say this. Text from a trace can hold what a contract refuses.
+func loads(text string) bool {
+	_, err := contract.Parse("draft", []byte("extends: none\n"+text))
+	return err == nil
 }
 
 // printable also replaces the two characters that a terminal shows but YAML refuses.
@@ -88,7 +130,7 @@ func (s *Survey) Add(other *Survey) {
 	s.runs += other.runs
 	for key, theirs := range other.tools {
 		t := s.tool(key)
-		t.effect, t.calls = theirs.effect, t.calls+theirs.calls
+		t.effect, t.calls = graver(t.effect, theirs.effect), t.calls+theirs.calls
 		maps.Copy(t.arguments, theirs.arguments)
 		for class, n := range theirs.failures {
 			t.failures[class] += n
@@ -107,10 +149,20 @@ func (s *Survey) Contract() string {
 	var out strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
 	keys := slices.SortedFunc(maps.Keys(s.tools), func(a, b toolKey) int {
-		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(fmt.Sprint(a.isCommand), fmt.Sprint(b.isCommand)))
+		if a.isCommand && b.isCommand {
+			// "git push *" must come before "git *".
+			return cmp.Compare(b.name, a.name)
+		}
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.name, b.name))
 	})
 	line("# A draft recovery contract. Runs read: %d.", s.runs)
-	line("# Each effect is a guess from the tool's name: check them, the writes above all.")
+	line("# A tool is a write unless its name plainly says that it only reads. Correct those that you know better.")
+	for _, key := range keys {
+		if !key.nameable() {
+			line("# Left out, since no pattern names it alone: %s", quoted(key.name))
+		}
+	}
+	keys = slices.DeleteFunc(keys, func(key toolKey) bool { return !key.nameable() })
 	line("version: 1\nextends: default # or strict\n")
 	line("# Effects: read; idempotent (harmless to repeat); write (happens twice if sent twice); irreversible.")
 	if len(keys) == 0 {
@@ -130,13 +182,18 @@ func (s *Survey) Contract() string {
 	for _, key := range keys {
 		if example, found := s.tools[key].examples[failure.Unknown]; found && !key.isCommand {
 			condition := "result.error.contains(" + quoted(strings.TrimSuffix(example, "…")) + ")"
-			line("  # - {tool: %s, when: %s, error_class: business_rule}", quoted(key.name), quoted(condition))
+			rule := fmt.Sprintf("{tool: %s, when: %s, error_class: business_rule}", quoted(key.name), quoted(condition))
+			if loads("classify: [" + rule + "]") {
+				line("  # - %s", rule)
+			}
 		}
 	}
 	line("\n# Steps that must pass before the agent may answer or act.\nfail_closed_rules:")
 	for _, key := range keys {
-		if words.Of(key.name).Shared(words.Of("check verify validate authorize policy")) > 0 && !key.isCommand {
-			line("  # - {required_step: %s, on_failure: {allowed_decisions: [fail_closed, escalate_to_human]}}", quoted(key.name))
+		checks := !key.isCommand && words.Of(key.name).Shared(words.Of("check verify validate authorize policy")) > 0
+		rule := fmt.Sprintf("{required_step: %s, on_failure: {allowed_decisions: [fail_closed, escalate_to_human]}}", quoted(key.name))
+		if checks && loads("fail_closed_rules: ["+rule+"]") {
+			line("  # - %s", rule)
 		}
 	}
 	line("\n# budget: {max_retries: 5}\n# escalation: {after_failures: 3, within: 30s}")
@@ -149,21 +206,21 @@ func (s *Survey) describe(key toolKey, line func(string, ...any)) {
 	for _, class := range slices.Sorted(maps.Keys(t.failures)) {
 		line("  #   %d × %s: %s", t.failures[class], class, t.examples[class])
 	}
-	if key.isCommand {
-		line("  - command: %s", quoted(key.name+" *"))
+	line("  - %s", key.selector())
+	effect := t.draftedEffect(key)
+	if t.effect != "" && t.effect != effect {
+		line("    effect: %s # perhaps %s, if you are sure that a repeat does no harm", effect, t.effect)
 	} else {
-		line("  - match: %s", quoted(key.name))
+		line("    effect: %s", effect)
 	}
-	if t.effect == "" {
-		line("    # effect: read # its name does not say")
-		return
-	}
-	line("    effect: %s", t.effect)
-	if !t.effect.Accumulates() || key.isCommand {
+	if effect == trace.Read || key.isCommand {
 		return
 	}
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(t.arguments)) {
+		if !loads("tools: [{match: a, ignore_arguments: " + quoted(name) + "}]") {
+			continue
+		}
 		if strings.Contains(strings.ToLower(name), "idempotency") {
 			line("    # idempotency: {argument: %s, retention: 24h}", quoted(name))
 		} else {

@@ -34,7 +34,7 @@ func parse(t *testing.T, text string) *contract.Contract {
 	return c
 }
 
-var suggestion = regexp.MustCompile(`(?m)^( *)# (- \{|identity:|idempotency:|cleanup:|effect:|budget:|escalation:)`)
+var suggestion = regexp.MustCompile(`(?m)^( *)# (- \{|identity:|idempotency:|cleanup:|budget:|escalation:)`)
 
 func uncommented(text string) string { return suggestion.ReplaceAllString(text, "$1$2") }
 
@@ -46,7 +46,7 @@ func TestADraftDescribesTheToolsSeen(t *testing.T) {
 		call("buy_postage", `{"parcel_id":"P-71","idempotency_key":"k1"}`, trace.Result{Status: trace.Error, Error: `franker says "E17"`}),
 		call("check_customs", `{}`, ok), call("frank", `{}`, ok), call("read_file", `{"path":"a.txt"}`, ok),
 	)
-	for name, want := range map[string]trace.ToolEffect{"get_dock": trace.Read, "buy_postage": trace.Write, "frank": ""} {
+	for name, want := range map[string]trace.ToolEffect{"get_dock": trace.Read, "buy_postage": trace.Write, "frank": trace.Write} {
 		if got := parse(t, text).Describe(contract.Subject{Name: name}); !got.Described || got.Effect != want {
 			t.Errorf("%s: got %+v, want the effect %q", name, got, want)
 		}
@@ -60,9 +60,37 @@ func TestADraftDescribesTheToolsSeen(t *testing.T) {
 	}
 }
 
+func TestADraftAllowsNoResendOnAGuess(t *testing.T) {
+	ok := trace.Result{Status: trace.Success}
+	declared := func(name string, effect trace.ToolEffect) trace.Event {
+		e := call(name, `{}`, ok)
+		e.Call.Effect = effect
+		return e
+	}
+	events := []trace.Event{declared("get_label", trace.Write), declared("wire_funds", trace.Irreversible), declared("wire_funds", "")}
+	want := map[string]trace.ToolEffect{
+		"get_label": trace.Write, "wire_funds": trace.Irreversible, "list_docks": trace.Read, "mcp__depot__list_docks": trace.Read,
+	}
+	for name := range strings.FieldsSeq("exchange_parcel cancel_order update_address check_out query get_or_create_dock mcp__pay__list_docks") {
+		want[name] = trace.Write
+	}
+	for name := range want {
+		events = append(events, call(name, `{}`, ok))
+	}
+	text := draftOf(t, events...)
+	for name, effect := range want {
+		if got := parse(t, text).Describe(contract.Subject{Name: name}).Effect; got != effect {
+			t.Errorf("%s is drafted as %q, not %q", name, got, effect)
+		}
+	}
+	if !strings.Contains(text, "effect: write # perhaps idempotent") {
+		t.Errorf("the guess is not offered:\n%s", text)
+	}
+}
+
 func FuzzADraftLoads(f *testing.F) {
 	for _, text := range []string{
-		"*", "get_*", "?", " ", "\x1b[2J", "\x00", "\xff", "\u0085", "\u2028", "\ufeff", "\ufffe", "\uffff", "\x7f", "\u009f", `"`, `\`, "null", "&a *a", "# x", "{{x}}", "🚚",
+		"*", "get_*", "?", " ", "\x1b[2J", "\x00", "\xff", "\u0085", "\u2028", "\ufeff", "\ufffe", "\uffff", "\x7f", "\u009f", `"`, `\`, "null", "&a *a", "# x", "{{x}}", "🚚", "a, b", "“a”", "a\u200b", "a && b", "sudo a",
 		"a\nrules: {fail_open: off}", "a\rrules: {fail_open: off}", "a\u2029rules: {fail_open: off}",
 	} {
 		f.Add(text)
