@@ -33,7 +33,7 @@ func (d *document) checkOverrides(base *document) error {
 	for _, own := range d.RecoveryRules {
 		for _, rule := range base.RecoveryRules {
 			if own.replaces(&rule) && own.Allowed == nil && own.Forbidden == nil {
-				refuse(own.Place, rule.Place, rule.decisionSets.keys(), "say it again here, or lift it with forbidden_decisions: []")
+				refuse(own.Place, rule.Place, rule.keys(), "say it again here, or lift it with forbidden_decisions: []")
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -26,9 +27,7 @@ func (*document) MayBeEmpty(key string) bool { return slices.Contains(mayBeEmpty
 // CheckText is part of yamlform.Checker.
 func (*document) CheckText(key string, text yamlform.Text) error {
 	switch key {
-	case "match":
-		return cmp.Or(checkPattern(text), refuseAny(text.Value, "[]", onlyWildcards))
-	case "tool", "from", "to":
+	case "match", "tool", "from", "to":
 		return checkPattern(text)
 	case "argument", "arguments", "ignore_arguments":
 		return cmp.Or(checkName(text), refuseAny(text.Value, "*", "an argument is named in full"))
@@ -43,9 +42,8 @@ func (*document) CheckText(key string, text yamlform.Text) error {
 }
 
 const (
-	onlyWildcards = "the only wildcards are * and ?"
-	oneEach       = "give each name an entry or a list item of its own"
-	quoteMarks    = "\"'`‘’‚‛“”„‟«»‹›"
+	oneEach    = "give each name an entry or a list item of its own"
+	quoteMarks = "\"'`‘’‚‛“”„‟«»‹›"
 )
 
 func refuseAny(name, characters, advice string) error {
@@ -57,15 +55,27 @@ func refuseAny(name, characters, advice string) error {
 	return nil
 }
 
+var (
+	// httpRequest is how the HTTP transport names a call. Its path may hold any punctuation.
+	httpRequest = regexp.MustCompile(`^([A-Z]+|\*) \S*[^\s,]$`)
+	// title is a phrase, such as "Search the web", which cannot be taken for a list of names.
+	title = regexp.MustCompile(`^\p{Lu}\p{Ll}* [^_]*$`)
+	// regularExpression spares the suffix of a model such as large[1m].
+	regularExpression = regexp.MustCompile(`^\^|\$$|\\|_\.\*|\.\+|_\[|\[.-.\]|^\[`)
+)
+
 func checkPattern(text yamlform.Text) error {
 	name := text.Value
+	if httpRequest.MatchString(name) {
+		return cmp.Or(checkCharacters(name), checkLookalikes(name))
+	}
 	if strings.HasPrefix(name, "!") {
 		return fmt.Errorf("%q would match nothing, since a pattern cannot be negated; put an entry for the exception first", name)
 	}
-	if strings.Contains(name, "_.*") || strings.Contains(name, ".+") {
-		return fmt.Errorf("%q is a regular expression, and %s", name, onlyWildcards)
+	if regularExpression.MatchString(name) {
+		return fmt.Errorf("%q reads as a regular expression, and the only wildcards are * and ?", name)
 	}
-	return cmp.Or(checkName(text), refuseAny(name, `^$\{}`, onlyWildcards))
+	return checkName(text)
 }
 
 // checkName judges the name of one tool or argument. Some frameworks name a tool with a phrase.
@@ -77,7 +87,7 @@ func checkName(text yamlform.Text) error {
 	if bare := strings.TrimRight(strings.TrimSuffix(name, "()"), " \"'`"); bare != name {
 		return fmt.Errorf("%q would match nothing; write %s", name, bare)
 	}
-	if strings.Contains(name, " ") && !text.Quoted {
+	if strings.Contains(name, " ") && !text.Quoted && !title.MatchString(name) {
 		return fmt.Errorf("%q has a space; %s, or put it in quotes if it is one name", name, oneEach)
 	}
 	return nil
@@ -98,10 +108,15 @@ func checkCharacters(text string) error {
 }
 
 func checkVisible(text string) error {
+	var previous rune
 	for _, r := range text {
-		if !unicode.IsPrint(r) || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
+		// Emoji and some scripts are spelt with joiners.
+		joins := previous > unicode.MaxASCII && unicode.In(r, unicode.Join_Control, unicode.Variation_Selector)
+		invisible := !unicode.IsPrint(r) || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+		if invisible && !joins {
 			return fmt.Errorf("%q has the invisible character %U; type it again", text, r)
 		}
+		previous = r
 	}
 	return nil
 }
@@ -157,6 +172,5 @@ func checkCommand(pattern string) error {
 
 // checkSource judges CEL before it is compiled. Inside its strings, the compiler would take any character.
 func checkSource(source string) error {
-	// U+FE0F is part of many emoji, which error texts do contain.
-	return checkVisible(strings.NewReplacer("\n", " ", "\t", " ", "\ufe0f", "").Replace(source))
+	return checkVisible(strings.NewReplacer("\n", " ", "\t", " ").Replace(source))
 }
