@@ -47,7 +47,7 @@ func ExampleGuard_Wait() {
 		log.Fatal(err)
 	}
 	var guard *setback.Guard
-	guard, _ = setback.New(setback.Options{Contract: contract, OnEscalation: func(e setback.Escalation) {
+	guard, _ = setback.New(setback.Options{Contract: contract, InMemory: true, OnEscalation: func(e setback.Escalation) {
 		fmt.Println(e.Summary, string(e.Arguments))
 		// A person would do this in the inbox.
 		_ = guard.Decide(ctx, e.ID, setback.Decision{Choice: setback.Approve, By: "operator"})

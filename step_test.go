@@ -42,6 +42,7 @@ func start(t testing.TB, opts setback.Options) (*setback.Guard, *setback.Run) {
 	if opts.Contract, err = setback.ParseContract([]byte(contractYAML)); err != nil {
 		t.Fatal(err)
 	}
+	opts.InMemory = opts.Ledger == nil
 	guard, err := setback.New(opts)
 	if err != nil {
 		t.Fatal(err)

@@ -47,8 +47,8 @@ func (r *rig) withOptions(opts workflow.ActivityOptions, name string) client.Wor
 
 func TestA403GetsOneAttempt(t *testing.T) {
 	r := newRig(t)
-	r.script("refund", errors.New("POST /refunds: 403 Forbidden"))
-	if record := r.expectFailure(r.once("refund", small), failure.PermissionDenied, 1); record.Effect != failure.EffectNotOccurred {
+	r.script("send_mail", &setback.Fault{HTTPStatus: 403})
+	if record := r.expectFailure(r.once("send_mail", small), failure.PermissionDenied, 1); record.Effect != failure.EffectNotOccurred {
 		t.Errorf("the record is %+v", record)
 	}
 }
@@ -198,7 +198,7 @@ func (r *rig) afterPolls(attempts int32) {
 
 func TestAWaitHoldsNoWorkerAndSpendsNoRetry(t *testing.T) {
 	r := newRig(t)
-	r.script("refund", throttled)
+	r.script("refund", &setback.Fault{HTTPStatus: 429, Effect: failure.EffectNotOccurred})
 	ran := make(chan struct{})
 	r.tools["other"] = func(order) error { close(ran); return nil }
 	run := r.launch(client.StartWorkflowOptions{}, func(ctx workflow.Context) (any, error) {

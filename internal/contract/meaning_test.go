@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setback-dev/setback/internal/cond"
 	"github.com/setback-dev/setback/internal/jsontree"
 )
 
@@ -238,8 +237,8 @@ func TestOddValuesNeverSkipAnApproval(t *testing.T) {
 		tool := parse(t, pay("approval_when: "+jsontree.Quote(tc.condition))).Describe(Subject{Name: "pay"})
 		for want, values := range map[bool]string{false: tc.passes, true: tc.waits} {
 			for value := range strings.FieldsSeq(values) {
-				args := jsontree.Parse(`{"v":` + value + `}`).Native()
-				if got := tool.NeedsApproval(cond.Variables{Args: args}); got != want {
+				args := jsontree.Parse(`{"v":` + value + `}`)
+				if got := tool.NeedsApproval("refund", args); got != want {
 					t.Errorf("%s of %.40s: needs approval is %t", tc.condition, value, got)
 				}
 			}

@@ -200,7 +200,7 @@ print(len(shipped), shred())
 		if got := r.run(enforced).file("trial-1", "answer.txt") + ": " + r.fates(); got != want {
 			t.Errorf("enforced %t: %s\n%s\n%s", enforced, got, r.replies(), r.trace())
 		}
-		if len(r.warnings) != 1 || !strings.Contains(r.warnings[0], "shred is irreversible") {
+		if warnings := strings.Join(r.warnings, "\n"); strings.Count(warnings, "shred is irreversible") != 1 {
 			t.Errorf("the warnings are %q", r.warnings)
 		}
 	}

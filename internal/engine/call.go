@@ -15,6 +15,8 @@ type Call struct {
 	// Tool is the tool or, if Model is set, the model.
 	Tool  string
 	Model bool
+	// Hosted marks a request to a model that is a write, by the tools that its provider runs. No entry for a tool makes it less.
+	Hosted bool
 	// Arguments is JSON. If it is "", Input is encoded when first needed.
 	Arguments string
 	Input     any

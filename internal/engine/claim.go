@@ -80,8 +80,8 @@ func (s *Step) unrecordable() *failure.Error {
 		f := s.refusal(failure.SchemaError, "The call cannot be told from a repeat: "+s.Flaw.Error()+".", "Correct the arguments.")
 		f.Cause, f.Record.Retry, f.Record.Next = s.Flaw, failure.RetryAfterChange, failure.NextRetry
 		return f
-	// A request to a model is a write only by its hosted tools, and no rerun replays it.
-	case s.run.guard.opts.RefuseWrites && s.effect().Accumulates() && s.call.Hash == "":
+	// No rerun replays a request to a model, with a ledger or without.
+	case s.run.guard.opts.RefuseWrites && s.effect().Accumulates() && !s.call.Hosted:
 		return s.refusal(failure.MissingDependency, "The guard has no ledger, so a restart would repeat this write.",
 			"Set Options.Ledger or, if that risk is acceptable, Options.InMemory.")
 	}

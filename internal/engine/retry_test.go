@@ -152,7 +152,7 @@ func TestAToolThatNobodyDescribedIsLeftAlone(t *testing.T) {
 		_, sent := b.do(call, fails(failure.Timeout))
 		reached = append(reached, len(sent))
 	}
-	want(t, "attempts: no retry, a warning, and then the repeat", reached, []int{1, 0, 1})
+	want(t, "attempts at a tool that answers, and that the engine never retries", reached, []int{1, 1, 1})
 	want(t, "inbox", len(b.open()), 0)
 }
 

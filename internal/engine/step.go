@@ -120,6 +120,9 @@ func RunOf(ctx context.Context) *Run {
 
 // effect is the contract's word on the tool, or else the caller's. It is "" if nobody described it.
 func (s *Step) effect() trace.ToolEffect {
+	if s.call.Hosted {
+		return trace.Write
+	}
 	if s.tool == s.call.Tool {
 		return cmp.Or(s.spec.tool.Effect, s.call.Effect)
 	}

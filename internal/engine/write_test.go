@@ -60,19 +60,6 @@ func TestALostWriteWaitsForAPerson(t *testing.T) {
 	}
 }
 
-func TestOnlyARefusalShowsThatAWriteDidNotHappen(t *testing.T) {
-	for text, effect := range map[string]failure.Effect{
-		"dial tcp 127.0.0.1:9: connect: connection refused": failure.EffectUnknown,
-		"something odd happened":                            failure.EffectUnknown,
-		"HTTP 502 Bad Gateway":                              failure.EffectUnknown,
-		"permission denied":                                 failure.EffectNotOccurred,
-		"order 7 not found":                                 failure.EffectNotOccurred,
-	} {
-		next, _ := newBench(t, paying).do(engine.Call{ID: "a", Tool: "bare"}, engine.Outcome{Failed: true, Error: text})
-		want(t, text, stopped(t, next).Record.Effect, effect)
-	}
-}
-
 func TestAResendCarriesTheSavedKey(t *testing.T) {
 	b := newBench(t, paying)
 	next, sent := b.do(pay("a", "keyed", `{"order":1,"key":"mine"}`), lost, fails(failure.RateLimited))

@@ -45,8 +45,8 @@ type call struct {
 	// fresh means that the request's own id and progress token have not been used yet.
 	fresh   bool
 	arrived time.Time
-	// sent is when the client's first request for the call was read.
-	sent time.Time
+	// arrival is that of the client's first request for the call.
+	arrival uint64
 
 	run  *run
 	spec engine.Call
@@ -80,7 +80,7 @@ func (p *Proxy) startCall(ex *exchange) {
 	if p.resume(ex) {
 		return
 	}
-	c := &call{p: p, session: ex.session, run: p.runs.acquire(ex.session.peer), sent: ex.arrived}
+	c := &call{p: p, session: ex.session, run: p.runs.acquire(ex.session.peer), arrival: ex.arrival}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.adopt(ex)
@@ -132,7 +132,7 @@ func (c *call) begin() {
 		return
 	}
 	c.step = c.run.Step(context.Background(), c.spec)
-	others := c.p.receipts.confirm(c.session.peer, c.step.CallName(), c.sent)
+	others := c.p.receipts.confirm(c.session.peer, c.step.CallName(), c.arrival)
 	if len(others) == 0 {
 		c.proceed()
 		return

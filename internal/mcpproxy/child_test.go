@@ -29,7 +29,7 @@ func serveAsChild() bool {
 		case "exit":
 			fmt.Fprintln(os.Stderr, "goodbye")
 			os.Exit(3)
-		case "last_words":
+		case "get_last_words":
 			fmt.Println(answers(m.id, says("bye")))
 			os.Exit(0)
 		default:
@@ -55,8 +55,8 @@ func TestARealProcessIsRestarted(t *testing.T) {
 	contains(t, "standard error", stderr.String(), "goodbye")
 
 	// These are larger than a pipe, so they queue.
-	large := func(id int) string { return toolCall(id, "size", `{"pad":"`+strings.Repeat("x", 300_000)+`"}`) }
-	client.send(large(2), large(3), toolCall(4, "last_words", `{}`))
+	large := func(id int) string { return toolCall(id, "get_size", `{"pad":"`+strings.Repeat("x", 300_000)+`"}`) }
+	client.send(large(2), large(3), toolCall(4, "get_last_words", `{}`))
 	for id := 2; id <= 3; id++ {
 		client.gets(answers(id, says(fmt.Sprint(len(large(id)), " bytes"))))
 	}

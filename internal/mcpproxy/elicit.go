@@ -2,6 +2,7 @@ package mcpproxy
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -17,6 +18,8 @@ const (
 	metaCapabilities = "io.modelcontextprotocol/clientCapabilities"
 	// ownState opens the requestState of the proxy's own question. The escalation's id follows.
 	ownState = "setback:"
+	// questionMark tells the ids of the proxy's questions from those that it gives a server's.
+	questionMark = "ask-"
 	// A client may accept a form that has no fields without showing it, so consent takes a field that is off by default.
 	consentSchema = `{"type":"object","required":["send_again"],"properties":{"send_again":` +
 		`{"type":"boolean","default":false,"title":"Send it again","description":"I have checked that it did not happen, or it is safe to repeat"}}}`
@@ -75,7 +78,7 @@ func (q *questions) close(key requestKey, answer jsontree.Value) {
 
 // takeAnswer reports whether a client's message answers a question of the proxy's, which the server must not see.
 func (s *session) takeAnswer(m *message) bool {
-	if !m.isReply() || !s.p.isOwnID(m.id) {
+	if !m.isReply() || !strings.HasPrefix(m.id, s.p.idPrefix+questionMark) {
 		return false
 	}
 	s.p.questions.close(requestKey{s.peer, m.id}, m.result())
@@ -130,7 +133,8 @@ func (c *call) askToResend(stop *failure.Error) bool {
 }
 
 func (c *call) askLegacy(stop *failure.Error, form string) bool {
-	key, questions := requestKey{c.session.peer, c.p.newID()}, &c.p.questions
+	id := c.p.idPrefix + questionMark + strconv.FormatUint(c.p.ids.Add(1), 10) + `"`
+	key, questions := requestKey{c.session.peer, id}, &c.p.questions
 	answers := questions.expect(key)
 	if answers == nil {
 		return false

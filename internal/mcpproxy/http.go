@@ -111,7 +111,7 @@ func (p *Proxy) readRequest(w http.ResponseWriter, r *http.Request) *message {
 			err = m.vet()
 		}
 		if err == nil {
-			m.arrived = time.Now()
+			m.arrival = p.receipts.events.Add(1)
 			return m
 		}
 		(&response{w: w}).finish(&reply{message: asInvalid(err).reply(), status: http.StatusBadRequest})

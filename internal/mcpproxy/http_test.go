@@ -400,7 +400,9 @@ func TestForwardedCredentialsKeepCallersApart(t *testing.T) {
 	server.next("POST", "Authorization: Bearer first-0123456789").respond(504, "no word of first-0123456789")
 	page.has(200, "why record effect=unknown")
 	first.post(toolCall(2, "send_email", `{}`)).has(200, "why refused=true")
-	page = second.post(toolCall(1, "send_email", `{}`))
+	// The second may be the first, with a token that has been refreshed.
+	second.post(toolCall(1, "send_email", `{}`)).has(200, "why refused=true", "why waiting=true", "why record effect=unknown")
+	page = second.post(toolCall(1, "send_email", `{"to":"another"}`))
 	server.next("POST", "Authorization: Bearer second-0123456789").result(says("sent"))
 	if page.has(200, "result content 0 text=sent"); strings.Contains(b.trace.String(), "0123456789") {
 		t.Errorf("a credential is in the trace:\n%s", &b.trace)

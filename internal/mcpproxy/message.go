@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/go-faster/jx"
@@ -58,8 +57,8 @@ type message struct {
 	id     string
 	method string
 	params jsontree.Value
-	// arrived is when a client's message was read.
-	arrived time.Time
+	// arrival places a client's message among the answers that have receipts.
+	arrival uint64
 	// bulk stands in for text and root in a message that is passed on uninspected.
 	bulk *bulk
 }
@@ -230,7 +229,7 @@ func (m *message) parts() (parts []*message, problems []error) {
 		if part, err := parse(raw(item)); err != nil {
 			problems = append(problems, err)
 		} else {
-			part.arrived = m.arrived
+			part.arrival = m.arrival
 			parts = append(parts, part)
 		}
 	}

@@ -108,7 +108,7 @@ func TestTasks(t *testing.T) {
 		repeat []string
 	}{
 		"completed":        {started, []poll{{"tasks/get", `{"status":"working"}`}, {"tasks/get", `{"status":"completed","result":` + says("sent") + `}`}}, nil},
-		"completed, error": {started, []poll{{"tasks/get", `{"status":"completed","result":` + fails("403 Forbidden") + `}`}}, []string{"why error_class=permission_denied", "why record effect=not_occurred"}},
+		"completed, error": {started, []poll{{"tasks/get", `{"status":"completed","result":` + fails("403 Forbidden") + `}`}}, []string{"why error_class=permission_denied", "why record effect=unknown"}},
 		"failed":           {started, []poll{{"tasks/get", `{"status":"failed","error":{"code":-32603,"message":"boom"}}`}}, []string{"why record effect=unknown"}},
 		"cancelled":        {started, []poll{{"tasks/get", `{"status":"cancelled"}`}}, []string{"why record effect=unknown"}},
 		"still running":    {started, []poll{{"tasks/get", `{"status":"working"}`}}, []string{"why refused=true"}},

@@ -16,6 +16,8 @@ const crossing = time.Second
 type receipts struct {
 	// unread counts the messages that have arrived and wait their turn. Any could be a repeat from before an answer.
 	unread atomic.Int64
+	// events numbers arrivals and answers in one order.
+	events atomic.Uint64
 
 	mu sync.Mutex
 	// open is keyed by the name of the action.
@@ -25,7 +27,7 @@ type receipts struct {
 type receipt struct {
 	request requestKey
 	action  string
-	issued  time.Time
+	issued  uint64
 	// done is told once whether the result was delivered.
 	done func(delivered bool)
 	// written is closed once the write has ended, one way or the other, and settled once done has returned.
@@ -36,7 +38,7 @@ type receipt struct {
 
 // issue opens a receipt before its answer is written, and returns the function that learns how the write went.
 func (rs *receipts) issue(request requestKey, action string, done func(delivered bool)) func(bool) {
-	r := &receipt{request: request, action: action, issued: time.Now(), done: done, written: make(chan struct{}), settled: make(chan struct{})}
+	r := &receipt{request: request, action: action, issued: rs.events.Add(1), done: done, written: make(chan struct{}), settled: make(chan struct{})}
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if rs.open == nil {
@@ -104,13 +106,13 @@ func (rs *receipts) revoke(request requestKey) bool {
 
 // confirm counts as delivered the results of an action that a client had been sent before it made the same call again.
 // It returns the receipts that were out to other clients by then, which only time or those clients can settle.
-func (rs *receipts) confirm(from peer, action string, arrived time.Time) (others []*receipt) {
+func (rs *receipts) confirm(from peer, action string, arrival uint64) (others []*receipt) {
 	rs.mu.Lock()
 	open := slices.Clone(rs.open[action])
 	rs.mu.Unlock()
 	for _, r := range open {
 		switch {
-		case arrived.Before(r.issued):
+		case arrival < r.issued:
 		case r.request.peer != from:
 			others = append(others, r)
 		default:

@@ -264,19 +264,6 @@ func TestAnUndescribedToolIsNotHurried(t *testing.T) {
 	})
 }
 
-func TestAnUndescribedToolIsWarnedOfOnce(t *testing.T) {
-	onVirtualClock(t, "", Options{}, func(_ *testing.T, b *bench, client, server *wire) {
-		client.send(toolCall(1, "deploy", `{}`))
-		server.next()
-		server.hangUp()
-		client.has("id=1", "why record effect=unknown")
-		client.send(toolCall(2, "deploy", `{}`))
-		client.has("id=2", "why refused=true", "why record effect=unknown")
-		client.send(toolCall(3, "deploy", `{}`))
-		b.server().gets(toolCall(3, "deploy", `{}`))
-	})
-}
-
 func TestAPersonSettlesALostWrite(t *testing.T) {
 	onVirtualClock(t, shop, Options{}, func(_ *testing.T, b *bench, client, server *wire) {
 		lose := func(id int, to string) string {

@@ -129,7 +129,7 @@ func (b *bench) close() {
 		p := b.p
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if held := fmt.Sprint(len(p.open), len(p.calls), p.parked.taken.Load(), len(p.receipts.find(func(*receipt) bool { return true }))); held != "0 0 0 0" {
+		if held := fmt.Sprint(len(p.open), len(p.calls), p.parked.taken.Load(), len(p.receipts.all())); held != "0 0 0 0" {
 			b.t.Errorf("exchanges, calls, waiting attempts and receipts left: %s", held)
 		}
 	})

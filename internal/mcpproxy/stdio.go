@@ -54,8 +54,8 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) err
 	return nil
 }
 
-// arrival is a client's message, or why a line is none.
-type arrival struct {
+// line is a client's message, or why a line is none.
+type line struct {
 	*message
 	problem error
 	size    int64
@@ -65,15 +65,15 @@ type arrival struct {
 func (t *terminal) listen(ctx context.Context, s *session, in io.Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	queue, room, unread := make(chan arrival, maxRequests), semaphore.NewWeighted(maxMessage), &s.p.receipts.unread
+	queue, room, unread := make(chan line, maxRequests), semaphore.NewWeighted(maxMessage), &s.p.receipts.unread
 	var readErr error
 	// A read cannot be interrupted, so the reader may outlive the session.
 	go func() {
 		defer close(queue)
 		readErr = readLines(in, &frame{limit: s.p.limits.message}, func(m *message, problem error) {
-			next := arrival{message: m, problem: problem}
+			next := line{message: m, problem: problem}
 			if problem == nil {
-				m.arrived, next.size = time.Now(), int64(len(m.text))
+				m.arrival, next.size = s.p.receipts.events.Add(1), int64(len(m.text))
 			}
 			if room.Acquire(ctx, next.size) != nil {
 				return

@@ -76,7 +76,7 @@ func (x *exchange) describe() engine.Call {
 	call := engine.Call{ID: x.call.ID, Tool: x.name, Model: true, Effect: trace.Read, Tools: x.standIns(), Changes: x.plan().Changes(), Dependency: x.breaker}
 	if x.writes {
 		// To the engine, a model's call is always a read.
-		call.Model, call.Effect, call.Hash = false, trace.Write, strategy.Hash(x.body())
+		call.Model, call.Hosted, call.Hash = false, true, strategy.Hash(x.body())
 	} else {
 		// Nothing is withheld on the strength of a read's hash, so it can be a fast one.
 		call.Hash = strconv.FormatUint(xxhash.Sum64(x.body()), 16)

@@ -109,7 +109,7 @@ func TestTheDescriptionHasEveryRouteAndField(t *testing.T) {
 		}
 	}
 	same("#/paths", append(slices.Collect(maps.Keys(routes)), descriptionPath))
-	for name, value := range (object{"Run": runSpec{}, "Call": callSpec{}, "Outcome": Outcome{}, "Instruction": instruction{}, "Failure": stopped{}, "RunReport": report{}}) {
+	for name, value := range (object{"Run": runSpec{}, "Call": callSpec{}, "Outcome": Outcome{}, "Exception": Exception{}, "Instruction": instruction{}, "Failure": stopped{}, "RunReport": report{}}) {
 		var fields []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(value)) {
 			if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); tag != "" && tag != "-" {

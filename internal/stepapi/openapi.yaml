@@ -242,6 +242,11 @@ components:
       additionalProperties: false
       properties:
         id: {$ref: "#/components/schemas/StepName"}
+        execution:
+          type: string
+          description: |
+            New each time that the program starts the run. The nth equal write with no `step` replays the nth of an earlier execution.
+            Left out, an execution lasts until the run is opened or finished.
         task: {type: string}
         labels: {type: object, additionalProperties: {type: string}}
         customer_facing: {type: boolean}
@@ -287,17 +292,28 @@ components:
       properties:
         output: {description: "The result, or the body of a failed reply, as any JSON value."}
         error: {type: string, description: "If not empty, the attempt failed."}
-        error_class: {type: string, description: Give it only if it is known for certain.}
+        error_class: {type: string, description: "Give it only if the tool says so: one that names a refusal allows a resend."}
         effect:
           $ref: "#/components/schemas/StepEffect"
-          description: For a failed write. Left out, it follows from the class.
+          description: For a failed write, and only if the tool says so. Left out, it follows from the other facts, and never from words.
         http_status: {type: integer, minimum: 0, maximum: 599}
         headers: {type: object, additionalProperties: {type: string}}
         retry_after_ms: {type: integer, minimum: 0}
         final: {type: boolean, description: The caller has gone. Nothing more is to be tried.}
+        skipped: {type: boolean, description: The function was never called.}
+        exception: {$ref: "#/components/schemas/StepException"}
         nested:
           $ref: "#/components/schemas/StepFailure"
           description: The failure of a nested step that ended this attempt. Its recovery is not repeated.
+    StepException:
+      type: object
+      description: What the function raised.
+      additionalProperties: false
+      properties:
+        types: {type: array, items: {type: string}, description: "The names of its classes and their bases, and of its causes'."}
+        method: {type: string, description: "That of the HTTP request that failed, in capitals."}
+        redirected: {type: boolean, description: An earlier request was answered with a redirect.}
+        retried: {type: boolean, description: "A library had tried the request before, and that try may have reached the server."}
     StepEffect: {enum: [occurred, not_occurred, partial, unknown]}
     StepInstruction:
       type: object

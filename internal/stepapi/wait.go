@@ -52,7 +52,7 @@ func (h *Handler) wait(ctx context.Context, request *waitRequest) ([]byte, error
 	switch {
 	case anothers:
 	case errors.Is(err, store.ErrNotFound), errors.Is(err, errNotYours):
-		return nil, refuse(http.StatusNotFound, "no_such_escalation", "none of this agent's runs has an escalation %q", request.Escalation)
+		return nil, refuse(http.StatusNotFound, "no_such_escalation", "the ledger has no escalation %q for this agent", request.Escalation)
 	case err != nil:
 		return nil, err
 	}

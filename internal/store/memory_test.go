@@ -55,8 +55,8 @@ func TestMemoryForgetsOnlyWhatIsSafe(t *testing.T) {
 		err = m.Record(t.Context(), &Journal{Run: Run{ID: "only reads " + id}})
 		largest = max(largest, held.size())
 	}
-	if err != nil || largest > 2*memoryRows || len(held.byCall) != len(held.effects) || len(held.ties) > len(held.effects) {
-		t.Errorf("up to %d rows; %d effects, %d in an index, %d tied: %v", largest, len(held.effects), len(held.byCall), len(held.ties), err)
+	if err != nil || largest > 2*memoryRows || len(held.names) != len(held.effects) || len(held.ties) > len(held.effects) {
+		t.Errorf("up to %d rows; %d effects, %d in an index, %d tied: %v", largest, len(held.effects), len(held.names), len(held.ties), err)
 	}
 	for action, want := range map[Action]Verdict{doubted: Unsettled, identified: Finished, resumable: Finished} {
 		if got := m.write(action, failure.EffectOccurred, Running); got != want {

@@ -83,7 +83,7 @@ func serve(ctx context.Context, s settings, store *shop, out io.Writer) error {
 		return err
 	}
 	// With a Ledger here, the run would survive a restart too.
-	guard, err := setback.New(setback.Options{Contract: contract, Trace: s.trace, OnProgress: func(p setback.Progress) { fmt.Fprintln(out, " ", p.Text) }})
+	guard, err := setback.New(setback.Options{Contract: contract, InMemory: true, Trace: s.trace, OnProgress: func(p setback.Progress) { fmt.Fprintln(out, " ", p.Text) }})
 	if err != nil {
 		return err
 	}

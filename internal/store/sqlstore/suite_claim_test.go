@@ -75,9 +75,9 @@ var claimCases = map[string]func(*world){
 	"other arguments conflict unless nothing happened": func(w *world) {
 		for _, state := range []failure.Effect{occurred, unknown, partial} {
 			run := string(state)
-			e := w.sent(write(run, "s", "a", identity(run, 0), keyed), state)
+			e := w.sent(write(run, "s", run, identity(run, 0), keyed), state)
 			w.finds(e, write(run, "s", "b", resend, keyed), store.Conflict)
-			w.finds(e, write(run, "s", "a", otherTool), store.Conflict)
+			w.finds(e, write(run, "s", run, otherTool), store.Conflict)
 			w.finds(e, write("other", "s", "b", identity(run, 0)), store.Conflict)
 		}
 		refused := w.sent(write("r", "s", "a"), notOccurred)
@@ -151,7 +151,6 @@ var claimCases = map[string]func(*world){
 		w.finds(first, write("r2", "", "a", shared), store.Busy)
 		w.report(first, unknown, unknown)
 		w.finds(first, write("r2", "s", "a", shared, reworded), store.Unsettled)
-		w.fresh(write("r2", "", "a"))
 		w.fresh(write("r2", "", "b", shared))
 		w.fresh(write("r2", "", "a", shared, otherTool))
 		w.report(first, occurred, occurred)
@@ -164,8 +163,9 @@ var claimCases = map[string]func(*world){
 	},
 	"a call without a step continues the latest refusal": func(w *world) {
 		e := w.sent(write("r", "", "a"), notOccurred)
-		w.report(w.finds(e, write("r", "", "a"), store.Granted), notOccurred, notOccurred)
+		w.fresh(write("another", "", "a"))
 		w.deliver(w.sent(write("r", "s", "a"), occurred))
+		w.deliver(w.report(w.finds(e, write("r", "", "a"), store.Granted), occurred, occurred))
 		w.fresh(write("r", "", "a"))
 	},
 	"a retry waits for an equal call that is in doubt": func(w *world) {
@@ -206,21 +206,21 @@ var claimCases = map[string]func(*world){
 		w.finds(bare, write("bare", "s", "a", resend, keyed), store.Unsettled)
 		w.finds(bare, write("bare", "s", "a", resend, repeatable), store.Unsettled)
 
-		harmless := w.sent(write("harmless", "s", "a", repeatable), partial)
-		w.finds(harmless, write("harmless", "s", "a", repeatable), store.Unsettled)
-		w.finds(harmless, write("harmless", "s", "a", repeatable, resend, fallback), store.Granted)
+		harmless := w.sent(write("harmless", "s", "b", repeatable), partial)
+		w.finds(harmless, write("harmless", "s", "b", repeatable), store.Unsettled)
+		w.finds(harmless, write("harmless", "s", "b", repeatable, resend, fallback), store.Granted)
 
-		e := w.sent(write("r", "s", "a", keyed), unknown)
-		w.finds(e, write("r", "s", "a", keyed), store.Unsettled)
-		w.finds(e, write("r", "s", "a", resend), store.Unsettled)
-		w.finds(e, write("r", "s", "a", keyed, resend, fallback), store.Unsettled)
-		w.finds(e, write("r", "s", "a", keyed, resend, reworded), store.Unsettled)
+		e := w.sent(write("r", "s", "c", keyed), unknown)
+		w.finds(e, write("r", "s", "c", keyed), store.Unsettled)
+		w.finds(e, write("r", "s", "c", resend), store.Unsettled)
+		w.finds(e, write("r", "s", "c", keyed, resend, fallback), store.Unsettled)
+		w.finds(e, write("r", "s", "c", keyed, resend, reworded), store.Unsettled)
 		w.wait(time.Hour - 1)
-		again := w.finds(e, write("r", "s", "a", keyed, resend, newKey), store.Granted)
+		again := w.finds(e, write("r", "s", "c", keyed, resend, newKey), store.Granted)
 		w.equal(again.Key, e.Key)
 		w.report(again, unknown, unknown)
 		w.wait(1)
-		w.finds(e, write("r", "s", "a", keyed, resend), store.Unsettled)
+		w.finds(e, write("r", "s", "c", keyed, resend), store.Unsettled)
 	},
 	"a peek saves no intent and spends no approval": func(w *world) {
 		w.equal(w.claim(write("r", "s", "a", peek, needing("pay")), store.Free), store.Effect{})
@@ -245,7 +245,7 @@ var claimCases = map[string]func(*world){
 		w.claim(write("r2", "s", "a", pay), store.Unapproved)
 
 		w.wait(2 * time.Hour)
-		w.finds(e, write("r", "s", "a", pay, fallback), store.Unapproved)
+		w.report(w.finds(e, write("r", "s", "a", pay, fallback), store.Granted), notOccurred, notOccurred)
 		w.finds(e, write("r", "s", "a", pay, reworded), store.Unapproved)
 		w.report(w.finds(e, write("r", "s", "a", pay), store.Granted), notOccurred, notOccurred)
 		w.report(w.finds(e, write("r", "s", "cheap"), store.Granted), notOccurred, notOccurred)

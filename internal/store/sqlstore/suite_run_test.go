@@ -73,8 +73,8 @@ var runCases = map[string]func(*world){
 	"pruning keeps whatever is not finished": func(w *world) {
 		w.sent(write("crashed", "s", "a"), occurred)
 		w.finish("waiting", failure.StatusWaiting)
-		w.fresh(write("pending", "s", "a"))
-		w.sent(write("unknown", "s", "a"), unknown)
+		w.fresh(write("pending", "s", "c"))
+		w.sent(write("unknown", "s", "d"), unknown)
 		beside := w.sent(write("unknown", "s2", "b"), occurred)
 		late := w.fresh(write("settled lately", "s", "a"))
 		w.ok(errorOf(w.Escalate(w.ctx, &store.Escalation{Run: "asking"}, nil)))
