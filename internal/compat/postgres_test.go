@@ -19,19 +19,22 @@ func cliQuietly(t *testing.T, args ...string) int {
 	return cli.Run(t.Context(), args, cli.Streams{Out: io.Discard, Err: io.Discard})
 }
 
-// storePostgres dumps a filled ledger as statements that name no schema.
 func storePostgres(t *testing.T, folder string) {
 	location := pgtest.Shared(t).URL(t)
 	ledger, err := postgres.Open(t.Context(), location)
 	must(t, err)
 	openFixture(t, folder, ledger, setback.Options{}).fill()
 	must(t, ledger.Close())
+	dumpPostgres(t, location, folder)
+}
 
+// dumpPostgres saves a ledger as statements that name no schema.
+func dumpPostgres(t *testing.T, location, folder string) {
 	parsed, err := url.Parse(location)
 	must(t, err)
 	schema := parsed.Query().Get("search_path")
 	parsed.RawQuery = "sslmode=disable"
-	dump, err := exec.CommandContext(t.Context(), "pg_dump", "--column-inserts", "--no-owner", "--no-privileges", "--schema", schema, parsed.String()).Output()
+	dump, err := exec.CommandContext(t.Context(), "pg_dump", "--column-inserts", "--rows-per-insert", "1000", "--no-owner", "--no-privileges", "--schema", schema, parsed.String()).Output()
 	must(t, err)
 	var kept strings.Builder
 	for line := range strings.Lines(strings.ReplaceAll(string(dump), schema+".", "")) {
@@ -43,14 +46,18 @@ func storePostgres(t *testing.T, folder string) {
 	must(t, os.WriteFile(filepath.Join(folder, "postgres.sql"), []byte(kept.String()), 0o644))
 }
 
+func restorePostgres(t *testing.T, server pgtest.Database, folder string) (location string) {
+	dump, err := os.ReadFile(filepath.Join(folder, "postgres.sql"))
+	must(t, err)
+	location = server.URL(t)
+	must(t, pgtest.Exec(location, string(dump)))
+	return location
+}
+
 func TestStoredPostgresLedgersResume(t *testing.T) {
 	server := pgtest.Shared(t)
-	eachVersion(t, func(t *testing.T, folder string) {
-		dump, err := os.ReadFile(filepath.Join(folder, "postgres.sql"))
-		must(t, err)
-		location := server.URL(t)
-		must(t, pgtest.Exec(location, string(dump)))
-		ledger, err := postgres.Open(t.Context(), location)
+	eachVersion(t, "stored", func(t *testing.T, folder string) {
+		ledger, err := postgres.Open(t.Context(), restorePostgres(t, server, folder))
 		must(t, err)
 		defer ledger.Close()
 		openFixture(t, folder, ledger, setback.Options{}).resume()

@@ -20,7 +20,7 @@ import (
 
 // Each folder in testdata/stored has what one version wrote. They are never changed.
 
-var writeStored = flag.String("store", "", "write what this version stores into a new folder of this name under testdata/stored")
+var writeStored = flag.String("store", "", "write what this version stores into new folders of this name under testdata/stored and testdata/served")
 
 type order struct {
 	Order  string  `json:"order"`
@@ -133,8 +133,8 @@ func (f *fixture) resume() {
 	}
 }
 
-func eachVersion(t *testing.T, check func(t *testing.T, folder string)) {
-	folders, _ := filepath.Glob("testdata/stored/*")
+func eachVersion(t *testing.T, shelf string, check func(t *testing.T, folder string)) {
+	folders, _ := filepath.Glob(filepath.Join("testdata", shelf, "*"))
 	if len(folders) == 0 {
 		t.Fatal("nothing is stored")
 	}
@@ -148,7 +148,7 @@ func eachVersion(t *testing.T, check func(t *testing.T, folder string)) {
 }
 
 func TestStoredLedgersResume(t *testing.T) {
-	eachVersion(t, func(t *testing.T, folder string) {
+	eachVersion(t, "stored", func(t *testing.T, folder string) {
 		ledger, err := sqlite.Open(t.Context(), filepath.Join(folder, "ledger.db"))
 		must(t, err)
 		defer ledger.Close()
@@ -157,7 +157,7 @@ func TestStoredLedgersResume(t *testing.T) {
 }
 
 func TestStoredTracesOpenWhole(t *testing.T) {
-	eachVersion(t, func(t *testing.T, folder string) {
+	eachVersion(t, "stored", func(t *testing.T, folder string) {
 		for _, name := range []string{"live.jsonl", "converted.jsonl"} {
 			path := filepath.Join(folder, name)
 			stored, err := os.ReadFile(path)
@@ -180,7 +180,7 @@ func TestStoredTracesOpenWhole(t *testing.T) {
 }
 
 func TestStoredBaselinesStillAcceptTheirFindings(t *testing.T) {
-	eachVersion(t, func(t *testing.T, folder string) {
+	eachVersion(t, "stored", func(t *testing.T, folder string) {
 		audit := []string{"audit", filepath.Join(folder, "converted.jsonl"), "--contract", filepath.Join(folder, "contract.yaml"), "--fail-on", "critical"}
 		_, without := setbackCommand(t, audit...)
 		_, with := setbackCommand(t, append(audit, "--baseline", filepath.Join(folder, "baseline.json"))...)
@@ -190,13 +190,19 @@ func TestStoredBaselinesStillAcceptTheirFindings(t *testing.T) {
 	})
 }
 
-func TestStoreThisVersion(t *testing.T) {
+// newVersion makes the folder that -store names, which must not exist.
+func newVersion(t *testing.T, shelf string) string {
 	if *writeStored == "" {
 		t.Skip("only with -store NAME")
 	}
-	folder := filepath.Join("testdata", "stored", *writeStored)
-	in := func(name string) string { return filepath.Join(folder, name) }
+	folder := filepath.Join("testdata", shelf, *writeStored)
 	must(t, errors.Join(os.MkdirAll(filepath.Dir(folder), 0o755), os.Mkdir(folder, 0o755)))
+	return folder
+}
+
+func TestStoreThisVersion(t *testing.T) {
+	folder := newVersion(t, "stored")
+	in := func(name string) string { return filepath.Join(folder, name) }
 	effective, _ := setbackCommand(t, "contract", "show", "testdata/contract.yaml")
 	must(t, os.WriteFile(in("contract.yaml"), []byte(effective), 0o644))
 

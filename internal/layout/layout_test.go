@@ -29,7 +29,7 @@ var layers = []string{
 	"dialect", "strategy", "relay", "llm",
 	"setbackhttp", "setbacktemporal", "ledger",
 	"scripted", "notify", "stepapi", "server", "mcpproxy", "gateway", "drill",
-	"cli", "cmd", "benchmark", "examples", "peers", "crashtest",
+	"cli", "cmd", "benchmark", "examples", "peers", "crashtest", "testing",
 }
 
 func layerOf(dir string) string {
