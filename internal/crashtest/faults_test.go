@@ -7,6 +7,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/setback-dev/setback/internal/store/pgtest"
 )
 
 // fault is a signal to a replica or, with none, a crash of the database.
@@ -60,7 +62,10 @@ func (c *cluster) underFaults(actions []action) {
 func (c *cluster) inflict(f fault, random *rand.Rand) {
 	c.faults[f.name]++
 	if f.signal == 0 {
-		c.crashDatabase()
+		crashUntilRefused(c.database, func() (n int) {
+			c.locked(func() { n = c.refused })
+			return n
+		})
 		return
 	}
 	r := c.replicas[random.IntN(len(c.replicas))]
@@ -88,18 +93,14 @@ func (c *cluster) inflict(f fault, random *rand.Rand) {
 	c.locked(func() { r.away = false })
 }
 
-// crashDatabase keeps it down until a write has been refused for it.
-func (c *cluster) crashDatabase() {
-	refusals := func() (n int) {
-		c.locked(func() { n = c.refused })
-		return n
-	}
+// crashUntilRefused keeps the database down until a write has been refused for it.
+func crashUntilRefused(database *pgtest.Server, refusals func() int) {
 	before := refusals()
-	c.database.Crash()
+	database.Crash()
 	for deadline := time.Now().Add(10 * time.Second); refusals() == before && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
 	}
-	c.database.Resume()
+	database.Resume()
 }
 
 func (c *cluster) signal(r *replica, signal syscall.Signal) {

@@ -23,7 +23,7 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "the seed of the faults")
-	kills  = flag.Int("kills", 40, "how many times TestKills kills its agent")
+	kills  = flag.Int("kills", 40, "how many times TestKills kills its agent, and TestServedReplicas its replicas")
 	writes = flag.Int("writes", 120, "how many actions the replicas of TestReplicas contend for")
 )
 
@@ -51,7 +51,11 @@ func TestMain(m *testing.M) {
 	var o orders
 	err := json.Unmarshal([]byte(given), &o)
 	if err == nil {
-		err = serve(context.Background(), o)
+		work, found := servedRoles[o.Role]
+		if !found {
+			work = serve
+		}
+		err = work(context.Background(), o)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
