@@ -1,0 +1,41 @@
+package simulation
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/stepapi"
+	"github.com/setback-dev/setback/internal/testing/wire"
+)
+
+func driveStepAPI(p *process) {
+	guard := p.engineGuard()
+	defer guard.Close()
+	server := wire.Endpoint{URL: address.String(), Transport: transportTo(stepapi.New(guard, stepapi.Options{}), nil)}
+	run := wire.Object{"id": p.runID} //EXEC
+	p.task(func(c call) wire.Answer {
+		step := wire.Call{Tool: c.tool, Arguments: c.encoded(), Step: c.step, Tools: []string{fallback, statusCheck}}
+		return wire.Step(p.ctx, server.Post, run, step, func(told wire.Instruction) wire.Object {
+			return factsOf(p.awaitReply(told.Tool, told.Arguments))
+		})
+	})
+	// This fails if the process has died.
+	_, _ = server.Post(p.ctx, "runs/finish", wire.Object{"request_id": fmt.Sprint("finish-", p.number), "run": run})
+}
+
+func factsOf(f fate) wire.Object {
+	switch {
+	case f.Late:
+		return wire.Object{"error": "no reply", "error_class": failure.Timeout}
+	case f.Reply == success:
+		return wire.Object{"output": json.RawMessage(f.Text)}
+	case f.Reply == dropped:
+		return wire.Object{"error": "the connection was reset", "error_class": failure.TransientInfrastructure}
+	case f.Reply == unreachable:
+		return wire.Object{"error": "connection refused", "effect": failure.EffectNotOccurred}
+	case f.Reply == declaredRefusal:
+		return wire.Object{"error": "busy", "error_class": failure.RateLimited}
+	}
+	return wire.Object{"error": f.Text, "http_status": f.Status}
+}

@@ -1,0 +1,148 @@
+package simulation
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/testing/wire"
+)
+
+// The oracle knows only what the tool did and what the caller was told. It never reads an entry of the ledger.
+
+// result is the verdict on one schedule.
+type result struct {
+	// broken is the first promise that was, or "".
+	broken string
+	story  []line
+	// seen counts what happened, so that a test can tell that the schedules reach it.
+	seen map[string]int
+}
+
+// line is formatted only if it is printed.
+type line struct {
+	at     time.Duration
+	format string
+	args   []any
+}
+
+func (r result) String() string {
+	var out strings.Builder
+	for _, l := range r.story {
+		fmt.Fprintf(&out, "%12s %s\n", l.at.Round(time.Millisecond), fmt.Sprintf(l.format, l.args...))
+	}
+	return out.String()
+}
+
+const doubled = "an effect was doubled"
+
+func (w *world) forbid(happened bool, what string) {
+	if happened && w.broken == "" {
+		w.broken = what
+		w.note("BROKEN: %s", what)
+	}
+}
+
+// doubt is an attempt of which Setback cannot know, by itself, whether it took effect.
+type doubt struct {
+	// ended means that its reply shows the tool to have finished with it.
+	ended bool
+	// adrift means that its sender died, and the ledger cannot tell that from a pause.
+	adrift bool
+	// silent means that no reply came, so nothing was said against sending it again.
+	silent bool
+	// misled means that the function reported a refusal.
+	misled bool
+}
+
+func (w *world) anyDoubt() bool {
+	return slices.ContainsFunc(w.orders, func(o order) bool { return len(o.doubts) > 0 })
+}
+
+func (p *process) judgeRequest(o *order, f fate) {
+	p.forbid(len(o.payments) > o.asked, doubled)
+	o.sentBy = append(o.sentBy, p.calling)
+	switch {
+	case f.Late, f.Reply == dropped:
+		o.doubts = append(o.doubts, doubt{silent: true})
+	case f.Reply == laterRefusal:
+		o.doubts = append(o.doubts, doubt{ended: true, misled: true})
+	case f.Text == vouchedWords && p.Tool.Vouched:
+	case f.Reply == anError:
+		o.doubts = append(o.doubts, doubt{ended: f.Status == 0 || f.Status == http.StatusInternalServerError})
+	}
+}
+
+func (p *process) judgeDeath() {
+	if o := &p.orders[p.calling.Order]; p.calling.nth > o.confirmed {
+		o.doubts = append(o.doubts, doubt{silent: true, adrift: p.remote || !p.SeesDeaths})
+	}
+}
+
+func (p *process) judgeAnswer(c call, a wire.Answer) {
+	o := &p.orders[c.Order]
+	happened := len(o.payments) >= c.nth
+	switch {
+	case a.TookEffect():
+		p.forbid(!happened, "a write was reported as done, and had not happened")
+		p.forbid(strings.Contains(a.Text, `"receipt `) && !strings.Contains(a.Text, receiptOf(c.Order, c.nth)), "a write was given another's result")
+		if c.nth > o.confirmed {
+			o.confirmed, o.doubts = c.nth, nil
+		}
+	case a.Failure == nil:
+	case a.Failure.Record.Effect == failure.EffectNotOccurred:
+		misled := slices.ContainsFunc(o.doubts, func(d doubt) bool { return d.misled })
+		p.forbid(happened && !misled, "a write was reported as not done, and had happened")
+	case p.heldByAnother(o):
+	default:
+		p.seen["doubt left to a person"]++
+		p.forbid(len(o.doubts) == 0, "a write was left in doubt, though every reply was clear")
+		p.forbid(p.checkCanSettle(o, c), "a write was left in doubt, though a check could settle it")
+		p.forbid(p.keyCanSettle(o, c), "a write was left in doubt, and not resent under its key")
+	}
+}
+
+// heldByAnother allows for a model's rewording: one irreversible write in doubt holds up the tool's others.
+func (p *process) heldByAnother(own *order) bool {
+	for i := range p.orders {
+		if other := &p.orders[i]; other != own && len(other.doubts) > 0 {
+			return p.agent && p.Tool.Irreversible
+		}
+	}
+	return false
+}
+
+func (p *process) checkCanSettle(o *order, c call) bool {
+	adrift := slices.ContainsFunc(o.doubts, func(d doubt) bool { return d.adrift })
+	switch {
+	case !p.Tool.Checked || p.Checks != "":
+		return false
+	case p.Tool.Settles && !adrift:
+		return true
+	case len(o.payments) >= c.nth:
+		landed := o.payments[c.nth-1].lands
+		ranDuringTheCall := landed.After(c.began) && o.payments[c.nth-1].slow
+		return !ranDuringTheCall
+	}
+	return !slices.ContainsFunc(o.doubts, func(d doubt) bool { return !d.ended })
+}
+
+// keyCanSettle looks only at an order's first request, since no budget can have been spent before that.
+func (p *process) keyCanSettle(o *order, c call) bool {
+	if !p.Tool.Keyed || len(o.sentBy) != 1 || len(o.doubts) != 1 {
+		return false
+	}
+	first := o.sentBy[0]
+	unchanged := first.tool == c.tool && first.arguments == c.arguments && first.nth == c.nth
+	return unchanged && o.doubts[0].silent && time.Since(first.began) < keyRetention
+}
+
+func (w *world) judgeEnd() {
+	for i, o := range w.orders {
+		w.forbid(o.confirmed < w.Writes[i].times(), "the task was not finished, with no fault left and every question answered")
+		w.seen["effect"] += len(o.payments)
+	}
+}
