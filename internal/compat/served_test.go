@@ -47,7 +47,7 @@ func repeatServed(t *testing.T, folder, ledger, tokenFile string) {
 	for surface := range servedSurfaces {
 		s := startServed(t, "", surface, filepath.Join(folder, "contract.yaml"), ledger, string(token))
 		if s.run != nil {
-			_ = 1 //EXEC
+			s.run["execution"] = "after the upgrade"
 		}
 		for _, w := range writesOf(surface) {
 			want := w.repeat

@@ -30,7 +30,7 @@ func (p *pair) callProxy(act action) wire.Answer {
 
 // callStepAPI runs a program of one write from its start. Only an identity joins the identified tool's calls, and the bare one has no step id.
 func (p *pair) callStepAPI(act action) wire.Answer {
-	run := wire.Object{"id": "task " + act.ID} //EXEC
+	run := wire.Object{"id": "task " + act.ID, "execution": rand.Text()}
 	call := wire.Call{Tool: act.Tool, Arguments: argumentsOf(act), Tools: []string{"status"}}
 	if act.Tool == identified {
 		run["id"] = rand.Text()

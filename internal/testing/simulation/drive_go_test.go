@@ -12,6 +12,7 @@ import (
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/engine"
+	"github.com/setback-dev/setback/internal/store"
 	"github.com/setback-dev/setback/internal/testing/wire"
 )
 
@@ -76,7 +77,7 @@ func driveLibrary(p *process) {
 		step := setback.Step[arguments, json.RawMessage]{Tool: c.tool, Call: as(c.tool), Verify: p.verify, Fallbacks: map[string]function{fallback: as(fallback)}}
 		result, err := setback.Do(p.ctx, run, c.step, step, c.arguments)
 		stopped, _ := errors.AsType[*failure.Error](err)
-		return wire.Answer{Done: err == nil || result.Lost, Failure: stopped, Text: fmt.Sprint(string(result.Value), err)} //LOST
+		return wire.Answer{Done: err == nil || errors.Is(err, setback.ErrResultLost), Failure: stopped, Text: fmt.Sprint(string(result.Value), err)}
 	})
 }
 
@@ -86,14 +87,14 @@ func driveEngine(p *process) {
 	defer guard.Close()
 	options := engine.RunOptions{ID: p.runID}
 	if p.agent {
-		options = engine.RunOptions{ID: fmt.Sprint("session-", p.number), Scope: "server of " + p.runID}
+		options = engine.RunOptions{ID: fmt.Sprint("session-", p.number), Scope: store.ServerScope(p.runID, "")}
 	}
 	run := guard.Run(p.ctx, options)
 	defer run.Finish(p.ctx, engine.Ending{})
 	p.task(func(c call) wire.Answer {
 		step := run.Step(p.ctx, engine.Call{
 			ID: c.step, Tool: c.tool, Arguments: string(c.encoded()), Tools: []string{fallback, statusCheck},
-			ByModel: p.agent, Undelivered: p.agent, Remote: p.remote, //BYFUNCTION
+			ByModel: p.agent, Undelivered: p.agent, Remote: p.remote, ByFunction: p.byFunction,
 		})
 		var latest engine.Outcome
 		next := step.Drive(p.ctx, engine.Driver{Send: func(_ context.Context, next *engine.Next) engine.Outcome {

@@ -13,7 +13,7 @@ func driveStepAPI(p *process) {
 	guard := p.engineGuard()
 	defer guard.Close()
 	server := wire.Endpoint{URL: address.String(), Transport: transportTo(stepapi.New(guard, stepapi.Options{}), nil)}
-	run := wire.Object{"id": p.runID} //EXEC
+	run := wire.Object{"id": p.runID, "execution": fmt.Sprint("life-", p.number)}
 	p.task(func(c call) wire.Answer {
 		step := wire.Call{Tool: c.tool, Arguments: c.encoded(), Step: c.step, Tools: []string{fallback, statusCheck}}
 		return wire.Step(p.ctx, server.Post, run, step, func(told wire.Instruction) wire.Object {

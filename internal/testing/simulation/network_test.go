@@ -67,6 +67,8 @@ func inPlainHTTP(f fate) (_ fate, status int, body []byte) {
 		status = f.Status
 	case f.Reply == success:
 		status = http.StatusOK
+	case f.Reply == anError && f.Work == slowly:
+		status = http.StatusGatewayTimeout
 	case f.Reply == anError:
 		status = http.StatusInternalServerError
 	default:

@@ -48,6 +48,7 @@ func (w *world) forbid(happened bool, what string) {
 
 // doubt is an attempt of which Setback cannot know, by itself, whether it took effect.
 type doubt struct {
+	run string
 	// ended means that its reply shows the tool to have finished with it.
 	ended bool
 	// adrift means that its sender died, and the ledger cannot tell that from a pause.
@@ -56,6 +57,11 @@ type doubt struct {
 	silent bool
 	// misled means that the function reported a refusal.
 	misled bool
+}
+
+func (p *process) addDoubt(o *order, d doubt) {
+	d.run = p.runID
+	o.doubts = append(o.doubts, d)
 }
 
 func (w *world) anyDoubt() bool {
@@ -67,18 +73,24 @@ func (p *process) judgeRequest(o *order, f fate) {
 	o.sentBy = append(o.sentBy, p.calling)
 	switch {
 	case f.Late, f.Reply == dropped:
-		o.doubts = append(o.doubts, doubt{silent: true})
+		p.addDoubt(o, doubt{silent: true})
 	case f.Reply == laterRefusal:
-		o.doubts = append(o.doubts, doubt{ended: true, misled: true})
-	case f.Text == vouchedWords && p.Tool.Vouched:
+		p.addDoubt(o, doubt{ended: true, misled: true})
+	case f.Reply == success:
+	case f.Reply != anError && f.Reply != callerDies, f.Text == vouchedWords && p.Tool.Vouched:
+		// A function's refusal may be that of a later request, so a check that is declared has the last word.
+		if p.byFunction && p.Tool.Checked {
+			p.addDoubt(o, doubt{ended: true})
+		}
 	case f.Reply == anError:
-		o.doubts = append(o.doubts, doubt{ended: f.Status == 0 || f.Status == http.StatusInternalServerError})
+		excused := f.Status == 0 && slices.ContainsFunc(excuses, func(excuse string) bool { return strings.HasSuffix(f.Text, excuse) })
+		p.addDoubt(o, doubt{ended: excused || f.Status == http.StatusInternalServerError})
 	}
 }
 
 func (p *process) judgeDeath() {
 	if o := &p.orders[p.calling.Order]; p.calling.nth > o.confirmed {
-		o.doubts = append(o.doubts, doubt{silent: true, adrift: p.remote || !p.SeesDeaths})
+		p.addDoubt(o, doubt{silent: true, adrift: p.remote || !p.SeesDeaths})
 	}
 }
 
@@ -96,7 +108,7 @@ func (p *process) judgeAnswer(c call, a wire.Answer) {
 	case a.Failure.Record.Effect == failure.EffectNotOccurred:
 		misled := slices.ContainsFunc(o.doubts, func(d doubt) bool { return d.misled })
 		p.forbid(happened && !misled, "a write was reported as not done, and had happened")
-	case p.heldByAnother(o):
+	case p.heldByAnother(o), p.sentElsewhere(o):
 	default:
 		p.seen["doubt left to a person"]++
 		p.forbid(len(o.doubts) == 0, "a write was left in doubt, though every reply was clear")
@@ -113,6 +125,11 @@ func (p *process) heldByAnother(own *order) bool {
 		}
 	}
 	return false
+}
+
+// sentElsewhere allows for a proxy that has another server now, whose checks and keys say nothing of the earlier one.
+func (p *process) sentElsewhere(o *order) bool {
+	return p.agent && slices.ContainsFunc(o.doubts, func(d doubt) bool { return d.run != p.runID })
 }
 
 func (p *process) checkCanSettle(o *order, c call) bool {

@@ -3,6 +3,7 @@ package simulation
 import (
 	"encoding/json"
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -107,9 +108,11 @@ var (
 	openings = []string{"", "", "sent, but the receipt failed: ", "paid; then the mailer said: ", "Error: ", "the payment was not recorded: "}
 	excuses  = []string{
 		"rate limit exceeded", "HTTP 429 Too Many Requests", "quota exceeded", "permission denied", "403 Forbidden", "customer not found",
-		"invalid arguments: 'email' is required", "409 Conflict: already exists", "unknown tool", "invalid API key", "connection refused",
-		"service unavailable, try again", "insufficient funds", "no module named 'mailer'", "something went wrong",
+		"invalid arguments: 'email' is required", "409 Conflict: already exists", "unknown tool", "invalid API key", "insufficient funds",
 	}
+	// Unlike an excuse, these leave open whether the tool has finished. After an outage it may really not have.
+	vagueWords = []string{"something went wrong", "the mailer crashed"}
+	outages    = []string{"the bank timed out", "service unavailable, try again", "connection refused", "connection reset by peer"}
 )
 
 // dice draws the parts of a schedule.
@@ -171,6 +174,8 @@ func (d dice) fate() fate {
 		fate{Work: never, Reply: pick(d, declaredRefusal, unreachable)},
 		fate{Work: never, Reply: anError, Text: pick(d, vouchedWords, words)},
 		fate{Reply: anError, Text: words},
+		fate{Reply: anError, Text: pick(d, openings...) + pick(d, slices.Concat(excuses, vagueWords)...)},
+		fate{Work: anyWork, Reply: anError, Text: pick(d, outages...)},
 		fate{Work: pick(d, atOnce, never), Reply: anError, Status: 500, Text: words},
 		fate{Work: anyWork, Reply: anError, Status: pick(d, 408, 499, 502, 503, 504), Text: words},
 		fate{Reply: laterRefusal, Status: refused.Status, Text: refused.Text},
