@@ -48,7 +48,9 @@ func (w *world) forbid(happened bool, what string) {
 
 // doubt is an attempt of which Setback cannot know, by itself, whether it took effect.
 type doubt struct {
-	run string
+	// run is the one that it arose in, and requests how many the tool had had by then.
+	run      string
+	requests int
 	// ended means that its reply shows the tool to have finished with it.
 	ended bool
 	// adrift means that its sender died, and the ledger cannot tell that from a pause.
@@ -60,7 +62,7 @@ type doubt struct {
 }
 
 func (p *process) addDoubt(o *order, d doubt) {
-	d.run = p.runID
+	d.run, d.requests = p.runID, len(o.sentBy)
 	o.doubts = append(o.doubts, d)
 }
 
@@ -152,9 +154,9 @@ func (p *process) keyCanSettle(o *order, c call) bool {
 	if !p.Tool.Keyed || len(o.sentBy) != 1 || len(o.doubts) != 1 {
 		return false
 	}
-	first := o.sentBy[0]
+	first, d := o.sentBy[0], o.doubts[0]
 	unchanged := first.tool == c.tool && first.arguments == c.arguments && first.nth == c.nth
-	return unchanged && o.doubts[0].silent && time.Since(first.began) < keyRetention
+	return unchanged && d.silent && d.requests == 1 && time.Since(first.began) < keyRetention
 }
 
 func (w *world) judgeEnd() {
