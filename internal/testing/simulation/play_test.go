@@ -169,7 +169,11 @@ func (pl *player) answerQuestions() {
 		if len(o.payments) == o.asked {
 			choice = store.Done
 		}
-		must(inbox.Decide(ctx, e.ID, store.Decision{Choice: choice, By: "operator"}))
+		// The inbox takes no decision while a dead process's lease runs.
+		if _, err := inbox.Decide(ctx, e.ID, store.Decision{Choice: choice, By: "operator"}); err != nil {
+			pl.note("a person is turned away: %v", err)
+			continue
+		}
 		pl.note("a person says of order %d: %s", about.Order, choice)
 		pl.seen["person says "+string(choice)]++
 		o.doubts = nil
