@@ -41,17 +41,21 @@ def request(tool, **arguments):
     return json.loads(text)
 
 
+# Unless a lost result is accepted like this, the next equal write counts as its repeat.
+write = setback.tool(on_lost=str)
+
+
 @setback.tool
 def get_payment(order):
     return request("get_payment", order=order)
 
 
-@setback.tool
+@write
 def pay(order, line, amount, memo, signature, key=""):
     return request("pay", order=order, key=key)
 
 
-@setback.tool
+@write
 def pay_by_post(order, line, amount, memo, signature, key=""):
     return request("pay_by_post", order=order, key=key)
 
@@ -60,8 +64,6 @@ def call(tool, step, arguments):
     try:
         with setback.step(step) if step else contextlib.nullcontext():
             return {"Done": True, "Text": json.dumps(globals()[tool](**arguments))}
-    except setback.ResultLost as lost:
-        return {"Done": True, "Text": str(lost)}
     except setback.Stopped as stopped:
         return {"Failure": stopped.to_dict()}
     except setback.SetbackError as error:
