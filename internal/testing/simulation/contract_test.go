@@ -47,7 +47,7 @@ func contractText(t tool, l life) string {
 		text += fmt.Sprintf("fallback_rules: [{from: %s, to: %s, after_failures: 1}]\n", primary, fallback)
 	}
 	if t.Vouched {
-		text += fmt.Sprintf("classify: [{when: 'string(result.error + result.output).contains(%q)', error_class: rate_limited, effect: not_occurred}]\n", vouchedWords)
+		text += fmt.Sprintf("classify: [{when: '(result.error + result.output).contains(%q)', error_class: rate_limited, effect: not_occurred}]\n", vouchedWords)
 	}
 	return text
 }

@@ -73,13 +73,13 @@ func (w *world) anyDoubt() bool {
 func (p *process) judgeRequest(o *order, f fate) {
 	p.forbid(len(o.payments) > o.asked, doubled)
 	o.sentBy = append(o.sentBy, p.calling)
+	vouched := p.Tool.Vouched && f.Text == vouchedWords
 	switch {
 	case f.Late, f.Reply == dropped:
 		p.addDoubt(o, doubt{silent: true})
 	case f.Reply == laterRefusal:
 		p.addDoubt(o, doubt{ended: true, misled: true})
-	case f.Reply == success:
-	case f.Reply != anError && f.Reply != callerDies, f.Text == vouchedWords && p.Tool.Vouched:
+	case f.Reply == refusal, f.Reply == declaredRefusal, f.Reply == unreachable, vouched:
 		// A function's refusal may be that of a later request, so a check that is declared has the last word.
 		if p.byFunction && p.Tool.Checked {
 			p.addDoubt(o, doubt{ended: true})
@@ -142,8 +142,8 @@ func (p *process) checkCanSettle(o *order, c call) bool {
 	case p.Tool.Settles && !adrift:
 		return true
 	case len(o.payments) >= c.nth:
-		landed := o.payments[c.nth-1].lands
-		ranDuringTheCall := landed.After(c.began) && o.payments[c.nth-1].slow
+		made := o.payments[c.nth-1]
+		ranDuringTheCall := made.slow && !made.lands.Before(c.began)
 		return !ranDuringTheCall
 	}
 	return !slices.ContainsFunc(o.doubts, func(d doubt) bool { return !d.ended })

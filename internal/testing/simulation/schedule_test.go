@@ -166,6 +166,7 @@ func (d dice) life() life {
 
 func (d dice) fate() fate {
 	anyWork, refused := pick(d, atOnce, slowly, never), pick(d, refusals...)
+	gaveUp := pick(d, 408, 499, 502, 503, 504)
 	words := pick(d, openings...) + pick(d, excuses...)
 	return pick(d,
 		fate{},
@@ -177,7 +178,8 @@ func (d dice) fate() fate {
 		fate{Reply: anError, Text: pick(d, openings...) + pick(d, slices.Concat(excuses, vagueWords)...)},
 		fate{Work: anyWork, Reply: anError, Text: pick(d, outages...)},
 		fate{Work: pick(d, atOnce, never), Reply: anError, Status: 500, Text: words},
-		fate{Work: anyWork, Reply: anError, Status: pick(d, 408, 499, 502, 503, 504), Text: words},
+		fate{Work: anyWork, Reply: anError, Status: gaveUp, Text: words},
+		fate{Work: slowly, Reply: anError, Status: gaveUp, Text: words},
 		fate{Reply: laterRefusal, Status: refused.Status, Text: refused.Text},
 		fate{Work: pick(d, atOnce, slowly), Late: true},
 		fate{Work: anyWork, Reply: dropped},
