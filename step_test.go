@@ -249,7 +249,7 @@ func TestRepairChangesOnlyTheArgumentsOfReads(t *testing.T) {
 func TestAStoppedRunListsWhatNeedsCleanUp(t *testing.T) {
 	_, run := start(t, setback.Options{})
 	_, _ = setback.Do(t.Context(), run, "first", returns("pay", "paid", nil), 1)
-	_, err := setback.Do(t.Context(), run, "second", returns("pay", "", errors.New("permission denied")), 2)
+	_, err := setback.Do(t.Context(), run, "second", returns("pay", "", &setback.Fault{HTTPStatus: 403}), 2)
 	report := run.Finish(t.Context(), err)
 	made := []setback.Effect{{Step: "first", Tool: "pay", Arguments: "1", Effect: failure.EffectOccurred}}
 	wanted := setback.Report{Status: failure.StatusPartial, StopReason: failure.StopControl, Open: []*failure.Error{record(t, err)}, Effects: made, Cleanup: made}

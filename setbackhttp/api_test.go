@@ -345,7 +345,7 @@ func TestAPICutBody(t *testing.T) {
 func TestAPIStatusCheck(t *testing.T) {
 	const yaml = `tools:
   - {match: get_refund, effect: read}
-  - {match: refund, verify: {tool: get_refund, arguments: {order: args.order}, occurred_when: result.state == "paid", not_occurred_when: result.state == "none", settle_after: 1ms}}`
+  - {match: refund, verify: {tool: get_refund, arguments: {order: args.order}, occurred_when: result.state == "paid", not_occurred_when: result.state == "none", settle_after: 1ns}}`
 	start := func(state string) (*apiFixture, apiAnswer) {
 		f := newAPIFixture(t, yaml, apiHangsUp, apiSays(200, `{"state":"`+state+`"}`))
 		f.options.Tools = map[string]func(context.Context, json.RawMessage) (*http.Request, error){

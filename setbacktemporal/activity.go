@@ -90,7 +90,7 @@ func (t *turn) take(ctx context.Context) (any, error) {
 		// If this fails, the guard keeps trying.
 		_ = run.Release(saving)
 	}()
-	if err := t.prepare(working, run, names.Step); err != nil {
+	if err := t.prepare(working, run, names); err != nil {
 		return nil, err
 	}
 	working = t.step.Context(working)
@@ -135,11 +135,12 @@ func (t *turn) task() string {
 	return t.info.WorkflowType.Name
 }
 
-func (t *turn) prepare(ctx context.Context, run *engine.Run, id string) (err error) {
+func (t *turn) prepare(ctx context.Context, run *engine.Run, n names) (err error) {
 	const mostCutChecks = 3
 	opts := &t.worker.opts
 	call := engine.Call{
-		ID: id, Tool: t.info.ActivityType.Name, Tools: slices.Collect(maps.Keys(opts.Fallbacks)), Earlier: t.carried.Sent + t.lost,
+		ID: n.Step, Numbered: n.Life != "", Life: n.Life,
+		Tool: t.info.ActivityType.Name, Tools: slices.Collect(maps.Keys(opts.Fallbacks)), Earlier: t.carried.Sent + t.lost,
 		ByFunction: true, Checks: opts.Verify != nil && t.carried.CutChecks < mostCutChecks,
 	}
 	call.Input, t.keyed = inputOf(t.args)

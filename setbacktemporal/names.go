@@ -24,6 +24,8 @@ const (
 type names struct {
 	Run  string `json:"run"`
 	Step string `json:"step"`
+	// Life is set for a step that the workflow did not name. A reset keeps it, since it does not make its earlier calls again.
+	Life string `json:"life,omitempty"`
 }
 
 func callName(activityType string, args []any) string {
@@ -41,7 +43,7 @@ func namesOf(ctx context.Context, info *activity.Info, args []any) (n names) {
 	if run == "" {
 		run = info.ActivityID
 	}
-	return names{info.Namespace + "/" + run, callName(info.ActivityType.Name, args) + "@" + info.ActivityID}
+	return names{Run: info.Namespace + "/" + run, Step: callName(info.ActivityType.Name, args) + "@" + info.ActivityID}
 }
 
 type workflowInbound struct {
@@ -111,7 +113,7 @@ func (w *workflowOutbound) schedule(ctx workflow.Context, id, activityType strin
 		run += fmt.Sprint("#", w.generation)
 	}
 	if id != "" {
-		setHeader(ctx, namesHeader, names{run, id})
+		setHeader(ctx, namesHeader, names{Run: run, Step: id})
 		return execute(ctx, activityType, args...)
 	}
 	name := callName(activityType, args)
@@ -120,7 +122,7 @@ func (w *workflowOutbound) schedule(ctx workflow.Context, id, activityType strin
 	}
 	equal := w.calls[name]
 	number := equal.next(ctx)
-	setHeader(ctx, namesHeader, names{run, fmt.Sprint(name, ".", number)})
+	setHeader(ctx, namesHeader, names{run, fmt.Sprint(name, ".", number), info.OriginalRunID})
 	future := execute(ctx, activityType, args...)
 	equal.open = append(equal.open, numbered{number, future})
 	return future

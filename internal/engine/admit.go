@@ -43,7 +43,7 @@ func (s *Step) admit(ctx context.Context) Next {
 		}
 	}
 	if inDoubt {
-		if next, free := s.claim(ctx, true); !free {
+		if next, free := s.claim(ctx, toFindDoubt); !free {
 			return next
 		}
 	}
@@ -168,7 +168,11 @@ func (s *Step) sendUnless(ctx context.Context, refusal *failure.Error) Next {
 		}
 	})
 	if s.ledgered() {
-		if next, free := s.claim(ctx, refusal != nil || isDown); !free {
+		why := toSend
+		if refusal != nil || isDown {
+			why = toPeek
+		}
+		if next, free := s.claim(ctx, why); !free {
 			return next
 		}
 	}

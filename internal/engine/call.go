@@ -12,6 +12,8 @@ import (
 type Call struct {
 	// ID names the step within its parent. Without one, the step is known by its tool and arguments.
 	ID string
+	// Numbered means that the surface made ID from the arguments, so a rerun may give the same write another.
+	Numbered bool
 	// Tool is the tool or, if Model is set, the model.
 	Tool  string
 	Model bool

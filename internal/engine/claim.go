@@ -14,8 +14,20 @@ import (
 
 // Asking the ledger for leave to send, and what follows from each answer.
 
-// claim returns free if the attempt may go, and otherwise the instruction that follows. With peek, it only learns whether the way is free.
-func (s *Step) claim(ctx context.Context, peek bool) (next Next, free bool) {
+// purpose is what a step asks of the ledger.
+type purpose uint8
+
+const (
+	// toSend saves the intent.
+	toSend purpose = iota
+	// toPeek only learns whether the attempt could be sent.
+	toPeek
+	// toFindDoubt peeks too, and takes up a write in doubt even if its key would allow a resend.
+	toFindDoubt
+)
+
+// claim returns free if the way is, and otherwise the instruction that follows.
+func (s *Step) claim(ctx context.Context, why purpose) (next Next, free bool) {
 	g := s.run.guard
 	var in *store.Intent
 	var f *failure.Error
@@ -23,9 +35,9 @@ func (s *Step) claim(ctx context.Context, peek bool) (next Next, free bool) {
 	if f != nil {
 		return s.refuse(ctx, f), false
 	}
-	in.Peek = peek
+	in.Peek, in.Resend = why != toSend, in.Resend && why != toFindDoubt
 	var approval store.Escalation
-	if in.Approval.Needed && !peek {
+	if in.Approval.Needed && why == toSend {
 		// Only for the trace: the claim itself is what takes the approval.
 		approval, _ = g.store.Current(ctx, in.Approval.Topic)
 	}

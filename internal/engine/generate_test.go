@@ -126,8 +126,10 @@ func generateContract(t *rapid.T) (string, limits) {
 	}
 
 	line("recovery_rules:\n  - {tool: absent, forbidden_decisions: [fallback]}")
-	for range rapid.IntRange(0, 2).Draw(t, "rules") {
-		classes := some(t, "classes", "transient", "timeout", "dependency", "format", "reasoning", "context", "not_found", "waiting")
+	// A rule that another hides is refused, so the narrower classes come first.
+	pools := [][]string{{"timeout", "dependency", "not_found", "waiting"}, {"transient", "format", "reasoning", "context"}}
+	for _, pool := range pools[rapid.IntRange(0, 2).Draw(t, "rules left out"):] {
+		classes := some(t, "classes", pool...)
 		if chance(t, 50, "allows") {
 			line("  - {error_class: %s, allowed_decisions: %s}", classes, some(t, "allowed", "retry_same_call", "repair_payload", "fallback", "escalate_model",
 				"escalate_to_human", "ask_clarifying_question", "fail_closed", "decompose_task", "gather_more_context"))

@@ -115,7 +115,9 @@ func (s *Step) action() store.Action {
 		Key: rand.Text(), Cleanup: tool.Cleanup, Repeatable: s.repeatable(),
 		Exclusive: s.call.ByModel && s.effect() == trace.Irreversible && identity == nil,
 	}
-	if s.call.ID == "" && s.parent != nil {
+	if s.call.Numbered {
+		a.Parent = store.Numbered
+	} else if s.call.ID == "" && s.parent != nil {
 		a.Parent = s.parent.path
 	}
 	if s.tool == s.call.Tool {

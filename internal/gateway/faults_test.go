@@ -292,7 +292,7 @@ func TestHostedToolsAreAWrite(t *testing.T) {
 		{"a 500 may have run them", withBackup, scripted.ServerError, 1, "unknown"},
 		{"so may a reset", withBackup, scripted.Reset, 1, "unknown"},
 		{"so may an error under 200", withBackup, scripted.EarlyError, 1, "unknown"},
-		{"a wildcard for tools does not excuse it", "tools: [{match: 'm*', effect: read}]", scripted.ServerError, 1, "not_occurred"},
+		{"a wildcard for tools does not excuse it", "tools: [{match: 'm*', effect: read}]", scripted.ServerError, 1, "unknown"},
 		{"a 429 has not", withBackup, scripted.RateLimit, 2, ""},
 		{"the contract may call one a read", withBackup + "tools: [{match: code_*, effect: read}]", scripted.ServerError, 2, ""},
 	} {

@@ -58,6 +58,7 @@ func (t *txn) claim(in *Intent, token string) (Claim, error) {
 	if err != nil {
 		return Claim{}, err
 	}
+	s.last = s.lastInSeries()
 	m := s.find(own)
 	verdict := t.judge(in, m)
 	switch {
@@ -76,7 +77,7 @@ func (t *txn) claim(in *Intent, token string) (Claim, error) {
 		t.tell(m.EffectRow, in.audience())
 	}
 	if (verdict == Granted || verdict == Finished) && in.Run != "" {
-		t.bind(in, m.EffectRow)
+		s.bind(m.EffectRow)
 	}
 	switch {
 	case m.EffectRow == nil:
@@ -98,19 +99,21 @@ func (t *txn) refile(was, e *EffectRow, views []ViewRow) {
 	t.File(e, namesOf(&e.Action, views))
 }
 
-// bind ties the effect to the intent's step or, without one, keeps this life's place among the run's equal writes.
-func (t *txn) bind(in *Intent, e *EffectRow) {
-	t.touch(in.Run)
+// bind ties the effect to the intent's step, and keeps this life's place among the run's equal writes.
+func (s *search) bind(e *EffectRow) {
+	in := s.in
+	s.touch(in.Run)
 	inSameSeries := in.counted() && e.inSeries() && e.Run == in.Run && e.Parent == in.Parent
-	if !inSameSeries {
-		t.Bind(in.Run, in.Step, e.ID)
-		return
+	if in.Step != "" || !inSameSeries {
+		s.Bind(in.Run, in.Step, e.ID)
 	}
-	t.Bind(in.Run, t.counter(in), e.ID)
-	// This life goes on to the next write only once it has had the result too.
-	if e.Delivered {
+	if inSameSeries && (in.Step == "" || s.last == nil || e.Compare(s.last) > 0) {
+		s.Bind(in.Run, s.counter(in.Tool), e.ID)
+	}
+	// Without a step, this life goes on to the next write only once it has had the result too.
+	if inSameSeries && in.Step == "" && e.Delivered {
 		e.Delivered = false
-		t.PutEffect(*e)
+		s.PutEffect(*e)
 	}
 }
 

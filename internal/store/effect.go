@@ -62,7 +62,7 @@ type Action struct {
 // Intent asks to send an attempt. The effect that it is about is the first of these that did or may have occurred:
 //
 //  1. the one named by Effect, or else the one that Run and Step made or replayed before;
-//  2. for an intent without a Step, the next equal write of the run that this Life has not had;
+//  2. for a step that has no id or is Numbered, the next equal write of the run that this Life has not had;
 //  3. one with the same identity that is not settled, or is inside its window or the intent's;
 //  4. one of an equal call that is not settled, or was not delivered, unless the action is Repeatable;
 //  5. for an Exclusive tool, any of the caller's that is unknown or partial.
@@ -99,6 +99,9 @@ type Intent struct {
 	// Peek only finds the effect: the verdict is Free in place of Granted or Unapproved, and no intent is saved.
 	Peek bool
 }
+
+// Numbered is the Parent of a step whose id a surface made from its arguments, which a rerun may word otherwise.
+const Numbered = "%numbered"
 
 // LatestLife is the Life of a caller that does not name its own. It ends with each journal that Restarts the run.
 const LatestLife = "\x00latest"

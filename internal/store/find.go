@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/setback-dev/setback/failure"
@@ -61,20 +62,38 @@ func (s *search) spare(e *EffectRow) {
 
 // inRerun returns the equal write of an earlier life that follows the one which this life had last.
 func (s *search) inRerun() match {
-	in := s.in
-	if !in.counted() {
-		return match{}
-	}
-	s.last = s.found(s.Bound(in.Run, s.counter(in)))
 	e := s.last
-	if e == nil || e.Standing() == Closed {
-		e = s.found(s.NextNamed(seriesName(&in.Action, in.Equal, in.Fingerprint), s.last))
+	// A step with an id finds its own write by that, so one that gets here is another action than the last.
+	if s.in.counted() && (e == nil || e.Standing() == Closed || s.in.Step != "") {
+		e = s.nextInSeries()
 	}
 	if free(e) {
 		s.spare(e)
 		return match{}
 	}
 	return match{EffectRow: e}
+}
+
+func (s *search) lastInSeries() (last *EffectRow) {
+	if !s.in.counted() {
+		return nil
+	}
+	for _, tool := range s.tools {
+		if e := s.found(s.Bound(s.in.Run, s.counter(tool))); e != nil && (last == nil || e.Compare(last) > 0) {
+			last = e
+		}
+	}
+	return last
+}
+
+func (s *search) nextInSeries() (next *EffectRow) {
+	for _, tool := range s.tools {
+		name := seriesName(tool, &s.in.Action, s.in.Equal, s.in.Fingerprint)
+		if e := s.found(s.NextNamed(name, s.last)); e != nil && (next == nil || e.Compare(next) < 0) {
+			next = e
+		}
+	}
+	return next
 }
 
 // identified prefers doubt to success, and the same call to another.
@@ -221,13 +240,13 @@ func (t *txn) tell(e *EffectRow, audience string) {
 func (in *Intent) counted() bool { return in.Life != "" && in.Arguments != "" && in.inSeries() }
 
 // counter is the step under which a life keeps its place in a series. No caller can name a step so.
-func (t *txn) counter(in *Intent) string {
-	life := in.Life
+func (s *search) counter(tool string) string {
+	in, life := s.in, s.in.Life
 	if life == LatestLife {
-		run, _ := t.Run(in.Run)
+		run, _ := s.Run(in.Run)
 		life += strconv.FormatInt(run.Restarts, 10)
 	}
-	return "%\x00" + life + "\x00" + in.Parent + "\x00" + in.Tool + "\x00" + in.Fingerprint
+	return strings.Join([]string{"%", life, in.Parent, tool, in.Fingerprint}, "\x00")
 }
 
 // Compare orders effects by age.

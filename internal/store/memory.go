@@ -25,11 +25,14 @@ var ErrClosed = errors.New("the ledger is closed")
 // Once it is large, it forgets the oldest events, the oldest runs that have neither written nor
 // asked anything, and whatever Prune would remove after a day. Nothing else bounds it, since to
 // forget a write too soon is to risk repeating it.
-func NewMemory(now func() time.Time) Store {
+func NewMemory(now func() time.Time) Store { return New(NewMemoryBackend(now)) }
+
+// NewMemoryBackend returns the rows of such a ledger.
+func NewMemoryBackend(now func() time.Time) Backend {
 	if now == nil {
 		now = time.Now
 	}
-	return New(&memory{clock: now, limit: memoryRows, tables: newTables()})
+	return &memory{clock: now, limit: memoryRows, tables: newTables()}
 }
 
 type memory struct {

@@ -22,14 +22,15 @@ func identityName(tool, identity string) Name {
 	return Name{Kind: "identity", Tool: tool, Hash: identity}
 }
 
-// seriesName is shared by the equal writes that a run made, under one parent, without a step.
-func seriesName(a *Action, view contract.View, fingerprint string) Name {
+// seriesName is shared by the equal writes that a run made, under one parent, in steps that its program did not name.
+func seriesName(tool string, a *Action, view contract.View, fingerprint string) Name {
 	within, _ := json.Marshal([]any{a.Run, a.Parent, view})
-	return Name{Kind: "series", Tool: a.Tool, Within: string(within), Hash: fingerprint}
+	return Name{Kind: "series", Tool: tool, Within: string(within), Hash: fingerprint}
 }
 
 func (a *Action) inSeries() bool {
-	return a.Step == "" && a.Run != "" && a.Scope.isRun() && !a.Repeatable
+	unnamed := a.Step == "" || a.Parent == Numbered
+	return unnamed && a.Run != "" && a.Scope.isRun() && !a.Repeatable
 }
 
 // namesOf lists an action's names in the views. Those that it came with count too, as its arguments may be masked or left out.
@@ -55,7 +56,7 @@ func namesOf(a *Action, views []ViewRow) []Name {
 		}
 		add(callName(a.Tool, hash))
 		if a.inSeries() {
-			add(seriesName(a, row.View, hash))
+			add(seriesName(a.Tool, a, row.View, hash))
 		}
 	}
 	return names
