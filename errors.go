@@ -12,7 +12,8 @@ import (
 // ErrWaiting matches, with errors.Is, a step that is held for a person. Such a step has not failed.
 var ErrWaiting = failure.ErrWaiting
 
-// ErrResultLost matches, with errors.Is, a step that took effect but has no value to give. It has not failed.
+// ErrResultLost matches, with errors.Is, a step that took effect but has no value to give. It has not failed, and
+// an equal call gets the same answer. Step.AcceptLost lets a program go on from it.
 var ErrResultLost = errors.New("the write took effect, but its result was lost; do not repeat it")
 
 // Fault is an error with which a step's function says what it knows of a failure.

@@ -49,6 +49,8 @@ type Step[In, Out any] struct {
 	// Repair changes the arguments of a read that failed because of them, or reports that it cannot.
 	Repair func(ctx context.Context, in In, cause *failure.Error) (In, bool)
 
+	// AcceptLost takes a write whose result was lost as done, with Result.Lost and no error. So does an Out of struct{}.
+	AcceptLost bool
 	// Keep stores a read's result, so that a resumed run does not repeat it.
 	Keep bool
 	// ByModel means that a model chose the arguments. A failure that others could cure is then handed
@@ -104,7 +106,7 @@ type Result[Out any] struct {
 	// Replayed means that the value comes from the ledger.
 	Replayed bool
 	// Lost means that a write is known to have taken effect, but its reply never came: Value is the zero value,
-	// and the error is ErrResultLost unless Out is struct{}.
+	// and the error is ErrResultLost unless the step accepts that.
 	// Evidence is then the JSON result of the status check that showed it, or nil if a person did.
 	Lost     bool
 	Evidence json.RawMessage
@@ -131,7 +133,7 @@ func Do[In, Out any](ctx context.Context, run *Run, id string, step Step[In, Out
 		return Result[Out]{}, fmt.Errorf("setback: the effect of %s is %q, and not read, idempotent, write or irreversible", step.Tool, step.Effect)
 	}
 	d := &doing[In, Out]{step: step, in: in}
-	call := engine.Call{ID: id, Tool: step.Tool, Input: &d.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel, ByFunction: true, Checks: step.Verify != nil}
+	call := engine.Call{ID: id, Tool: step.Tool, Input: &d.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel, ByFunction: true, Decodes: true, Checks: step.Verify != nil}
 	driver := engine.Driver{Send: d.send}
 	if len(step.Fallbacks) > 0 {
 		call.Tools = slices.Collect(maps.Keys(step.Fallbacks))
@@ -153,23 +155,25 @@ func Do[In, Out any](ctx context.Context, run *Run, id string, step Step[In, Out
 	case !next.Replayed:
 		return Result[Out]{Value: d.out, Degraded: next.Degraded}, nil
 	}
-	return replayed[Out](step.Tool, &next)
+	result := replayed[Out](&next)
+	if _, wantsNoValue := any(result.Value).(struct{}); result.Lost && !wantsNoValue && !step.AcceptLost {
+		// It stays undelivered, so that whoever retries on any error repeats nothing.
+		return result, fmt.Errorf("%s: %w", step.Tool, ErrResultLost)
+	}
+	live.Delivered()
+	return result, nil
 }
 
-func replayed[Out any](tool string, next *engine.Next) (Result[Out], error) {
+func replayed[Out any](next *engine.Next) Result[Out] {
 	result := Result[Out]{Degraded: next.Degraded, Replayed: true}
-	if json.Unmarshal([]byte(next.Result), &result.Value) == nil {
-		return result, nil
-	}
 	// A result that no longer fits the type is as good as lost.
-	result.Value, result.Lost = *new(Out), true
-	if json.Valid([]byte(next.Evidence)) {
+	if json.Unmarshal([]byte(next.Result), &result.Value) != nil {
+		result.Value, result.Lost = *new(Out), true
+	}
+	if result.Lost && json.Valid([]byte(next.Evidence)) {
 		result.Evidence = json.RawMessage(next.Evidence)
 	}
-	if _, wantsNoValue := any(result.Value).(struct{}); wantsNoValue {
-		return result, nil
-	}
-	return result, fmt.Errorf("%s: %w", tool, ErrResultLost)
+	return result
 }
 
 // doing is one call of Do.

@@ -50,8 +50,9 @@ func cancelAndRefund(ctx context.Context, run *setback.Run, s *shop, o order) er
 		return err
 	}
 	result, err := setback.Do(ctx, run, "refund", refund, o)
-	if result.Lost {
+	if errors.Is(err, setback.ErrResultLost) {
 		fmt.Printf("  the refund has gone through: %s\n", result.Evidence)
+		return nil
 	}
 	return err
 }

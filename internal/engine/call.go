@@ -48,6 +48,8 @@ type Call struct {
 	Remote bool
 	// Undelivered means that a result counts as delivered only once Step.Delivered is called.
 	Undelivered bool
+	// Decodes means the same of a replayed result only, which the caller may find that it cannot use.
+	Decodes bool
 
 	// Tools lists the other tools that the caller can send to, for fallbacks and status checks. "*" is any.
 	Tools []string

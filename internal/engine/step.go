@@ -371,8 +371,11 @@ func (s *Step) end(next Next) Next {
 	next.Tool, next.Attempt = s.tool, s.call.Earlier+s.attempts
 	if next.Action == Done {
 		next.Degraded, next.Stored = s.degradations(), s.entry != nil
-		if !s.call.Undelivered {
+		awaitsDecoding := s.call.Decodes && next.Replayed
+		if !s.call.Undelivered && !awaitsDecoding {
 			s.deliver(eventually)
+		}
+		if !s.call.Undelivered {
 			s.tellParents()
 		}
 	}

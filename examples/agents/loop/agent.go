@@ -68,7 +68,7 @@ func (a *agent) call(ctx context.Context, run *setback.Run, name, arguments stri
 	}
 	fmt.Fprintf(a.out, "%s %#q\n", name, arguments)
 	step := a.tools[at].step
-	step.ByModel = true
+	step.ByModel, step.AcceptLost = true, true
 	// The model draws a new id for every call, so the step goes by its tool and arguments.
 	result, err := setback.Do(ctx, run, "", step, json.RawMessage(arguments))
 	switch {

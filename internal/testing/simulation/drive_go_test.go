@@ -74,10 +74,10 @@ func driveLibrary(p *process) {
 		}
 	}
 	p.task(func(c call) wire.Answer {
-		step := setback.Step[arguments, json.RawMessage]{Tool: c.tool, Call: as(c.tool), Verify: p.verify, Fallbacks: map[string]function{fallback: as(fallback)}}
+		step := setback.Step[arguments, json.RawMessage]{Tool: c.tool, Call: as(c.tool), Verify: p.verify, Fallbacks: map[string]function{fallback: as(fallback)}, AcceptLost: true}
 		result, err := setback.Do(p.ctx, run, c.step, step, c.arguments)
 		stopped, _ := errors.AsType[*failure.Error](err)
-		return wire.Answer{Done: err == nil || errors.Is(err, setback.ErrResultLost), Failure: stopped, Text: fmt.Sprint(string(result.Value), err)}
+		return wire.Answer{Done: err == nil, Failure: stopped, Text: fmt.Sprint(string(result.Value), err)}
 	})
 }
 
