@@ -140,20 +140,20 @@ func (f *serveFlags) prepare() (err error) {
 
 func tokensFromEnvironment() (tokens []store.Token, _ error) {
 	for variable, role := range map[string]store.Role{"SETBACK_AGENT_TOKEN": store.RoleAgent, "SETBACK_OPERATOR_TOKENS": store.RoleOperator} {
-		for i, secret := range strings.Fields(strings.ReplaceAll(os.Getenv(variable), ",", " ")) {
-			name := "agent"
-			if role == store.RoleOperator {
-				var named bool
-				if name, secret, named = strings.Cut(secret, "="); !named {
-					return nil, fmt.Errorf("%s: each entry is NAME=TOKEN", variable)
-				}
+		for i, entry := range strings.Fields(strings.ReplaceAll(os.Getenv(variable), ",", " ")) {
+			name, secret, named := strings.Cut(entry, "=")
+			// A token may end in the = of base64.
+			if role == store.RoleAgent && len(secret) < server.ShortestToken {
+				name, secret, named = "agent", entry, false
+			} else if !named {
+				return nil, fmt.Errorf("%s: each entry is NAME=TOKEN", variable)
 			}
 			token, err := server.GivenToken(name, role, secret)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", variable, err)
 			}
-			// Runs belong to a name. The first token keeps its own through a rotation, and any others are agents of their own.
-			if role == store.RoleAgent && i > 0 {
+			// Runs belong to a name, so tokens that were given none must not share one.
+			if !named && i > 0 {
 				token.Name += "-" + token.Digest[:8]
 			}
 			if slices.ContainsFunc(tokens, func(t store.Token) bool { return t.Digest == token.Digest }) {

@@ -28,11 +28,15 @@ func (s *Step) admit(ctx context.Context) Next {
 	if next, found := s.recall(ctx); found {
 		return s.carryOut(ctx, next)
 	}
-	told, inDoubt := false, false
+	told, inDoubt, why := false, false, toFindDoubt
 	s.locked(func() {
 		s.repeat = nil
 		if s.episode = s.run.track().Continues(s.probe()); s.episode != nil {
 			told, inDoubt = s.episode.Situation().Told, s.tracedDoubt() != nil && s.ledgered() && !s.repeatable()
+			// A resend that another process decided on is not decided on again.
+			if s.episode.AwaitsRetry() {
+				why = toPeek
+			}
 		}
 	})
 	if told {
@@ -43,7 +47,7 @@ func (s *Step) admit(ctx context.Context) Next {
 		}
 	}
 	if inDoubt {
-		if next, free := s.claim(ctx, toFindDoubt); !free {
+		if next, free := s.claim(ctx, why); !free {
 			return next
 		}
 	}

@@ -317,7 +317,8 @@ func (s *Step) launch(ctx context.Context) Next {
 		s.announceRepeat()
 		s.nested.restart()
 		s.attempts++
-		s.out, s.checks, next.Attempt = true, 0, s.call.Earlier+s.attempts
+		s.out, next.Attempt = true, s.call.Earlier+s.attempts
+		s.checks, s.checkedEarlier = 0, false
 		if s.move != nil {
 			next.Decision, next.Progress = s.move.Decision, s.move.text
 		}

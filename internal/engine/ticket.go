@@ -19,6 +19,8 @@ type ticket struct {
 	Fence    int64     `json:"f,omitempty"`
 	Doubted  bool      `json:"d,omitempty"`
 	Foreign  bool      `json:"x,omitempty"`
+	// Checked means that a status check settled nothing, and a resend under the key has been decided on.
+	Checked bool `json:"k,omitempty"`
 	// Out means that an attempt is out. Checks is not 0 if a status check is, which was sent when the effect had been Quiet for so long.
 	Out    bool          `json:"o,omitempty"`
 	Checks int           `json:"c,omitempty"`
@@ -35,6 +37,7 @@ func (s *Step) Ticket() string {
 	defer s.run.unlock()
 	if s.recovery != nil && s.entry != nil {
 		t.Effect, t.Fence, t.Doubted, t.Foreign = s.entry.ID, s.entry.Fence, s.doubted, s.foreign
+		t.Checked = s.checks > 0 && s.move != nil
 		if s.check != nil && s.check.out {
 			t.Checks, t.Quiet = s.checks, s.entry.Quiet
 		}
@@ -79,6 +82,7 @@ func (r *Run) Adopt(ctx context.Context, call Call, text string) (*Step, error) 
 			s.call.Earlier, s.attempts, s.out, s.began, s.sent = max(s.call.Earlier-1, 0), 1, true, t.Sent, t.Sent
 		}
 		s.use(t.Tool)
+		s.checkedEarlier = t.Checked
 		if t.Checks > 0 {
 			s.adopted = &t
 		}

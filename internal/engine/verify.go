@@ -201,7 +201,8 @@ func (s *Step) conclusive(ctx context.Context, shows failure.Effect, reply strin
 		r.emit(&trace.Event{Type: trace.Verification, Detail: &trace.Detail{After: s.episode.Latest().ID, Effect: shows}}, nil)
 		occurred := shows == failure.EffectOccurred
 		// The ledger has yet to bind to this step an effect that another one made.
-		unbound := s.attempts == 0 && (s.call.ID == "" || effect.Run != r.header.ID || effect.Step != s.name())
+		foundByID := s.call.ID != "" && !s.call.Numbered && effect.Run == r.header.ID && effect.Step == s.name()
+		unbound := s.attempts == 0 && !foundByID
 		switch {
 		case s.foreign && occurred && effect.Fingerprint != s.Fingerprint:
 			f := s.refusal(failure.Conflict, fmt.Sprintf("An earlier call has turned out to have taken effect: %s(%s).", effect.Via, excerpt(effect.Arguments)),

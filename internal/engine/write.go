@@ -29,6 +29,8 @@ type writing struct {
 	lost *store.Effect
 	// checks counts the status checks since the latest attempt, and polls the waits for another caller's.
 	checks, polls int
+	// checkedEarlier means that the process which began the step has made the check since the latest attempt.
+	checkedEarlier bool
 	// admissions counts the times that the step has started over because the ledger had moved on.
 	admissions int
 	// checkNote says why the status check settled nothing.
@@ -87,7 +89,8 @@ func (s *Step) keyHolds(at time.Time) bool {
 
 // awaitsCheck reports whether a function was refused, and its status check has yet to show what it had done before that.
 func (s *Step) awaitsCheck() bool {
-	return s.entry.State.Unsettled() && s.entry.Ending == contract.Refused && s.checks == 0 && s.hasCheck()
+	refused := s.entry.State.Unsettled() && s.entry.Ending == contract.Refused
+	return refused && s.checks == 0 && !s.checkedEarlier && s.hasCheck()
 }
 
 // canSend is false while the step looks into an attempt that another caller made by a tool which this one lacks.

@@ -56,11 +56,13 @@ func SignInLink(ctx context.Context, ledger store.Tokens, publicURL, name string
 	return publicURL + "/#/sign-in/" + secret, err
 }
 
+// ShortestToken is the least length of a secret that is given.
+const ShortestToken = 16
+
 // GivenToken describes a secret that comes from the environment, and not from the ledger.
 func GivenToken(name string, role store.Role, secret string) (store.Token, error) {
-	const shortest = 16
-	if len(secret) < shortest || strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return store.Token{}, fmt.Errorf("a token is at least %d ASCII characters, without spaces", shortest)
+	if len(secret) < ShortestToken || strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return store.Token{}, fmt.Errorf("a token is at least %d ASCII characters, without spaces", ShortestToken)
 	}
 	return store.Token{Digest: digest(secret), Name: name, Role: role, Form: store.FormToken}, CheckName(name)
 }

@@ -37,6 +37,8 @@ func driveTemporal(p *process) {
 		env.RegisterActivityWithOptions(func(_ context.Context, in arguments) (json.RawMessage, error) { return p.function(tool, in) }, activity.RegisterOptions{Name: tool})
 	}
 	env.ExecuteWorkflow(func(ctx workflow.Context) error {
+		// The test environment would give every execution the same.
+		workflow.GetInfo(ctx).OriginalRunID = fmt.Sprint("execution-", p.number)
 		p.task(func(c call) wire.Answer {
 			options := workflow.ActivityOptions{ActivityID: c.step, StartToCloseTimeout: time.Minute, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1000}}
 			var result json.RawMessage
