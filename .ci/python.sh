@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 
 python_setup() {
-	local packages=(python=3.11 pip flit-core=4.0.2 ruff=0.16.9 mypy=2.3.0 langgraph=1.1.3 httpx=0.28.1 requests=2.34.2)
+	local packages=(python=3.11 pip flit-core=4.0.2 ruff=0.16.9 mypy=2.3.0 langgraph=1.1.3 httpx=0.28.1 requests=2.34.2 aiohttp=3.13)
 	python_env="${tools:?}/python-$(printf '%s' "${packages[*]}" | cksum | cut -d' ' -f1)"
 	if [ ! -e "$python_env/installed" ]; then
 		rm -rf "$python_env"

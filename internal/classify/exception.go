@@ -19,7 +19,7 @@ var exceptions = []struct {
 	}},
 	{failure.Timeout, contract.Unanswered, []string{"TimeoutError", "Timeout", "TimeoutException", "APITimeoutError", "TimeoutExpired"}},
 	{failure.TransientInfrastructure, contract.Unanswered, []string{
-		"ConnectionError", "IncompleteRead", "ChunkedEncodingError", "NetworkError", "RemoteProtocolError", "APIConnectionError", "ClientConnectionError",
+		"ConnectionError", "IncompleteRead", "ChunkedEncodingError", "NetworkError", "RemoteProtocolError", "APIConnectionError", "ClientConnectionError", "ClientPayloadError",
 	}},
 }
 

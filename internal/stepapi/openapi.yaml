@@ -242,6 +242,7 @@ components:
       additionalProperties: false
       properties:
         id: {$ref: "#/components/schemas/StepName"}
+        unnamed: {type: boolean, description: "The client made the id up, so a write in doubt also holds up equal calls in other runs."}
         execution:
           type: string
           description: |

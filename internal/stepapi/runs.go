@@ -34,7 +34,7 @@ func (r *runState) resume(ctx context.Context, g *engine.Guard, spec *runSpec) (
 		ctx, cancel := detach(ctx)
 		defer cancel()
 		r.open = g.Run(ctx, engine.RunOptions{
-			ID: spec.ID, Caller: callerOf(ctx), Task: spec.Task, Labels: spec.Labels, CustomerFacing: spec.CustomerFacing,
+			ID: spec.ID, Scope: spec.scope(), Caller: callerOf(ctx), Task: spec.Task, Labels: spec.Labels, CustomerFacing: spec.CustomerFacing,
 			EstimatedCost: spec.EstimatedCost, Timeout: spec.Timeout.duration(),
 		})
 	}

@@ -52,12 +52,20 @@ func checkName(field, name string) error {
 
 type runSpec struct {
 	ID             string            `json:"id"`
+	Unnamed        bool              `json:"unnamed,omitempty"`
 	Execution      string            `json:"execution,omitempty"`
 	Task           string            `json:"task,omitempty"`
 	Labels         map[string]string `json:"labels,omitempty"`
 	CustomerFacing bool              `json:"customer_facing,omitempty"`
 	EstimatedCost  float64           `json:"estimated_cost_usd,omitempty"`
 	Timeout        milliseconds      `json:"timeout_ms,omitempty"`
+}
+
+func (r *runSpec) scope() store.Scope {
+	if r.Unnamed {
+		return store.UnnamedScope(r.ID)
+	}
+	return store.RunScope(r.ID)
 }
 
 func (r *runSpec) check() error {

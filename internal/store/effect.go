@@ -64,7 +64,7 @@ type Action struct {
 //  1. the one named by Effect, or else the one that Run and Step made or replayed before;
 //  2. for a step that has no id or is Numbered, the next equal write of the run that this Life has not had;
 //  3. one with the same identity that is not settled, or is inside its window or the intent's;
-//  4. one of an equal call that is not settled, or was not delivered, unless the action is Repeatable;
+//  4. one of an equal call that is not settled, or was not delivered, unless the action is Repeatable or the two are in differently named runs;
 //  5. for an Exclusive tool, any of the caller's that is unknown or partial.
 //
 // Otherwise the attempt is added to one of them that did not occur, or to a new effect.

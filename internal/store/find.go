@@ -155,10 +155,12 @@ func (in *Intent) isApartFrom(e *EffectRow) bool {
 
 // reachesOtherScopes reports whether an outstanding effect holds up an equal call from another run, caller or server.
 func (s *search) reachesOtherScopes(e *EffectRow) bool {
-	// A program names its runs. All that tells proxied calls apart is an address and a credential, and either can change.
+	// To give two runs different ids is to say that they are different tasks.
+	bothNamed := s.in.Scope.isNamedRun() && e.Scope.isNamedRun()
+	// All that tells proxied calls apart is an address and a credential, and either can change.
 	bothProxied := !s.in.Scope.isRun() && !e.Scope.isRun()
 	switch {
-	case s.in.Arguments == "":
+	case bothNamed, s.in.Arguments == "":
 		return false
 	case e.State.Unsettled():
 		return true

@@ -5,10 +5,13 @@ import "strings"
 // Scope is where an equal call counts as a repeat, and gets the result of the first.
 type Scope string
 
-const runPrefix = "run:"
+const runPrefix, unnamedPrefix = "run:", "unnamed:"
 
 // RunScope is one run's.
 func RunScope(id string) Scope { return Scope(runPrefix + id) }
+
+// UnnamedScope is that of a run whose id was made up, and which a second start of its program would not have.
+func UnnamedScope(id string) Scope { return Scope(unnamedPrefix + id) }
 
 // ServerScope is shared by the clients of a proxied server who have one credential, or none.
 func ServerScope(server string, caller Caller) Scope {
@@ -18,7 +21,11 @@ func ServerScope(server string, caller Caller) Scope {
 	return Scope("mcp:" + server + ":" + string(caller))
 }
 
-func (s Scope) isRun() bool { return strings.HasPrefix(string(s), runPrefix) }
+func (s Scope) isRun() bool {
+	return strings.HasPrefix(string(s), runPrefix) || strings.HasPrefix(string(s), unnamedPrefix)
+}
+
+func (s Scope) isNamedRun() bool { return strings.HasPrefix(string(s), runPrefix) && s != runPrefix }
 
 // Caller stands for the credential that a run or a write came with. It is "" for a program that holds the ledger itself.
 type Caller string

@@ -1,5 +1,6 @@
 """Exceptions that real HTTP libraries raise against a real socket."""
 
+import asyncio
 import socket
 import threading
 import unittest
@@ -11,7 +12,7 @@ from typing import Any
 import setback
 from setback._outcome import as_error, of_error
 
-from .harness import Handler, listen, need
+from .harness import Case, Handler, listen, need
 
 
 def with_urllib(url: str, timeout: float) -> None:
@@ -32,22 +33,36 @@ def with_httpx(url: str, timeout: float) -> None:
     ).raise_for_status()
 
 
-class Libraries(unittest.TestCase):
-    def expect(self, url: str, want: dict[str, Any], timeout: float = 30) -> None:
-        for post in (with_urllib, with_requests, with_httpx):
-            with self.subTest(post.__name__):
-                outcome = self.outcome(post, url, timeout)
-                self.assertTrue(outcome.pop("error"))
-                self.assertEqual(outcome, want)
+def with_aiohttp(url: str, timeout: float) -> None:
+    aiohttp = need("aiohttp")
 
-    def outcome(self, post: Callable[[str, float], None], url: str, timeout: float) -> Any:
-        try:
-            post(url, timeout)
-        except unittest.SkipTest:
-            raise
-        except Exception as error:
-            return of_error(error)
-        self.fail("nothing was raised")
+    async def post() -> None:
+        async with aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(sock_read=timeout)
+        ) as session:
+            (await session.post(url)).raise_for_status()
+
+    asyncio.run(post())
+
+
+class Libraries(Case):
+    def judge(self, function: Callable[[], object], name: str = "") -> tuple[str, str]:
+        """The class and the effect that the server gives a write which raises as `function` does."""
+        write = setback.tool(name="send_mail", max_attempts=1)(function)
+        with self.assertRaises(setback.Stopped) as caught, setback.run(self.name + name):
+            write()
+        if isinstance(caught.exception.__cause__, unittest.SkipTest):
+            raise caught.exception.__cause__
+        return caught.exception.error_class, caught.exception.effect
+
+    def expect(self, url: str, error_class: str, effect: str, timeout: float = 30) -> None:
+        for post in (with_urllib, with_requests, with_httpx, with_aiohttp):
+            with self.subTest(post.__name__):
+                got = self.judge(self.posting(post, url, timeout), post.__name__)
+                self.assertEqual(got, (error_class, effect))
+
+    def posting(self, post: Callable[[str, float], None], url: str, timeout: float) -> Any:
+        return lambda: post(url, timeout)
 
     def refusing(self) -> str:
         # A port that is bound and not listened on refuses, and nobody else can take it.
@@ -58,34 +73,78 @@ class Libraries(unittest.TestCase):
     def test_a_status_comes_with_its_delay_and_body_but_no_other_header(self) -> None:
         headers = {"Retry-After": "7", "Set-Cookie": "session=1"}
         url = listen(self, lambda request: request.reply(429, b"slow down", headers))
-        self.expect(
-            url, {"http_status": 429, "headers": {"retry-after": "7"}, "output": "slow down"}
+        self.expect(url, "rate_limited", "not_occurred")
+        with self.assertRaises(urllib.error.HTTPError) as caught:
+            with_urllib(url, 30)
+        outcome = of_error(caught.exception)
+        self.assertEqual(
+            (outcome["headers"], outcome["output"]), ({"retry-after": "7"}, "slow down")
         )
 
     def test_a_timeout_leaves_the_effect_unknown(self) -> None:
         over = threading.Event()
         url = listen(self, lambda _: over.wait())
         self.addCleanup(over.set)
-        self.expect(url, {"error_class": "timeout", "effect": "unknown"}, timeout=0.1)
+        self.expect(url, "timeout", "unknown", timeout=0.1)
 
     def test_a_dropped_connection_leaves_the_effect_unknown(self) -> None:
-        url = listen(self, lambda _: None)
-        self.expect(url, {"error_class": "transient_infrastructure", "effect": "unknown"})
+        self.expect(listen(self, lambda _: None), "transient_infrastructure", "unknown")
 
     def test_a_refused_connection_sent_nothing(self) -> None:
-        want = {"error_class": "transient_infrastructure", "effect": "not_occurred"}
-        self.expect(self.refusing(), want)
+        self.expect(self.refusing(), "transient_infrastructure", "not_occurred")
 
     def test_a_refused_connection_after_a_redirect_proves_nothing(self) -> None:
         elsewhere = {"Location": self.refusing()}
         url = listen(self, lambda request: request.reply(303, headers=elsewhere))
-        self.expect(url, {"error_class": "transient_infrastructure", "effect": "unknown"})
+        self.expect(url, "transient_infrastructure", "unknown")
 
     def test_a_refusal_after_a_redirect_proves_nothing(self) -> None:
         def handle(request: Handler) -> None:
             request.reply(303 if request.path == "/" else 403, headers={"Location": "/receipt"})
 
-        self.expect(listen(self, handle), {"http_status": 403, "headers": {}, "effect": "unknown"})
+        self.expect(listen(self, handle), "permission_denied", "unknown")
+
+    def test_the_refusal_of_a_read_says_nothing_of_the_write(self) -> None:
+        url, session = listen(self, lambda request: request.reply(429)), self.session()
+        self.assertEqual(self.judge(lambda: session.get(url).raise_for_status())[1], "unknown")
+
+    def test_a_refusal_after_a_librarys_own_retry_proves_nothing(self) -> None:
+        def handle(request: Handler) -> None:
+            self.calls.append(request)
+            if len(self.calls) > 1:
+                request.reply(429)
+
+        url = listen(self, handle)
+        session = self.session(need("urllib3").Retry(2, allowed_methods=None))
+        self.assertEqual(self.judge(lambda: session.post(url).raise_for_status())[1], "unknown")
+        url = self.refusing()
+        self.assertEqual(self.judge(lambda: session.post(url), "refused")[1], "not_occurred")
+
+    def session(self, retries: object = 0) -> Any:
+        session = self.enterContext(need("requests").Session())
+        session.trust_env = False
+        session.mount("http://", need("requests").adapters.HTTPAdapter(max_retries=retries))
+        return session
+
+    def test_only_a_cause_or_the_tool_itself_shows_that_nothing_happened(self) -> None:
+        wrapped, later = RuntimeError("billing"), RuntimeError("billing")
+        wrapped.__cause__ = later.__context__ = ConnectionRefusedError()
+        effects = {
+            wrapped: "not_occurred",
+            later: "unknown",
+            KeyError("id"): "unknown",
+            setback.ToolError("rate limit exceeded"): "unknown",
+            setback.ToolError("busy", error_class="rate_limited"): "not_occurred",
+        }
+        for number, (error, effect) in enumerate(effects.items()):
+            with self.subTest(repr(error)):
+                self.assertEqual(self.judge(self.raising(error), str(number))[1], effect)
+
+    def raising(self, error: Exception) -> Any:
+        def function() -> None:
+            raise error
+
+        return function
 
     def test_the_body_is_left_for_the_caller(self) -> None:
         url = listen(self, lambda request: request.reply(400, b"no such order"))
@@ -96,16 +155,6 @@ class Libraries(unittest.TestCase):
 
 
 class OtherExceptions(unittest.TestCase):
-    def test_a_bug_may_have_come_after_the_effect(self) -> None:
-        want = {"error": "KeyError: 'id'", "effect": "unknown"}
-        self.assertEqual(of_error(KeyError("id")), want)
-
-    def test_a_cause_counts_but_an_exception_that_was_handled_does_not(self) -> None:
-        wrapped, later = RuntimeError("billing"), RuntimeError("billing")
-        wrapped.__cause__ = later.__context__ = ConnectionRefusedError()
-        self.assertEqual(of_error(wrapped)["effect"], "not_occurred")
-        self.assertEqual(of_error(later)["effect"], "unknown")
-
     def test_a_tool_error_says_what_it_knows(self) -> None:
         error = setback.ToolError("busy", error_class="rate_limited", retry_after=1.5)
         want = {"error": "busy", "error_class": "rate_limited", "retry_after_ms": 1500}

@@ -257,6 +257,28 @@ class Tools(Case):
         with ThreadPoolExecutor(8) as pool:
             self.assertEqual(list(pool.map(work, range(8))), ["first"] * 8)
 
+    def test_a_pool_joins_the_run_that_is_open_and_guesses_no_other(self) -> None:
+        send_mail = self.scripted("send_mail", "first", "second", step="notice")
+        with ThreadPoolExecutor(1) as pool:
+            self.assertEqual([pool.submit(send_mail).result(), send_mail()], ["first", "first"])
+            with setback.run(), self.assertRaisesRegex(setback.RequestError, "copy_context"):
+                pool.submit(send_mail).result()
+        self.assertEqual(len(self.calls), 1)
+
+    def test_a_rerun_replays_its_equal_writes_in_turn(self) -> None:
+        send_mail = self.scripted("send_mail", 1, 2, 3, 4)
+        for count in (2, 3, 1):
+            with setback.run(self.name + " again"):
+                self.assertEqual([send_mail() for _ in range(count)], [1, 2, 3][:count])
+        self.assertEqual(len(self.calls), 3)
+
+    def test_doubt_outlives_a_run_that_has_no_id(self) -> None:
+        send_mail = self.scripted("send_mail", TimeoutError(), "sent")
+        for _ in range(2):
+            with self.assertRaises(setback.Waiting), setback.run():
+                send_mail(self.name)
+        self.assertEqual(len(self.calls), 1)
+
     def test_a_run_reports_how_it_ended(self) -> None:
         with self.assertRaises(setback.Waiting), setback.run() as run:
             self.scripted("send_mail", "sent")()

@@ -37,7 +37,7 @@ var epoch = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 // TestSuite holds every backend to the same cases.
 func TestSuite(t *testing.T) {
 	cases := map[string]func(*world){}
-	for _, group := range []map[string]func(*world){claimCases, settleCases, escalationCases, runCases} {
+	for _, group := range []map[string]func(*world){claimCases, nameCases, settleCases, escalationCases, runCases} {
 		maps.Copy(cases, group)
 	}
 	eachBackend(t, func(t *testing.T, empty func(tester) *world) {
@@ -176,7 +176,11 @@ func identity(name string, window time.Duration) option {
 	return func(in *store.Intent) { in.Identity, in.Window = name, window }
 }
 func continuing(e store.Effect) option { return func(in *store.Intent) { in.Effect = e.ID } }
-func needing(topic string) option      { return func(in *store.Intent) { in.Approval = store.Approval{Topic: topic, Needed: true, Lifetime: 3 * time.Hour} } }
+func needing(topic string) option {
+	return func(in *store.Intent) {
+		in.Approval = store.Approval{Topic: topic, Needed: true, Lifetime: 3 * time.Hour}
+	}
+}
 
 func (w *world) claim(in *store.Intent, want store.Verdict) store.Effect {
 	w.t.Helper()

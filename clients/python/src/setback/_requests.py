@@ -10,7 +10,11 @@ from typing import Any
 
 def method(error: BaseException) -> str | None:
     """The method of the request that failed."""
-    requests = [_field(error, "request"), _field(error, "request_info"), *_locals(error, "urllib", "req")]
+    requests = [
+        _field(error, "request"),
+        _field(error, "request_info"),
+        *_locals(error, "urllib", "req"),
+    ]
     for request in filter(None, requests):
         getter = _field(request, "get_method")
         name = getter() if callable(getter) else _field(request, "method")
@@ -50,7 +54,10 @@ def retried(error: BaseException) -> bool:
 
 
 def _urllib3_history(error: BaseException) -> Iterator[Any]:
-    for retries in (_field(error, "response", "raw", "retries"), *_locals(error, "urllib3", "retries")):
+    for retries in (
+        _field(error, "response", "raw", "retries"),
+        *_locals(error, "urllib3", "retries"),
+    ):
         yield from _field(retries, "history") or ()
 
 

@@ -124,6 +124,7 @@ def run(
     """
     spec = {
         "id": uuid.uuid4().hex if id is None else id,
+        "unnamed": id in (None, _process_run) or None,
         "execution": _process_run,
         "task": task,
         "labels": labels,
