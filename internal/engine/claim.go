@@ -217,6 +217,9 @@ func (s *Step) conflict(effect *store.Effect) *failure.Error {
 	f := s.refusal(failure.Conflict, fmt.Sprintf("This action %s with other arguments: %s(%s).", state, effect.Via, excerpt(effect.Arguments)),
 		"Make the call with those arguments to get its result. A new action needs another step id, or other identifying arguments.")
 	f.Record.Retry = failure.RetryAfterChange
+	if effect.State.Unsettled() {
+		f.Record.Effect, f.Record.Retry, f.Record.Next = effect.State, failure.RetryAfterVerification, failure.NextVerify
+	}
 	return f
 }
 
