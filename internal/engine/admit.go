@@ -28,15 +28,19 @@ func (s *Step) admit(ctx context.Context) Next {
 	if next, found := s.recall(ctx); found {
 		return s.carryOut(ctx, next)
 	}
-	told, inDoubt, why := false, false, toFindDoubt
+	told, asksLedger, why := false, false, toFindDoubt
 	s.locked(func() {
 		s.repeat = nil
-		if s.episode = s.run.track().Continues(s.probe()); s.episode != nil {
-			told, inDoubt = s.episode.Situation().Told, s.tracedDoubt() != nil && s.ledgered() && !s.repeatable()
-			// A resend that another process decided on is not decided on again.
-			if s.episode.AwaitsRetry() {
-				why = toPeek
-			}
+		s.episode = s.run.track().Continues(s.probe())
+		if s.episode == nil {
+			return
+		}
+		// The trace may be behind the ledger on a write that it has in doubt, or that another process began.
+		mayBeBehind := s.tracedDoubt() != nil || s.call.Earlier > 0
+		told, asksLedger = s.episode.Situation().Told, mayBeBehind && s.ledgered() && !s.repeatable()
+		// A resend that another process decided on is not decided on again.
+		if s.episode.AwaitsRetry() {
+			why = toPeek
 		}
 	})
 	if told {
@@ -46,7 +50,7 @@ func (s *Step) admit(ctx context.Context) Next {
 			return s.send(ctx)
 		}
 	}
-	if inDoubt {
+	if asksLedger {
 		if next, free := s.claim(ctx, why); !free {
 			return next
 		}
