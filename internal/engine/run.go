@@ -303,7 +303,8 @@ func (r *Run) Finish(ctx context.Context, ending Ending) Report {
 	report, saves := r.conclude(ending), false
 	if !r.ended {
 		r.ended, r.status, r.progress = true, report.Status, ""
-		r.journal.Restarts = true
+		// A surface that only stands beside the program does not see it end.
+		r.journal.Restarts = r.journal.Restarts || !ending.Unknown
 		for _, stop := range r.deadlines {
 			stop()
 		}

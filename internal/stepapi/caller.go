@@ -22,14 +22,14 @@ func callerOf(ctx context.Context) store.Caller {
 
 var errNotYours = refuse(http.StatusForbidden, "not_your_run", "the run was begun with another agent's token; choose another id")
 
-// checkOwner asks the ledger whether a run is the caller's, or nobody's yet.
+// checkOwner asks the ledger whether a run is the caller's.
 func (h *Handler) checkOwner(ctx context.Context, id string) error {
 	run, err := h.guard.Store().Run(ctx, id)
-	switch {
-	case errors.Is(err, store.ErrNotFound):
-		return nil
-	case err == nil && !run.Admits(callerOf(ctx)):
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	if !run.Admits(callerOf(ctx)) {
 		return errNotYours
 	}
-	return err
+	return nil
 }

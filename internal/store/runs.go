@@ -36,7 +36,7 @@ func (t *txn) record(j *Journal) error {
 		return nil
 	}
 	run := t.active(j.Run.ID)
-	if run.Caller == anyone {
+	if run.Caller == Anyone {
 		run.Caller = j.Run.Caller
 	}
 	run.Task, run.Status = cmp.Or(j.Run.Task, run.Task), cmp.Or(j.Run.Status, run.Status)
@@ -57,13 +57,15 @@ func (t *txn) record(j *Journal) error {
 }
 
 // Admits reports whether a caller may act in the run. A program that holds the ledger itself may act in any.
-func (r *Run) Admits(caller Caller) bool { return caller == "" || r.Caller.Admits(caller) }
+func (r *Run) Admits(caller Caller) bool {
+	return caller == "" || caller == Anyone || r.Caller.Admits(caller)
+}
 
 // active returns a run, new if need be, as updated now.
 func (t *txn) active(id string) RunRow {
 	run, ok := t.Run(id)
 	if !ok {
-		run.Run = Run{ID: id, Caller: anyone, Status: Running, Created: t.now}
+		run.Run = Run{ID: id, Caller: Anyone, Status: Running, Created: t.now}
 	}
 	run.Updated, run.Seq = t.now, t.seq.Add(1)
 	return run

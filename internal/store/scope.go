@@ -30,8 +30,8 @@ func (s Scope) isNamedRun() bool { return strings.HasPrefix(string(s), runPrefix
 // Caller stands for the credential that a run or a write came with. It is "" for a program that holds the ledger itself.
 type Caller string
 
-// anyone is the caller of what was stored without one.
-const anyone Caller = "*"
+// Anyone is the caller of what was stored without one, and of a surface that takes part in others' runs.
+const Anyone Caller = "*"
 
 // Admits reports whether what belongs to this caller also belongs to the other.
-func (c Caller) Admits(other Caller) bool { return c == other || c == anyone }
+func (c Caller) Admits(other Caller) bool { return c == other || c == Anyone }

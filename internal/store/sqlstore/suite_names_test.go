@@ -147,7 +147,9 @@ var nameCases = map[string]func(*world){
 			return &store.Journal{Run: store.Run{ID: "r", Caller: caller}}
 		}
 		w.ok(w.StopRun(w.ctx, "r", "operator"))
+		w.ok(w.Record(w.ctx, as(store.Anyone)))
 		w.ok(w.Record(w.ctx, as("first")))
+		w.ok(w.Record(w.ctx, as(store.Anyone)))
 		w.is(errorOf(w.Claim(w.ctx, write("r", "s", "a"), as("second"))), store.ErrNotYours)
 		w.ok(w.Record(w.ctx, as("")))
 		w.equal(must(w.Run(w.ctx, "r")).Caller, store.Caller("first"))
