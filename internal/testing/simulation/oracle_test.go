@@ -57,8 +57,6 @@ type doubt struct {
 	adrift bool
 	// silent means that no reply came, so nothing was said against sending it again.
 	silent bool
-	// misled means that the function reported a refusal.
-	misled bool
 }
 
 func (p *process) addDoubt(o *order, d doubt) {
@@ -77,9 +75,7 @@ func (p *process) judgeRequest(o *order, f fate) {
 	switch {
 	case f.Late, f.Reply == dropped:
 		p.addDoubt(o, doubt{silent: true})
-	case f.Reply == laterRefusal:
-		p.addDoubt(o, doubt{ended: true, misled: true})
-	case f.Reply == refusal, f.Reply == declaredRefusal, f.Reply == unreachable, vouched:
+	case slices.Contains([]reply{refusal, declaredRefusal, unreachable, laterRefusal}, f.Reply), vouched:
 		// A function's refusal may be that of a later request, so a check that is declared has the last word.
 		if p.byFunction && p.Tool.Checked {
 			p.addDoubt(o, doubt{ended: true})
@@ -108,8 +104,7 @@ func (p *process) judgeAnswer(c call, a wire.Answer) {
 		}
 	case a.Failure == nil:
 	case a.Failure.Record.Effect == failure.EffectNotOccurred:
-		misled := slices.ContainsFunc(o.doubts, func(d doubt) bool { return d.misled })
-		p.forbid(happened && !misled, "a write was reported as not done, and had happened")
+		p.forbid(happened, "a write was reported as not done, and had happened")
 	case p.heldByAnother(o), p.sentElsewhere(o):
 	default:
 		p.seen["doubt left to a person"]++
