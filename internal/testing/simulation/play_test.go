@@ -48,7 +48,7 @@ func play(t *testing.T, on surface, s schedule) (verdict result) {
 	synctest.Test(t, func(*testing.T) {
 		w := &world{schedule: s, traits: on.traits, began: time.Now(), orders: make([]order, len(s.Writes)), keys: map[[2]string]payment{}}
 		w.seen = map[string]int{}
-		pl := &player{world: w, drive: on.drive, ledger: memoryBackend(), questions: map[string]int{}}
+		pl := &player{world: w, drive: on.drive, ledger: store.NewMemoryBackend(nil), questions: map[string]int{}}
 		var calm life
 		for _, l := range s.Lives {
 			pl.live(l)

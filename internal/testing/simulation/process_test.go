@@ -3,7 +3,6 @@ package simulation
 import (
 	"context"
 	"math/rand/v2"
-	"reflect"
 	"strconv"
 
 	"github.com/setback-dev/setback"
@@ -49,11 +48,6 @@ func (p *process) engineGuard() *engine.Guard {
 func (p *process) libraryGuard() *setback.Guard {
 	ledger := (*setback.Ledger)(store.NewHandle(store.New(connection{p})))
 	return must(setback.New(setback.Options{Contract: libraryContract(p.contract), Ledger: ledger, Rand: p.jitter(), OnError: func(error) {}}))
-}
-
-func memoryBackend() store.Backend {
-	field := reflect.ValueOf(store.NewMemory(nil)).Elem().FieldByName("backend")
-	return *(*store.Backend)(field.Addr().UnsafePointer())
 }
 
 // connection is a process's way to the ledger that all lives share.
