@@ -50,6 +50,9 @@ type arguments struct {
 
 func receiptOf(order, nth int) string { return fmt.Sprintf("receipt %d.%d", order, nth) }
 
+// mostRequests is far more than any budget allows one call, checks included.
+const mostRequests = 60
+
 // request gives a write or a check its reply, at once. The Text of a success is JSON.
 func (p *process) request(tool string, encoded []byte) fate {
 	var args arguments
@@ -68,7 +71,10 @@ func (p *process) request(tool string, encoded []byte) fate {
 		f = p.pay(tool, args)
 	}
 	p.note("  %s of order %d %s: %s", tool, args.Order, args.Key, f)
-	if f.Reply == callerDies {
+	p.requests++
+	endless := p.requests > mostRequests
+	p.forbid(endless, "one call went on and on")
+	if f.Reply == callerDies || endless {
 		p.die()
 		f.Reply = dropped
 	}
