@@ -48,19 +48,16 @@ func (w *world) forbid(happened bool, what string) {
 
 // doubt is an attempt of which Setback cannot know, by itself, whether it took effect.
 type doubt struct {
-	// run is the one that it arose in, and requests how many the tool had had by then.
-	run      string
-	requests int
+	// run is the one that it arose in.
+	run string
 	// ended means that its reply shows the tool to have finished with it.
 	ended bool
 	// adrift means that its sender died, and the ledger cannot tell that from a pause.
 	adrift bool
-	// silent means that no reply came, so nothing was said against sending it again.
-	silent bool
 }
 
 func (p *process) addDoubt(o *order, d doubt) {
-	d.run, d.requests = p.runID, len(o.sentBy)
+	d.run = p.runID
 	o.doubts = append(o.doubts, d)
 }
 
@@ -70,11 +67,11 @@ func (w *world) anyDoubt() bool {
 
 func (p *process) judgeRequest(o *order, f fate) {
 	p.forbid(len(o.payments) > o.asked, doubled)
-	o.sentBy = append(o.sentBy, p.calling)
+	o.requests = append(o.requests, request{p.calling, f.Reply})
 	vouched := p.Tool.Vouched && f.Text == vouchedWords
 	switch {
 	case f.Late, f.Reply == dropped:
-		p.addDoubt(o, doubt{silent: true})
+		p.addDoubt(o, doubt{})
 	case slices.Contains([]reply{refusal, declaredRefusal, unreachable, laterRefusal}, f.Reply), vouched:
 		// A function's refusal may be that of a later request, so a check that is declared has the last word.
 		if p.byFunction && p.Tool.Checked {
@@ -88,7 +85,7 @@ func (p *process) judgeRequest(o *order, f fate) {
 
 func (p *process) judgeDeath() {
 	if o := &p.orders[p.calling.Order]; p.calling.nth > o.confirmed {
-		p.addDoubt(o, doubt{silent: true, adrift: p.remote || !p.SeesDeaths})
+		p.addDoubt(o, doubt{adrift: p.remote || !p.SeesDeaths})
 	}
 }
 
@@ -146,7 +143,7 @@ func (p *process) checkCanSettle(o *order, c call) bool {
 
 // keyCanSettle looks only at an order's first request, since no budget can have been spent before that.
 func (p *process) keyCanSettle(o *order, c call) bool {
-	if !p.Tool.Keyed || len(o.sentBy) != 1 || len(o.doubts) != 1 {
+	if !p.Tool.Keyed || len(o.requests) != 1 || len(o.doubts) != 1 {
 		return false
 	}
 	// A model's call that resembles one which has failed is taken for its retry, and shares its budget.
@@ -155,9 +152,10 @@ func (p *process) keyCanSettle(o *order, c call) bool {
 			return false
 		}
 	}
-	first, d := o.sentBy[0], o.doubts[0]
+	first := o.requests[0]
 	unchanged := first.tool == c.tool && first.arguments == c.arguments && first.nth == c.nth
-	return unchanged && d.silent && d.requests == 1 && time.Since(first.began) < keyRetention
+	noErrorCame := first.reply == success || first.reply == dropped || first.reply == callerDies
+	return unchanged && noErrorCame && time.Since(first.began) < keyRetention
 }
 
 func (w *world) judgeEnd() {

@@ -127,7 +127,7 @@ func (p *process) insist(c call, do func(call) wire.Answer) (done bool) {
 		}
 		c.began = time.Now()
 		p.locked(func() {
-			p.calling, p.requests = c, 0
+			p.calling, p.requestsOfCall = c, 0
 			p.orders[c.Order].asked = max(p.orders[c.Order].asked, c.nth)
 			p.note("calls %s for order %d, payment %d", c.tool, c.Order, c.nth)
 		})

@@ -20,9 +20,9 @@ type process struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	// calling is the latest call, and requests counts those that it has made.
-	calling  call
-	requests int
+	// calling is the latest call.
+	calling        call
+	requestsOfCall int
 	// told has the orders that the caller knows to be paid.
 	told map[int]bool
 }

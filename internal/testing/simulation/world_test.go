@@ -25,10 +25,15 @@ type order struct {
 	// asked is how many payments its caller has ever asked for, and confirmed how many it has been told of.
 	asked, confirmed int
 	payments         []payment
-	// sentBy has the call behind each request.
-	sentBy []call
+	requests         []request
 	// doubts has what has left Setback unsure since a payment was last confirmed.
 	doubts []doubt
+}
+
+// request is one that reached the tool, and the call that it was made for.
+type request struct {
+	call
+	reply reply
 }
 
 // payment counts from the moment that it is accepted, though a check sees it only once it has landed.
@@ -71,8 +76,8 @@ func (p *process) request(tool string, encoded []byte) fate {
 		f = p.pay(tool, args)
 	}
 	p.note("  %s of order %d %s: %s", tool, args.Order, args.Key, f)
-	p.requests++
-	endless := p.requests > mostRequests
+	p.requestsOfCall++
+	endless := p.requestsOfCall > mostRequests
 	p.forbid(endless, "one call went on and on")
 	if f.Reply == callerDies || endless {
 		p.die()
