@@ -3,16 +3,25 @@ package simulation
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"sync/atomic"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/stepapi"
 	"github.com/setback-dev/setback/internal/testing/wire"
 )
 
+// driveStepAPI sends each request to the next replica, which has only the cursor to go by. They all die together.
 func driveStepAPI(p *process) {
-	guard := p.engineGuard()
-	defer guard.Close()
-	server := wire.Endpoint{URL: address.String(), Transport: transportTo(stepapi.New(guard, stepapi.Options{}), nil)}
+	replicas := make([]http.Handler, 1+p.MoreReplicas)
+	for i := range replicas {
+		guard := p.engineGuard()
+		defer guard.Close()
+		replicas[i] = stepapi.New(guard, stepapi.Options{})
+	}
+	var turn atomic.Int64
+	balancer := func(w http.ResponseWriter, r *http.Request) { replicas[int(turn.Add(1))%len(replicas)].ServeHTTP(w, r) }
+	server := wire.Endpoint{URL: address.String(), Transport: transportTo(http.HandlerFunc(balancer), nil)}
 	run := wire.Object{"id": p.runID, "execution": fmt.Sprint("life-", p.number)}
 	p.task(func(c call) wire.Answer {
 		step := wire.Call{Tool: c.tool, Arguments: c.encoded(), Step: c.step, Tools: []string{fallback, statusCheck}}

@@ -15,6 +15,8 @@ type schedule struct {
 	Lives []life `json:",omitzero"`
 	// SeesDeaths means that the ledger knows when a process has died, as SQLite does. Otherwise only a lease runs out.
 	SeesDeaths bool `json:",omitzero"`
+	// MoreReplicas stand beside the step API's first.
+	MoreReplicas int `json:",omitzero"`
 }
 
 // tool is what every life's contract says of the write.
@@ -145,6 +147,7 @@ func drawSchedule(seed uint64, on traits) schedule {
 		}
 		s.Lives = append(s.Lives, l)
 	}
+	s.MoreReplicas = d.IntN(3)
 	return s
 }
 

@@ -30,7 +30,7 @@ type order struct {
 	doubts []doubt
 }
 
-// request is one that reached the tool, and the call that it was made for.
+// request is one attempt, and the call that it was made for.
 type request struct {
 	call
 	reply reply
@@ -142,7 +142,9 @@ func (p *process) refusesConnection() bool {
 	defer p.mu.Unlock()
 	refuses := len(p.Fates) > 0 && p.Fates[0].Reply == unreachable && !p.anyDoubt()
 	if refuses {
-		p.note("  %s", p.nextFate())
+		f := p.nextFate()
+		p.note("  %s", f)
+		p.judgeRequest(&p.orders[p.calling.Order], f)
 	}
 	return refuses
 }
