@@ -33,13 +33,15 @@ func (s *Step) admit(ctx context.Context) Next {
 		s.repeat = nil
 		s.episode = s.run.track().Continues(s.probe())
 		if s.episode == nil {
+			// Its key alone would let a write be resent by each process that has not seen it fail.
+			asksLedger = s.undecided && s.atRisk()
 			return
 		}
 		// The trace may be behind the ledger on a write that it has in doubt, or that another process began.
 		mayBeBehind := s.tracedDoubt() != nil || s.call.Earlier > 0
 		told, asksLedger = s.episode.Situation().Told, mayBeBehind && s.ledgered() && !s.repeatable()
 		// A resend that another process decided on is not decided on again.
-		if s.episode.AwaitsRetry() {
+		if s.retryIsDecided() {
 			why = toPeek
 		}
 	})
@@ -72,11 +74,13 @@ func (s *Step) admit(ctx context.Context) Next {
 	return s.sendUnless(ctx, f)
 }
 
+func (s *Step) retryIsDecided() bool { return s.episode.AwaitsRetry() && !s.undecided }
+
 // lapse gives a step that stopped a new budget once the cool-down has passed. The engine cannot see
 // the whole world, so it does not hold a failure against a step for long.
 func (s *Step) lapse() {
 	e, g := s.episode, s.run.guard
-	if e == nil || !e.Open() || e.Situation().Renewed || s.call.Earlier > 0 && e.AwaitsRetry() {
+	if e == nil || !e.Open() || e.Situation().Renewed || s.call.Earlier > 0 && s.retryIsDecided() {
 		return
 	}
 	latest, why := e.Latest(), ""
@@ -114,7 +118,7 @@ type repeat struct {
 // gate holds the caller's own retry to the contract.
 func (s *Step) gate() *failure.Error {
 	e, g := s.episode, s.run.guard
-	if e == nil || !e.Open() || e.Situation().Renewed || e.Situation().Name != s.tool || e.AwaitsRetry() {
+	if e == nil || !e.Open() || e.Situation().Renewed || e.Situation().Name != s.tool || s.retryIsDecided() {
 		return nil
 	}
 	sit, m := s.situation(e, s.sent), s.run.tracker.Preview(e, s.probe())

@@ -257,7 +257,7 @@ func (s *Step) declare(sit *contract.Situation, m *move, reason string) Next {
 	s.decision(sit, m.Decision, cmp.Or(s.obstacle.reason, reason), left, next+"}")
 	s.budget.reserve(m.Decision, 1)
 	s.show(sit, m, left)
-	s.move = m
+	s.move, s.undecided = m, false
 	instruction := Next{Action: Pause, Tool: cmp.Or(m.Tool, s.tool), Decision: m.Decision, Progress: m.text, Delay: m.delay, Failure: s.failure(sit)}
 	if m.change != "" {
 		instruction.Action, instruction.Decision = Change, m.change

@@ -318,7 +318,7 @@ func (s *Step) launch(ctx context.Context) Next {
 		s.nested.restart()
 		s.attempts++
 		s.out, next.Attempt = true, s.call.Earlier+s.attempts
-		s.checks, s.checkedEarlier = 0, false
+		s.checks, s.checkIsDue = 0, false
 		if s.move != nil {
 			next.Decision, next.Progress = s.move.Decision, s.move.text
 		}

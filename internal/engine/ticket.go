@@ -19,8 +19,10 @@ type ticket struct {
 	Fence    int64     `json:"f,omitempty"`
 	Doubted  bool      `json:"d,omitempty"`
 	Foreign  bool      `json:"x,omitempty"`
-	// Checked means that a status check settled nothing, and a resend under the key has been decided on.
-	Checked bool `json:"k,omitempty"`
+	// Decided means that the next attempt has been decided on.
+	Decided bool `json:"m,omitempty"`
+	// Checked counts the status checks that have settled nothing, in a step that is paused.
+	Checked int `json:"k,omitempty"`
 	// Out means that an attempt is out. Checks is not 0 if a status check is, which was sent when the effect had been Quiet for so long.
 	Out    bool          `json:"o,omitempty"`
 	Checks int           `json:"c,omitempty"`
@@ -35,11 +37,13 @@ func (s *Step) Ticket() string {
 	t := ticket{Tool: s.tool, Attempts: s.call.Earlier + s.attempts, Sent: s.sent, Out: s.out}
 	s.run.mu.Lock()
 	defer s.run.unlock()
+	t.Decided = s.recovery != nil && s.move != nil
 	if s.recovery != nil && s.entry != nil {
 		t.Effect, t.Fence, t.Doubted, t.Foreign = s.entry.ID, s.entry.Fence, s.doubted, s.foreign
-		t.Checked = s.checks > 0 && s.move != nil
 		if s.check != nil && s.check.out {
 			t.Checks, t.Quiet = s.checks, s.entry.Quiet
+		} else if !s.ended {
+			t.Checked = s.checks
 		}
 	}
 	encoded, _ := json.Marshal(t)
@@ -82,9 +86,10 @@ func (r *Run) Adopt(ctx context.Context, call Call, text string) (*Step, error) 
 			s.call.Earlier, s.attempts, s.out, s.began, s.sent = max(s.call.Earlier-1, 0), 1, true, t.Sent, t.Sent
 		}
 		s.use(t.Tool)
-		s.checkedEarlier = t.Checked
+		s.undecided = !t.Out && !t.Decided
+		s.checks, s.checkIsDue = t.Checked, s.undecided && t.Checked > 0
 		if t.Checks > 0 {
-			s.adopted = &t
+			s.adopted, s.checks, s.checkIsDue = &t, t.Checks-1, true
 		}
 		if t.Effect == "" || t.Foreign {
 			return
@@ -125,7 +130,7 @@ func (s *Step) endAdoptedCheck(ctx context.Context, o Outcome) Next {
 	if next.Action != Check || s.entry.ID != t.Effect || s.entry.Fence != t.Fence {
 		return next
 	}
-	s.locked(func() { s.entry.Quiet, s.checks = t.Quiet, t.Checks })
+	s.locked(func() { s.entry.Quiet = t.Quiet })
 	// A check that fails is not retried from here, or replicas could pass it back and forth for ever.
 	o.Final = true
 	return s.End(ctx, o)

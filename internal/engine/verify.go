@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -57,9 +58,23 @@ func (s *Step) doubt(ctx context.Context, claim *store.Claim, triedKey bool) Nex
 			s.latest.step = e.Latest()
 		}
 		s.beginRecovery()
-		next = s.choose(ctx)
+		next = s.checkOrChoose(ctx)
 	})
 	return s.carryOut(ctx, next)
+}
+
+// mostChecks is how many status checks may follow one attempt.
+const mostChecks = 3
+
+// checkOrChoose goes on with the status check that another process decided on, if there is one.
+func (s *Step) checkOrChoose(ctx context.Context) Next {
+	due := s.checkIsDue
+	s.checkIsDue = false
+	if !due || !s.hasCheck() || s.checks >= mostChecks {
+		return s.choose(ctx)
+	}
+	s.then = s.startCheck
+	return Next{Action: Pause}
 }
 
 // hasCheck reports whether the contract declares a status check that the caller can make.
@@ -72,7 +87,7 @@ func (s *Step) canCheck() bool {
 	verify := s.spec.tool.Verify
 	switch {
 	case s.checks > 0:
-		return false
+		s.checkNote = cmp.Or(s.checkNote, "Its status check has settled nothing.")
 	case verify == nil:
 		s.checkNote = "The contract has no status check for it."
 	case !s.hasCheck():
@@ -152,7 +167,6 @@ func (s *Step) relay(ctx context.Context, next Next) Next {
 }
 
 func (s *Step) checkLater(ctx context.Context, early time.Duration) Next {
-	const mostChecks = 3
 	tool := s.spec.tool.Verify.Tool
 	wait := max(early-s.run.guard.clock.Now().Sub(s.readAt), 0) + 10*time.Millisecond
 	if s.checks >= mostChecks || !s.canWait(ctx, wait) {

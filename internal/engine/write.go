@@ -29,8 +29,10 @@ type writing struct {
 	lost *store.Effect
 	// checks counts the status checks since the latest attempt, and polls the waits for another caller's.
 	checks, polls int
-	// checkedEarlier means that the process which began the step has made the check since the latest attempt.
-	checkedEarlier bool
+	// checkIsDue means that the step was taken over during a status check, or in the pause before one.
+	checkIsDue bool
+	// undecided means that the step was taken over with no attempt decided on, whatever this process last saw of it.
+	undecided bool
 	// admissions counts the times that the step has started over because the ledger had moved on.
 	admissions int
 	// checkNote says why the status check settled nothing.
@@ -90,7 +92,7 @@ func (s *Step) keyHolds(at time.Time) bool {
 // awaitsCheck reports whether a function was refused, and its status check has yet to show what it had done before that.
 func (s *Step) awaitsCheck() bool {
 	refused := s.entry.State.Unsettled() && s.entry.Ending == contract.Refused
-	return refused && s.checks == 0 && !s.checkedEarlier && s.hasCheck()
+	return refused && s.checks == 0 && s.hasCheck()
 }
 
 // canSend is false while the step looks into an attempt that another caller made by a tool which this one lacks.
