@@ -355,19 +355,22 @@ func TestAPIStatusCheck(t *testing.T) {
 		}
 		return f, f.do(Step{ID: "refund", Tool: "refund"}, "POST", "/refunds", `{"order":"A1"}`, "Authorization", "Bearer own")
 	}
+	writes := func(f *apiFixture) int {
+		return len(slices.DeleteFunc(f.requests(), func(r apiSeen) bool { return r.Method != "POST" }))
+	}
 	f, a := start("paid")
 	if f.expect(a, 204, 2); !a.Lost || string(a.Evidence) != `{"state":"paid"}` || f.requests()[1].URL.Path != "/refunds/A1" || f.requests()[1].Header.Get("Authorization") != "" {
 		t.Errorf("got %+v", a)
 	}
 	f.resume()
 	f, a = start("none")
-	if f.expect(a, 200, 3); f.requests()[2].Method != "POST" {
-		t.Error("the write was not sent again")
+	if a.status != 200 || writes(f) != 2 {
+		t.Errorf("got %+v after %d writes, want it sent again", a, writes(f))
 	}
 	f.resume()
 	f, a = start("pending")
-	if writes := slices.DeleteFunc(f.requests(), func(r apiSeen) bool { return r.Method != "POST" }); !errors.Is(a.err, failure.ErrWaiting) || len(writes) != 1 {
-		t.Errorf("got %+v after %d writes", a, len(writes))
+	if !errors.Is(a.err, failure.ErrWaiting) || writes(f) != 1 {
+		t.Errorf("got %+v after %d writes", a, writes(f))
 	}
 }
 

@@ -214,7 +214,10 @@ func drawContract(t *rapid.T) *contract.Contract {
 		maybe(object{"match": "get_*", "effect": "read"}, "max_attempts", count.Draw(t, "attempts")),
 		{"match": "buy_postage", "effect": "irreversible", "idempotency": object{"argument": "request_key"}},
 	}}
-	maybe(doc, "recovery_rules", []object{sets(object{"error_class": pick(t, "class", "transient", "reasoning", "terminal", "format", "waiting")})})
+	// A rule that replaces an inherited one must state both sets.
+	rule := object{"allowed_decisions": []string{}, "forbidden_decisions": []string{}}
+	rule["error_class"] = pick(t, "class", "transient", "reasoning", "terminal", "format", "waiting")
+	maybe(doc, "recovery_rules", []object{sets(rule)})
 	fallback := maybe(object{"from": "get_road_route", "to": "get_rail_route"}, "after_failures", count.Draw(t, "failures"))
 	maybe(doc, "fallback_rules", []object{maybe(fallback, "allowed_when", pick(t, "when", "road_unavailable", "budget_exhausted", "not_found", "attempts > 1"))})
 	maybe(doc, "fail_closed_rules", []object{{"required_step": pick(t, "step", "screen_customs", "get_road_route"), "on_failure": sets(object{})}})

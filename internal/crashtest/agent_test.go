@@ -75,7 +75,7 @@ func serve(ctx context.Context, o orders) error {
 	if err != nil {
 		return err
 	}
-	options := setback.Options{Contract: contract, Lease: o.Lease, Clock: hasty{}, OnError: func(error) {}}
+	options := setback.Options{Contract: contract, InMemory: o.Ledger == "", Lease: o.Lease, Clock: hasty{}, OnError: func(error) {}}
 	if o.Ledger != "" {
 		if options.Ledger, err = openLedger(ctx, o.Ledger); err != nil {
 			return err
@@ -180,7 +180,7 @@ func (a *agent) replicate(ctx context.Context) error {
 // do makes one step, and prints its outcome.
 func (a *agent) do(ctx context.Context, run *setback.Run, act action) error {
 	step := setback.Step[action, string]{
-		Tool: act.Tool,
+		Tool: act.Tool, AcceptLost: true,
 		Call: func(ctx context.Context, act action, attempt *setback.Attempt) (receipt string, err error) {
 			err = a.call(ctx, "write", act, attempt.IdempotencyKey, &receipt)
 			return receipt, err
