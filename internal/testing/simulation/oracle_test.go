@@ -154,8 +154,9 @@ func (p *process) keyCanSettle(o *order, c call) bool {
 	}
 	first := o.requests[0]
 	unchanged := first.tool == c.tool && first.arguments == c.arguments && first.nth == c.nth
+	noKeyHasLapsed := time.Since(p.began) < keyRetention
 	noErrorCame := first.reply == success || first.reply == dropped || first.reply == callerDies
-	return unchanged && noErrorCame && time.Since(first.began) < keyRetention
+	return unchanged && noErrorCame && noKeyHasLapsed
 }
 
 func (w *world) judgeEnd() {
