@@ -15,6 +15,7 @@ type process struct {
 	*player
 	life
 	number          int
+	guards          uint64
 	runID, contract string
 	// ctx ends with the process.
 	ctx    context.Context
@@ -40,7 +41,11 @@ func (p *process) die() {
 	p.judgeDeath()
 }
 
-func (p *process) jitter() func() float64 { return rand.New(rand.NewPCG(uint64(p.number), 0)).Float64 }
+// jitter differs for each guard, which also makes its events' ids from it.
+func (p *process) jitter() func() float64 {
+	p.guards++
+	return rand.New(rand.NewPCG(uint64(p.number), p.guards)).Float64
+}
 
 // engineGuard and libraryGuard drop the errors of a dead process's ledger.
 func (p *process) engineGuard() *engine.Guard {
