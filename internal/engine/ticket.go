@@ -23,6 +23,8 @@ type ticket struct {
 	Decided bool `json:"m,omitempty"`
 	// Checked counts the status checks that have settled nothing, in a step that is paused.
 	Checked int `json:"k,omitempty"`
+	// Polls counts the waits for another caller's attempt, which grow longer.
+	Polls int `json:"p,omitempty"`
 	// Out means that an attempt is out. Checks is not 0 if a status check is, which was sent when the effect had been Quiet for so long.
 	Out    bool          `json:"o,omitempty"`
 	Checks int           `json:"c,omitempty"`
@@ -37,7 +39,9 @@ func (s *Step) Ticket() string {
 	t := ticket{Tool: s.tool, Attempts: s.call.Earlier + s.attempts, Sent: s.sent, Out: s.out}
 	s.run.mu.Lock()
 	defer s.run.unlock()
-	t.Decided = s.recovery != nil && s.move != nil
+	if s.recovery != nil {
+		t.Decided, t.Polls = s.move != nil, s.polls
+	}
 	if s.recovery != nil && s.entry != nil {
 		t.Effect, t.Fence, t.Doubted, t.Foreign = s.entry.ID, s.entry.Fence, s.doubted, s.foreign
 		if s.check != nil && s.check.out {
@@ -52,7 +56,7 @@ func (s *Step) Ticket() string {
 
 func readTicket(text string) (t ticket, err error) {
 	decoded, err := base64.RawURLEncoding.DecodeString(text)
-	if err != nil || json.Unmarshal(decoded, &t) != nil || t.Attempts < 0 || t.Tool == "" {
+	if err != nil || json.Unmarshal(decoded, &t) != nil || min(t.Attempts, t.Polls) < 0 || t.Tool == "" {
 		return t, ErrBadTicket
 	}
 	return t, nil
@@ -86,7 +90,7 @@ func (r *Run) Adopt(ctx context.Context, call Call, text string) (*Step, error) 
 			s.call.Earlier, s.attempts, s.out, s.began, s.sent = max(s.call.Earlier-1, 0), 1, true, t.Sent, t.Sent
 		}
 		s.use(t.Tool)
-		s.undecided = !t.Out && !t.Decided
+		s.undecided, s.polls = !t.Out && !t.Decided, t.Polls
 		s.checks, s.checkIsDue = t.Checked, s.undecided && t.Checked > 0
 		if t.Checks > 0 {
 			s.adopted, s.checks, s.checkIsDue = &t, t.Checks-1, true
