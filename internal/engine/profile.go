@@ -29,6 +29,12 @@ type profiles struct {
 	known atomic.Pointer[map[contract.Subject]*profile]
 }
 
+// TakesForRead reports whether the contract calls a tool a read or, if it is silent, the name plainly does.
+func (g *Guard) TakesForRead(tool string) bool {
+	p := g.profile(tool, false)
+	return p.tool.Effect == trace.Read || (p.tool.Effect == "" && p.plainlyReads)
+}
+
 func (g *Guard) profile(name string, model bool) *profile {
 	subject := contract.Subject{Name: name, Model: model}
 	known := g.profiles.known.Load()

@@ -61,31 +61,67 @@ type line struct {
 	size    int64
 }
 
+// stampedReader numbers each read among the events, so that messages which came together arrive together.
+type stampedReader struct {
+	io.Reader
+	events *atomic.Uint64
+	latest uint64
+}
+
+func (r *stampedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.latest = r.events.Add(1)
+	return n, err
+}
+
 // listen hands the client's messages to the session. It reads ahead, so as to know which were sent before an answer.
 func (t *terminal) listen(ctx context.Context, s *session, in io.Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	queue, room, unread := make(chan line, maxRequests), semaphore.NewWeighted(maxMessage), &s.p.receipts.unread
+	var handling sync.Mutex
+	handle := func(next line) {
+		handling.Lock()
+		defer handling.Unlock()
+		switch {
+		case ctx.Err() != nil:
+		case next.problem != nil:
+			t.notify(asInvalid(next.problem).reply())
+		default:
+			s.accept(next.message, nil, t)
+		}
+		unread.Add(-1)
+		room.Release(next.size)
+	}
+	// A read cannot be interrupted, so the reader may outlive the session, and is shut out instead.
+	defer func() {
+		cancel()
+		handling.Lock()
+		defer handling.Unlock()
+		unread.Store(0)
+	}()
 	var readErr error
-	// A read cannot be interrupted, so the reader may outlive the session.
 	go func() {
 		defer close(queue)
-		readErr = readLines(in, &frame{limit: s.p.limits.message}, func(m *message, problem error) {
+		stamped := &stampedReader{Reader: in, events: &s.p.receipts.events}
+		readErr = readLines(stamped, &frame{limit: s.p.limits.message}, func(m *message, problem error) {
 			next := line{message: m, problem: problem}
 			if problem == nil {
-				m.arrival, next.size = s.p.receipts.events.Add(1), int64(len(m.text))
+				m.arrival, next.size = stamped.latest, int64(len(m.text))
 			}
 			if room.Acquire(ctx, next.size) != nil {
 				return
 			}
-			unread.Add(1)
+			// No write can be answered while a lone read is handled, so that is spared the queue.
+			if isNext := unread.Add(1) == 1; isNext && problem == nil && s.p.isLoneRead(m) {
+				handle(next)
+				return
+			}
 			select {
 			case queue <- next:
 			case <-ctx.Done():
 			}
 		})
 	}()
-	defer unread.Store(0)
 	for {
 		select {
 		case <-t.broken:
@@ -93,18 +129,24 @@ func (t *terminal) listen(ctx context.Context, s *session, in io.Reader) error {
 		case <-ctx.Done():
 			return nil
 		case next, more := <-queue:
-			switch {
-			case !more:
+			if !more {
 				return readErr
-			case next.problem != nil:
-				t.notify(asInvalid(next.problem).reply())
-			default:
-				s.accept(next.message, nil, t)
 			}
-			unread.Add(-1)
-			room.Release(next.size)
+			handle(next)
 		}
 	}
+}
+
+// isLoneRead reports whether a message calls a read while no other call is under way.
+func (p *Proxy) isLoneRead(m *message) bool {
+	p.mu.Lock()
+	idle := len(p.calls) == 0
+	p.mu.Unlock()
+	if !idle || m.method != methodCall {
+		return false
+	}
+	name := strings.Clone(m.params.Get("name").Str())
+	return p.guard.TakesForRead(name) && !p.catalog.tool(name).mayWrite
 }
 
 // drain waits for the session's requests, so that a write in flight has a known outcome.
