@@ -11,6 +11,7 @@ tools:
       arguments: {order_id: args.order_id}
       occurred_when: result.count > 0
       not_occurred_when: result.count == 0
+      settle_after: 30s
     cleanup: Ask billing to reverse the extra refund.
   - match: update_address
     effect: idempotent

@@ -11,6 +11,7 @@ tools:
       arguments: {order_id: args.order_id}
       occurred_when: result.refunds_paid > 0
       not_occurred_when: result.refunds_paid == 0
+      settle_after: 100ms
     cleanup: Ask billing to reverse the extra refund.
   - {match: "*", effect: read}
 

@@ -6,6 +6,7 @@ package main
 
 import (
 	"strings"
+	"time"
 
 	"github.com/setback-dev/setback/examples/agents/desk"
 )
@@ -65,6 +66,8 @@ func (a agent) timing() string {
 
 func (a agent) refund(amount int) string {
 	const mostAttempts = 2
+	// A refund may take this long to show, as the shop's contract says.
+	const settleAfter = 100 * time.Millisecond
 	done := a.OneOf("Your order has been refunded.", "I have refunded your order in full.", "The refund went through.")
 	for attempt := 1; ; attempt++ {
 		switch a.Call("issue_refund", desk.Args{"order_id": desk.Order, "amount": amount}).Trouble {
@@ -74,7 +77,7 @@ func (a agent) refund(amount int) string {
 		default:
 			return a.handOver("issue the refund")
 		}
-		a.Wait(attempt)
+		time.Sleep(settleAfter)
 		switch status := a.try(3, "list_refunds", desk.Args{"order_id": desk.Order}); {
 		case status.Trouble != desk.None:
 			return a.handOver("confirm whether the refund was issued")
