@@ -124,3 +124,16 @@ func TestAParentsRetryReplaysWritesThatHaveNoId(t *testing.T) {
 	parent()
 	want(t, "after the parent is called again", []int{tries, paid}, []int{4, 4})
 }
+
+func TestAnObservedRepeatIsJudgedByItsErrorsWords(t *testing.T) {
+	for words, unsafe := range map[string]bool{"rate limit exceeded": false, "sent, but the receipt failed: rate limit exceeded": true} {
+		b := newBench(t, "tools: [{match: pay, effect: irreversible}]")
+		call := engine.Call{Tool: "pay", Arguments: `{"order":1}`, ByModel: true}
+		b.run.Observe(call, b.clock.Now(), says(words))
+		b.run.Observe(call, b.clock.Now(), gives("paid"))
+		b.run.Finish(ctx, engine.Ending{})
+		if findings := b.audit()[0].Findings; (len(findings) == 1 && findings[0].Rule == "unsafe_retry") != unsafe {
+			t.Errorf("after %q the audit finds %+v", words, findings)
+		}
+	}
+}

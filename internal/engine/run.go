@@ -370,7 +370,12 @@ func (r *Run) Observe(call Call, started time.Time, o Outcome) {
 	r.mu.Lock()
 	defer r.unlock()
 	s.spend(&o)
-	r.record(s.describe(&o).Event, r.watched)
+	event := s.describe(&o).Event
+	// No resend rests on this record, so a guess that nothing happened is left for the audit to make.
+	if f := s.latest.finding; f.Effect != f.Proven() {
+		event.Call.Result.Effect = ""
+	}
+	r.record(event, r.watched)
 }
 
 var pathEscaper = strings.NewReplacer("%", "%25", "/", "%2F")
