@@ -27,6 +27,7 @@ import (
 	"github.com/setback-dev/setback/internal/httpkit"
 	"github.com/setback-dev/setback/internal/mcpproxy"
 	"github.com/setback-dev/setback/internal/redact"
+	"github.com/setback-dev/setback/internal/words"
 )
 
 const proxyTokenVariable = "SETBACK_PROXY_TOKEN"
@@ -177,7 +178,7 @@ func (f *proxyFlags) resolveUpstream() (err error) {
 	return nil
 }
 
-var notInProxyName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\w.-]+`) })
+var notInProxyName = words.Pattern(`[^\w.-]+`)
 
 // proxyName is the same whenever a server is reached in the same way, and shows none of its arguments.
 func proxyName(label string, address ...string) string {

@@ -4,7 +4,6 @@ package cond
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 
@@ -53,9 +52,9 @@ func Condition(source string) (*Expression, error) { return compile(source, true
 func Value(source string) (*Expression, error) { return compile(source, false) }
 
 var (
-	quotedText = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'`)
+	quotedText = words.Pattern(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'`)
 	// YAML may fold several lines into one, and the first comment then takes in the rest.
-	swallowingComment = regexp.MustCompile(`[^\s/][ \t]*//.*(&&|\|\|)`)
+	swallowingComment = words.Pattern(`[^\s/][ \t]*//.*(&&|\|\|)`)
 )
 
 func compile(source string, boolean bool) (*Expression, error) {
@@ -63,11 +62,11 @@ func compile(source string, boolean bool) (*Expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	code := quotedText.ReplaceAllString(source, `""`)
+	code := quotedText().ReplaceAllString(source, `""`)
 	if strings.ContainsAny(code, "‘’“”„") && !strings.Contains(code, "//") {
 		return nil, errors.New(`it has curly quotes; type straight ones, " or '`)
 	}
-	if swallowingComment.MatchString(code) {
+	if swallowingComment().MatchString(code) {
 		return nil, errors.New("all that follows the // is a comment, its && or || included; remove the comment, or keep the line breaks with | in place of >")
 	}
 	ast, issues := env.Compile(source)

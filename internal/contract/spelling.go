@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/setback-dev/setback/internal/shell"
+	"github.com/setback-dev/setback/internal/words"
 	"github.com/setback-dev/setback/internal/yamlform"
 )
 
@@ -57,22 +57,22 @@ func refuseAny(name, characters, advice string) error {
 
 var (
 	// httpRequest is how the HTTP transport names a call. Its path may hold any punctuation.
-	httpRequest = regexp.MustCompile(`^([A-Z]+|\*) \S*[^\s,]$`)
+	httpRequest = words.Pattern(`^([A-Z]+|\*) \S*[^\s,]$`)
 	// title is a phrase, such as "Search the web", which cannot be taken for a list of names.
-	title = regexp.MustCompile(`^\p{Lu}\p{Ll}* [^_]*$`)
+	title = words.Pattern(`^\p{Lu}\p{Ll}* [^_]*$`)
 	// regularExpression spares the suffix of a model such as large[1m].
-	regularExpression = regexp.MustCompile(`^\^|\$$|\\|_\.\*|\.\+|_\[|\[.-.\]|^\[`)
+	regularExpression = words.Pattern(`^\^|\$$|\\|_\.\*|\.\+|_\[|\[.-.\]|^\[`)
 )
 
 func checkPattern(text yamlform.Text) error {
 	name := text.Value
-	if httpRequest.MatchString(name) {
+	if httpRequest().MatchString(name) {
 		return cmp.Or(checkCharacters(name), checkLookalikes(name))
 	}
 	if strings.HasPrefix(name, "!") {
 		return fmt.Errorf("%q would match nothing, since a pattern cannot be negated; put an entry for the exception first", name)
 	}
-	if regularExpression.MatchString(name) {
+	if regularExpression().MatchString(name) {
 		return fmt.Errorf("%q reads as a regular expression, and the only wildcards are * and ?", name)
 	}
 	return checkName(text)
@@ -87,7 +87,7 @@ func checkName(text yamlform.Text) error {
 	if bare := strings.TrimRight(strings.TrimSuffix(name, "()"), " \"'`"); bare != name {
 		return fmt.Errorf("%q would match nothing; write %s", name, bare)
 	}
-	if strings.Contains(name, " ") && !text.Quoted && !title.MatchString(name) {
+	if strings.Contains(name, " ") && !text.Quoted && !title().MatchString(name) {
 		return fmt.Errorf("%q has a space; %s, or put it in quotes if it is one name", name, oneEach)
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/cond"
 	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/words"
 	"github.com/setback-dev/setback/internal/yamlform"
 )
 
@@ -43,16 +43,16 @@ func (pathWord) Choices() ([]string, bool)      { return []string{Default, Stric
 type Duration time.Duration
 
 var (
-	minutesOrMonths = regexp.MustCompile(`^ *\+?([\d.]+) *M *$`)
-	splitNumber     = regexp.MustCompile(`[\d.] +[\d.]`)
+	minutesOrMonths = words.Pattern(`^ *\+?([\d.]+) *M *$`)
+	splitNumber     = words.Pattern(`[\d.] +[\d.]`)
 )
 
 // UnmarshalText reads Go's syntax, and days.
 func (d *Duration) UnmarshalText(text []byte) error {
-	if count := minutesOrMonths.FindSubmatch(text); count != nil {
+	if count := minutesOrMonths().FindSubmatch(text); count != nil {
 		return fmt.Errorf("%q could be minutes or months; write %sm for minutes, or days as in 30d", text, count[1])
 	}
-	if splitNumber.Match(text) {
+	if splitNumber().Match(text) {
 		return fmt.Errorf("%q has a space inside a number; give each number a unit, as in 1h30m", text)
 	}
 	given := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))

@@ -7,12 +7,11 @@ import (
 	"maps"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
-	"sync"
 
 	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/mcpproxy"
+	"github.com/setback-dev/setback/internal/words"
 	"github.com/setback-dev/setback/internal/yamlform"
 )
 
@@ -48,8 +47,8 @@ func CheckProvider(setting string) error {
 }
 
 var (
-	serverName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]{0,99}$`) })
-	reference  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{\w+\}`) })
+	serverName = words.Pattern(`^\w[\w.-]{0,99}$`)
+	reference  = words.Pattern(`\$\{\w+\}`)
 )
 
 func (s *Scenario) serverProblems() (problems []error) {

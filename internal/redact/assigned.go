@@ -1,6 +1,10 @@
 package redact
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/setback-dev/setback/internal/words"
+)
 
 const quotes = `"'\`
 
@@ -48,7 +52,7 @@ func assigned(text, name string, at int, named secrecy) found {
 func isPlaceholder(first byte) bool { return strings.IndexByte("$-<{[}])", first) >= 0 }
 
 // codeShape matches a language's word for nothing, a call, a lookup or a tuple, and a dotted name that ends as a secret's does.
-var codeShape = pattern(`^(?:(?:None|null|nil|undefined|True|False)$|[A-Za-z_][A-Za-z_.]*[(\[](?:[A-Za-z_.]*\]?)$|\([a-z_]+\.|` +
+var codeShape = words.Pattern(`^(?:(?:None|null|nil|undefined|True|False)$|[A-Za-z_][A-Za-z_.]*[(\[](?:[A-Za-z_.]*\]?)$|\([a-z_]+\.|` +
 	`[A-Za-z_.]+\.[A-Za-z_]*(?i:key|token|secret|password)$)`)
 
 // isExpression reports whether an unquoted value is code that fetches a secret, which an approver must be able to read.

@@ -1,15 +1,19 @@
 package redact
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/setback-dev/setback/internal/words"
+)
 
 const shortestCard, longestCard = 13, 19
 
 // issued matches the prefixes and lengths of Visa, Mastercard and Mir, American Express, Diners, JCB, Discover and UnionPay, and Maestro.
-var issued = pattern(`^(?:4\d{12}(?:\d{3}){0,2}|(?:5[1-5]|2[2-7])\d{14}|3[47]\d{13}|3(?:0[0-5]|[689]\d)\d{11}(?:\d\d)?|35\d{14}|` +
+var issued = words.Pattern(`^(?:4\d{12}(?:\d{3}){0,2}|(?:5[1-5]|2[2-7])\d{14}|3[47]\d{13}|3(?:0[0-5]|[689]\d)\d{11}(?:\d\d)?|35\d{14}|` +
 	`(?:6011|64[4-9]\d|6[25]\d\d|50(?:18|20|38)|5893|6304|6759|676[1-3])\d{12,15})$`)
 
 // otherNumber matches the text before digits that only pass for a card's, as one long number in ten does: a label, or an IBAN's start.
-var otherNumber = pattern(`(?:(?i:\b(?:order|invoice|tracking|amount|total|sku|ean|barcode|imei|id)|_id)(?i:[ _]?(?:id|no|number))?[ #:=."'\\]*|` +
+var otherNumber = words.Pattern(`(?:(?i:\b(?:order|invoice|tracking|amount|total|sku|ean|barcode|imei|id)|_id)(?i:[ _]?(?:id|no|number))?[ #:=."'\\]*|` +
 	`\b[A-Z]{2}\d\d )(?:[A-Z0-9]{4} )*$`)
 
 // maskCard keeps the last four digits, by which people know a card. With those, a hash would give away the rest.

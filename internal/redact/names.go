@@ -3,6 +3,7 @@ package redact
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/setback-dev/setback/internal/jsontree"
 	"github.com/setback-dev/setback/internal/words"
@@ -45,7 +46,9 @@ func (s secrecy) covers(value string) bool {
 }
 
 // byEnding gives the secrecy of a name by its last two words, or else by its last.
-var byEnding = tableOf(map[secrecy]string{
+var byEnding = sync.OnceValue(func() map[[2]string]secrecy { return tableOf(endings) })
+
+var endings = map[secrecy]string{
 	secret: `password passwords passwd passphrase secret secrets apikey apikeys credential credentials creds mnemonic
 		seed_phrase recovery_phrase recovery_code recovery_codes backup_code backup_codes security_answer
 		api_key api_keys secret_key secret_keys access_key private_key private_keys auth_key signing_key master_key encryption_key
@@ -61,7 +64,7 @@ var byEnding = tableOf(map[secrecy]string{
 		page_token next_token prev_token previous_token continuation_token pagination_token cursor_token sync_token resume_token
 		idempotency_token request_token client_token unexpected_token pad_token eos_token bos_token stop_token stop_tokens
 		from_token to_token sell_token buy_token base_token quote_token input_token output_token source_token destination_token`,
-})
+}
 
 // fillers add nothing to a name that they end: secret_value is a secret.
 var fillers = []string{"value", "string", "confirm", "confirmation", "hash", "pem", "base", "header"}
@@ -78,8 +81,9 @@ func tableOf(lists map[secrecy]string) map[[2]string]secrecy {
 }
 
 // tellingTails has the tail of each name that may tell of a secret.
-var tellingTails = func() (set [1 << 15]bool) {
-	for ending, s := range byEnding {
+var tellingTails = sync.OnceValue(func() *[1 << 15]bool {
+	set := new([1 << 15]bool)
+	for ending, s := range byEnding() {
 		if s > identifier {
 			set[tail(ending[0]+ending[1])], set[tail("_"+ending[1])] = true, true
 		}
@@ -88,7 +92,7 @@ var tellingTails = func() (set [1 << 15]bool) {
 		set[tail(filler)] = true
 	}
 	return set
-}()
+})
 
 // tail packs the last three letters of a name, in either case.
 func tail(name string) int {
@@ -100,7 +104,7 @@ func tail(name string) int {
 }
 
 // mayTell is a quick test that spares most names the cost of being split into words.
-func mayTell(name string) bool { return tellingTails[tail(unnumbered(name))] }
+func mayTell(name string) bool { return tellingTails()[tail(unnumbered(name))] }
 
 // unnumbered drops the end of password_2 and cvv2.
 func unnumbered(name string) string {
@@ -131,16 +135,16 @@ func secrecyOf(name string) secrecy {
 	if ending == [2]string{"", "token"} {
 		return bareToken
 	}
-	if slices.Contains(fillers, ending[1]) && byEnding[ending] == ordinary {
+	if slices.Contains(fillers, ending[1]) && byEnding()[ending] == ordinary {
 		ending = [2]string(parts[len(parts)-3:])
 	}
-	if s := byEnding[ending]; s != ordinary {
+	if s := byEnding()[ending]; s != ordinary {
 		return s
 	}
 	if strings.HasSuffix(ending[1], "password") {
 		return secret
 	}
-	return byEnding[[2]string{"", ending[1]}]
+	return byEnding()[[2]string{"", ending[1]}]
 }
 
 // secrecyOfPath lets the innermost telling name decide, except that a hint of a secret does not weaken a certainty.

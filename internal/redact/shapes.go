@@ -1,9 +1,7 @@
 package redact
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/setback-dev/setback/internal/words"
 )
@@ -62,7 +60,7 @@ func looksRandom(value string) bool {
 
 // notCredential matches a number, a date, a path, a URL, an email address, a coin's address,
 // a dotted name, and a symbol or reference in capitals.
-var notCredential = pattern(`^(?:[\d.]*|\d{4}-\d\d-\d\d.*|/.*|https?://.*|[\w.+-]+@[\w-]+\.[a-z.]+|0x[[:xdigit:]]{40}|` +
+var notCredential = words.Pattern(`^(?:[\d.]*|\d{4}-\d\d-\d\d.*|/.*|https?://.*|[\w.+-]+@[\w-]+\.[a-z.]+|0x[[:xdigit:]]{40}|` +
 	`[a-z_]+\.[a-z_.]+|[A-Z\d._-]{1,19})$`)
 
 // mayBeCredential is false of what else is called a token or an authorization, such as USDC, wstETH or a sentence.
@@ -98,15 +96,10 @@ func leadingDigits(text string) (count int) {
 	return count
 }
 
-// pattern compiles on first use, since most runs of the program meet no secret.
-func pattern(source string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
-}
-
 // Lines of a key may be quoted, escaped or numbered, but no word comes between them.
 const keyGap = `(?:\\+[nrt]|[^A-Za-z]){0,24}?`
 
-var privateKey = pattern(`^-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----` +
+var privateKey = words.Pattern(`^-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----` +
 	`(?:` + keyGap + `(?:(?:Proc-Type|DEK-Info): [\w,-]+\b|(?:Version|Comment): [^\n\\]*(?:\n|\\+[nr])))*` + keyGap +
 	`([A-Za-z0-9+/=]{16,}(?:` + keyGap + `[A-Za-z0-9+/=]{16,})*` +
 	`(?:` + keyGap + `[A-Za-z0-9+/=]*(?:` + keyGap + `=[A-Za-z0-9+/]{4})?` + keyGap + `-----END)?)`)

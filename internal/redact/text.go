@@ -110,7 +110,7 @@ func isSpokenLabel(word string) bool {
 	return false
 }
 
-var spokenCode = pattern(`^(?i:cv[vc]2?|pin|security code)(?i: code| number)?(?: is|:| =)? (\d{3,8})\b`)
+var spokenCode = words.Pattern(`^(?i:cv[vc]2?|pin|security code)(?i: code| number)?(?: is|:| =)? (\d{3,8})\b`)
 
 // secretAt finds the secret that the word at text[at:end] is or introduces.
 func secretAt(text string, at, end int, named secrecy) found {

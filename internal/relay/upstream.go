@@ -6,13 +6,12 @@ import (
 	"hash/maphash"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/dialect"
+	"github.com/setback-dev/setback/internal/words"
 )
 
 // upstream is a provider that the contract names.
@@ -44,7 +43,7 @@ func KeyFrom(getenv func(string) string, variable string) (string, error) {
 	return key, nil
 }
 
-var versioned = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`/v\d[^/]*(/|$)`) })
+var versioned = words.Pattern(`/v\d[^/]*(/|$)`)
 
 // Join returns the URL of a path under a provider's base URL. Clients differ on which of the two holds the version.
 func Join(base *url.URL, path, query string) *url.URL {

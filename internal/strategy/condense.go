@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"sort"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/dialect"
+	"github.com/setback-dev/setback/internal/words"
 )
 
 const (
@@ -22,9 +21,7 @@ const (
 	leastSummary = 32
 )
 
-var tokenCounts = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(\d[\d,]{2,})\s+(?:input |prompt )?(?:tokens|maximum)|(?:n_ctx|n_prompt_tokens)"?:\s*(\d+)|(?:limit|requested|allowed|count)[ (]+(\d{3,})`)
-})
+var tokenCounts = words.Pattern(`(?i)(\d[\d,]{2,})\s+(?:input |prompt )?(?:tokens|maximum)|(?:n_ctx|n_prompt_tokens)"?:\s*(\d+)|(?:limit|requested|allowed|count)[ (]+(\d{3,})`)
 
 // room estimates how many tokens, as dialect.Tokens counts them, the model would have taken.
 func (d *Draft) room() int {

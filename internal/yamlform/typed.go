@@ -1,11 +1,12 @@
 package yamlform
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/setback-dev/setback/internal/words"
 )
 
 // YAML takes some characters for its own, and drops them without a word. This file notices where it has.
@@ -30,7 +31,7 @@ const quoteIt = "put the whole value in single quotes"
 
 var (
 	coreTags   = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq", "!!merge", "!!timestamp"}
-	anchorName = regexp.MustCompile(`^[\pL\pN_-]*$`)
+	anchorName = words.Pattern(`^[\pL\pN_-]*$`)
 )
 
 // checkMarks finds each value whose start YAML took for a tag or an anchor.
@@ -41,7 +42,7 @@ func (d *decoder) checkMarks(root *yaml.Node) {
 		n := queue[0]
 		queue = append(queue, n.Content...)
 		used[n.Alias] = true
-		if !anchorName.MatchString(n.Anchor) {
+		if !anchorName().MatchString(n.Anchor) {
 			anchored = append(anchored, n)
 		}
 		tagged := n.Tag == "!" || n.Style&yaml.TaggedStyle != 0
@@ -75,10 +76,10 @@ func cutHint(n *yaml.Node) string {
 }
 
 // startsWithMark matches a line with a value that starts with one of YAML's own characters, or goes on after its quotes.
-var startsWithMark = regexp.MustCompile("(: +|- +|\\[)([!*&@%`]|\"[^\"]*\" *[^ ,:#}\\]\r]|'[^']*' *[^ ,:#}\\]\r'])")
+var startsWithMark = words.Pattern("(: +|- +|\\[)([!*&@%`]|\"[^\"]*\" *[^ ,:#}\\]\r]|'[^']*' *[^ ,:#}\\]\r'])")
 
 func syntaxHint(line []byte) string {
-	if startsWithMark.Match(line) {
+	if startsWithMark().Match(line) {
 		return "; if a value starts with a quote or one of ! * & @ %, " + quoteIt
 	}
 	return ""
