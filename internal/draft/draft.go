@@ -148,7 +148,7 @@ func quoted(text string) string { return jsontree.Quote(printable(text)) }
 func (s *Survey) Contract() string {
 	var out strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
-	keys := slices.SortedFunc(maps.Keys(s.tools), func(a, b toolKey) int {
+	all := slices.SortedFunc(maps.Keys(s.tools), func(a, b toolKey) int {
 		if a.isCommand && b.isCommand {
 			// "git push *" must come before "git *".
 			return cmp.Compare(b.name, a.name)
@@ -157,12 +157,14 @@ func (s *Survey) Contract() string {
 	})
 	line("# A draft recovery contract. Runs read: %d.", s.runs)
 	line("# A tool is a write unless its name plainly says that it only reads. Correct those that you know better.")
-	for _, key := range keys {
-		if !key.nameable() {
+	var keys []toolKey
+	for _, key := range all {
+		if key.nameable() {
+			keys = append(keys, key)
+		} else {
 			line("# Left out, since no pattern names it alone: %s", quoted(key.name))
 		}
 	}
-	keys = slices.DeleteFunc(keys, func(key toolKey) bool { return !key.nameable() })
 	line("version: 1\nextends: default # or strict\n")
 	line("# Effects: read; idempotent (harmless to repeat); write (happens twice if sent twice); irreversible.")
 	if len(keys) == 0 {

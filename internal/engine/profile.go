@@ -29,6 +29,9 @@ type profiles struct {
 	known atomic.Pointer[map[contract.Subject]*profile]
 }
 
+// Enforced is the contract's, remembered. The result must not be changed.
+func (g *Guard) Enforced(tool string) *contract.Tool { return &g.profile(tool, false).tool }
+
 // TakesForRead reports whether the contract calls a tool a read or, if it is silent, the name plainly does.
 func (g *Guard) TakesForRead(tool string) bool {
 	p := g.profile(tool, false)

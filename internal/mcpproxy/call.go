@@ -92,7 +92,7 @@ func (p *Proxy) startCall(ex *exchange) {
 	p.mu.Unlock()
 
 	c.takeContinuation()
-	known := p.contract.Enforced(name)
+	known := p.guard.Enforced(name)
 	c.effect, c.described = known.Effect, known.Described
 	if c.effect == "" && p.options.TrustAnnotations && !p.options.Observe && !p.catalog.knows(name) {
 		c.await(func(ctx context.Context) { p.catalog.fetch(ctx, c.session.link, ex.message, ex.header) }, c.begin)

@@ -20,7 +20,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/engine"
 	"github.com/setback-dev/setback/internal/redact"
 )
@@ -75,7 +74,6 @@ type limits struct{ message, buffered, requests, sessions, callsInRun int }
 // Proxy serves any number of clients. It is safe for concurrent use.
 type Proxy struct {
 	guard    *engine.Guard
-	contract *contract.Contract
 	options  Options
 	limits   limits
 	upstream *upstream
@@ -115,7 +113,7 @@ func New(guard *engine.Guard, options Options) (*Proxy, error) {
 	}
 	options.Name = cmp.Or(options.Name, "mcp")
 	p := &Proxy{
-		guard: guard, contract: guard.Contract(), options: options,
+		guard: guard, options: options,
 		limits:   limits{maxMessage, maxBuffered, maxRequests, maxSessions, callsInRun},
 		idPrefix: `"setback-` + strings.ToLower(rand.Text()[:8]) + "-",
 		open:     map[requestKey]*exchange{}, calls: map[*call]struct{}{}, deserted: map[string]int{},
