@@ -59,7 +59,7 @@ func effectsOfRun(ctx context.Context, db store.Store, run string, onlyUnsettled
 	effects, err := db.Effects(ctx, run)
 	return func(yield func(store.Effect, error) bool) {
 		for _, e := range effects {
-			if (!onlyUnsettled || e.State == store.Pending || e.State.Unsettled()) && !yield(e, nil) {
+			if (!onlyUnsettled || e.Unfinished()) && !yield(e, nil) {
 				return
 			}
 		}

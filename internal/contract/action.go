@@ -32,7 +32,7 @@ func (c *Contract) Enforced(name string) Tool {
 		if tool.Ignore == nil {
 			tool.Ignore = primary.Ignore
 		}
-		if !strings.ContainsAny(other, "*?") {
+		if !hasWildcard(other) {
 			tool.Primary = other
 		}
 	}

@@ -17,22 +17,14 @@ type canonicalWriter struct {
 func (w *canonicalWriter) append(out []byte, v jsontree.Value, skipped []string) []byte {
 	switch v.Kind() {
 	case jsontree.Object:
-		type member struct {
-			name  string
-			value jsontree.Value
-		}
-		members := make([]member, 0, 8)
-		for name, field := range v.Fields() {
-			members = append(members, member{name, field})
-		}
-		slices.SortStableFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
+		fields := v.SortedFields(make([]jsontree.Field, 0, 8))
 		out = append(out, '{')
-		for i, m := range members {
-			if i > 0 && m.name == members[i-1].name {
-				w.repeated = m.name
+		for i, f := range fields {
+			if i > 0 && f.Name == fields[i-1].Name {
+				w.repeated = f.Name
 			}
-			if !slices.Contains(skipped, m.name) {
-				out = append(w.append(append(jsontree.AppendQuoted(out, m.name), ':'), m.value, nil), ',')
+			if !slices.Contains(skipped, f.Name) {
+				out = append(w.append(append(jsontree.AppendQuoted(out, f.Name), ':'), f.Value, nil), ',')
 			}
 		}
 		return append(out, '}')

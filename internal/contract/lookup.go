@@ -41,6 +41,14 @@ type Tool struct {
 	approvalWhen     []*cond.Expression
 }
 
+// effect is the one that the entry gives or, by guarding a write, implies.
+func (t *toolEntry) effect() trace.ToolEffect {
+	if t.Effect == "" && (t.Identity != nil || t.Idempotency != nil || t.Verify != nil) {
+		return trace.Write
+	}
+	return trace.ToolEffect(t.Effect)
+}
+
 // Describe returns what the contract says of a tool or a command.
 func (c *Contract) Describe(s Subject) Tool {
 	for i := range c.doc.Tools {
@@ -48,12 +56,8 @@ func (c *Contract) Describe(s Subject) Tool {
 		if !s.matches(t.Match, t.Command) {
 			continue
 		}
-		effect := trace.ToolEffect(t.Effect)
-		if effect == "" && (t.Identity != nil || t.Idempotency != nil || t.Verify != nil) {
-			effect = trace.Write
-		}
 		tool := Tool{
-			Effect: effect, Described: true, Polls: t.Polls, Ignore: t.IgnoreArguments, Identity: t.Identity,
+			Effect: t.effect(), Described: true, Polls: t.Polls, Ignore: t.IgnoreArguments, Identity: t.Identity,
 			Idempotency: t.Idempotency, Verify: t.Verify, Cleanup: t.Cleanup, maxAttempts: t.MaxAttempts,
 		}
 		if when := t.ApprovalWhen.Expression; when != nil {
@@ -82,7 +86,8 @@ func MatchesTool(pattern, name string) bool {
 	if glob(pattern, name) {
 		return true
 	}
-	return strings.HasPrefix(name, "mcp__") && glob(pattern, name[strings.LastIndex(name, "__")+2:])
+	bare := withoutServer(name)
+	return bare != name && glob(pattern, bare)
 }
 
 // glob is path.Match without its special treatment of slashes and brackets, which commands are full of.

@@ -129,7 +129,7 @@ func (c *Contract) ModelPolicy(optedIn bool) ModelPolicy {
 		FirstToken: time.Duration(m.FirstTokenTimeout), Stall: time.Duration(cmp.Or(m.StallTimeout, defaultStall)), Reply: time.Duration(cmp.Or(m.ReplyTimeout, defaultReply)),
 	}
 	for _, rule := range c.doc.FallbackRules {
-		if !slices.Contains(p.StandIns, rule.To) && !strings.ContainsAny(rule.To, "*?") {
+		if !slices.Contains(p.StandIns, rule.To) && !hasWildcard(rule.To) {
 			p.StandIns = append(p.StandIns, rule.To)
 		}
 	}

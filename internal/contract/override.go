@@ -57,7 +57,7 @@ func (d *document) checkOverrides(base *document) error {
 // loses lists the guards of an inherited entry that t takes from some tool without a word.
 func (t *toolEntry) loses(inherited *toolEntry) (keys []string) {
 	wider, narrower := t.hides(inherited), inherited.hides(t)
-	effect := trace.ToolEffect(t.Effect)
+	effect := t.effect()
 	harmless := effect != "" && !effect.Accumulates()
 	// Patterns such as get_* and *_refund cross, but the reads are not what the other is for.
 	crosses := !harmless && t.overlaps(inherited)
@@ -74,8 +74,7 @@ func (t *toolEntry) loses(inherited *toolEntry) (keys []string) {
 	if harmless && narrower {
 		return keys
 	}
-	guardsWrites := t.Identity != nil || t.Idempotency != nil || t.Verify != nil
-	note("effect", trace.ToolEffect(inherited.Effect).Accumulates(), effect.Accumulates() || effect == "" && guardsWrites)
+	note("effect", trace.ToolEffect(inherited.Effect).Accumulates(), effect.Accumulates())
 	note("identity", inherited.Identity != nil, t.Identity != nil)
 	note("idempotency", inherited.Idempotency != nil, t.Idempotency != nil)
 	note("verify", inherited.Verify != nil, t.Verify != nil)

@@ -134,12 +134,10 @@ func (effectWord) Choices() ([]string, bool) { return yamlform.Strings(trace.Too
 
 type outcomeWord failure.Effect
 
-var outcomes = []failure.Effect{failure.EffectNotOccurred, failure.EffectOccurred, failure.EffectPartial, failure.EffectUnknown}
-
 func (w *outcomeWord) UnmarshalText(text []byte) error {
-	return yamlform.OneOf((*failure.Effect)(w), "effect", text, outcomes)
+	return yamlform.OneOf((*failure.Effect)(w), "effect", text, trace.Effects())
 }
-func (outcomeWord) Choices() ([]string, bool) { return yamlform.Strings(outcomes), true }
+func (outcomeWord) Choices() ([]string, bool) { return yamlform.Strings(trace.Effects()), true }
 
 type decisionWord failure.Decision
 

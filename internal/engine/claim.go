@@ -181,7 +181,7 @@ func (s *Step) stoppedIn(ctx context.Context, claim *store.Claim) (f *failure.Er
 	saved, _ := s.run.guard.store.Run(ctx, s.run.header.ID)
 	s.locked(func() {
 		s.run.stop(saved.StoppedBy)
-		f = s.stoppedRefusal(claim.Effect.State == store.Pending || claim.Effect.State.Unsettled())
+		f = s.stoppedRefusal(claim.Effect.Unfinished())
 	})
 	return f
 }

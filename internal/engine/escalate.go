@@ -26,7 +26,7 @@ func (s *Step) topic(kind store.Kind) string {
 	case kind == store.KindUnknownEffect:
 		return effectTopic(s.entry.ID)
 	case kind == store.KindApproval:
-		about = cmp.Or(s.primary.tool.Primary, s.call.Tool) + "\x00" + s.Exact
+		about = s.primaryName() + "\x00" + s.Exact
 	// Requests to a model are never the same twice, and their outage is one matter.
 	case s.call.Model && s.call.ID == "":
 		about = s.call.Tool

@@ -29,8 +29,7 @@ func (r *Run) Err() error {
 
 // Stored reports whether the step's arguments and result will be compared and replayed from the ledger.
 func (s *Step) Stored() bool {
-	writes := s.effect() != "" && s.effect() != trace.Read
-	return writes || s.call.Keep || s.spec.tool.MayNeedApproval()
+	return s.isDeclaredWrite() || s.call.Keep || s.spec.tool.MayNeedApproval()
 }
 
 // CheckNames tells OnError, once for each tool, if a program's step and the contract seem to have missed each other.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/classify"
@@ -99,8 +100,7 @@ func (s *Step) dropInvalidWords(o *Outcome) {
 		s.run.fault = fmt.Errorf("%s gave the class %q, which is neither built in nor in the contract", s.tool, masked(string(o.Class)))
 		o.Failed, o.Class = true, ""
 	}
-	settled := o.Effect == failure.EffectOccurred || o.Effect == failure.EffectNotOccurred
-	if o.Effect != "" && !settled && !o.Effect.Unsettled() {
+	if o.Effect != "" && !slices.Contains(trace.Effects(), o.Effect) {
 		s.run.fault = fmt.Errorf("%s gave the effect %q, which is not occurred, not_occurred, partial or unknown, so it counts as unknown", s.tool, masked(string(o.Effect)))
 		o.Effect = failure.EffectUnknown
 	}

@@ -43,9 +43,10 @@ type writing struct {
 	adopted *ticket
 }
 
+func (s *Step) isDeclaredWrite() bool { return s.effect() != "" && s.effect() != trace.Read }
+
 func (s *Step) ledgered() bool {
-	writes := s.effect() != "" && s.effect() != trace.Read
-	return !s.isCheck && (writes || s.mayWriteUndescribed() || s.needsApproval())
+	return !s.isCheck && (s.isDeclaredWrite() || s.mayWriteUndescribed() || s.needsApproval())
 }
 
 // mayWriteUndescribed reports whether a model is calling a tool that nobody described, and that is not plainly a read.
@@ -157,11 +158,14 @@ func (s *Step) intent() *store.Intent {
 	return in
 }
 
+// primaryName is the tool from which the step's action is named.
+func (s *Step) primaryName() string { return cmp.Or(s.primary.tool.Primary, s.call.Tool) }
+
 // CallName is equal for two steps that the ledger would take as equal calls. It is "" for a step that the ledger will not see.
 func (s *Step) CallName() (name string) {
 	if !s.Stored() && !s.mayWriteUndescribed() {
 		return ""
 	}
-	s.locked(func() { name = cmp.Or(s.primary.tool.Primary, s.call.Tool) + "\x00" + s.asked })
+	s.locked(func() { name = s.primaryName() + "\x00" + s.asked })
 	return name
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -135,6 +136,22 @@ func (v Value) Fields() iter.Seq2[string, Value] {
 			}
 		}
 	}
+}
+
+// Field is a member of an object.
+type Field struct {
+	Name  string
+	Value Value
+}
+
+// SortedFields returns the members of an object in order of name, in space if they fit. Those of one name keep their order.
+func (v Value) SortedFields(space []Field) []Field {
+	fields := space[:0]
+	for name, value := range v.Fields() {
+		fields = append(fields, Field{name, value})
+	}
+	slices.SortStableFunc(fields, func(a, b Field) int { return strings.Compare(a.Name, b.Name) })
+	return fields
 }
 
 // First returns the first element of an array.

@@ -183,7 +183,7 @@ func (o *Outcome) read(g *engine.Guard) (engine.Outcome, error) {
 		}
 		out.RetryAfter, out.NoRetry = cmp.Or(out.RetryAfter, httpkit.RetryAfter(header, g.Clock().Now())), out.Headers["x-should-retry"] == "false"
 	}
-	effects := []failure.Effect{failure.EffectOccurred, failure.EffectNotOccurred, failure.EffectPartial, failure.EffectUnknown}
+	effects := trace.Effects()
 	switch out.Class, _ = failure.ParseClass(string(o.Class)); {
 	case o.Class != "" && c.Family(out.Class) == "":
 		return out, invalid("outcome.error_class is %q, which is neither built in nor in the contract", o.Class)

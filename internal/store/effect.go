@@ -38,6 +38,9 @@ type Effect struct {
 	Created, Updated time.Time
 }
 
+// Unfinished reports whether the effect is pending, unknown or partial.
+func (e *Effect) Unfinished() bool { return e.State == Pending || e.State.Unsettled() }
+
 // Action is what a write asks for.
 type Action struct {
 	// Run and Step made the latest attempt. Step is "" if the caller has no id for it, and Parent is then the step around it, or "".

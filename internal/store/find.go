@@ -157,8 +157,7 @@ func (in *Intent) isApartFrom(e *EffectRow) bool {
 func (s *search) reachesOtherScopes(e *EffectRow) bool {
 	// To give two runs different ids is to say that they are different tasks.
 	bothNamed := s.in.Scope.isNamedRun() && e.Scope.isNamedRun()
-	// All that tells proxied calls apart is an address and a credential, and either can change.
-	bothProxied := !s.in.Scope.isRun() && !e.Scope.isRun()
+	bothProxied := s.in.isProxiedLike(e)
 	switch {
 	case bothNamed, s.in.Arguments == "":
 		return false
@@ -172,6 +171,9 @@ func (s *search) reachesOtherScopes(e *EffectRow) bool {
 	return !lapsed && (bothProxied || e.SettledBy != FromAttempt)
 }
 
+// isProxiedLike reports whether both came through a proxy. All that tells such calls apart is an address and a credential, and either can change.
+func (in *Intent) isProxiedLike(e *EffectRow) bool { return !in.Scope.isRun() && !e.Scope.isRun() }
+
 // holdingTool returns any effect in doubt that keeps an exclusive tool from being called at all.
 func (s *search) holdingTool() match {
 	in := s.in
@@ -181,7 +183,7 @@ func (s *search) holdingTool() match {
 	for _, tool := range s.tools {
 		for _, e := range s.Unfinished(tool) {
 			s.refresh(&e)
-			sameUser := in.isCallerOf(&e) && (in.Scope == e.Scope || (!in.Scope.isRun() && !e.Scope.isRun()))
+			sameUser := in.isCallerOf(&e) && (in.Scope == e.Scope || in.isProxiedLike(&e))
 			if sameUser && e.State.Unsettled() {
 				return match{&e, true}
 			}

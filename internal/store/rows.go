@@ -101,9 +101,6 @@ type EffectRow struct {
 	ApprovedAt, KeySaved, QuietSince, Settled time.Time
 }
 
-// Unfinished reports whether the effect is pending, unknown or partial.
-func (e *EffectRow) Unfinished() bool { return e.State == Pending || e.State.Unsettled() }
-
 // Standing is how an effect bears on later calls. It is stored with its names.
 type Standing int
 

@@ -173,7 +173,7 @@ func status(v jsontree.Value) string {
 }
 
 func (d *decoder) effect(v jsontree.Value) failure.Effect {
-	return oneOf(d, "effect", v, failure.EffectOccurred, failure.EffectNotOccurred, failure.EffectPartial, failure.EffectUnknown)
+	return oneOf(d, "effect", v, Effects()...)
 }
 
 func (d *decoder) detail(t Type) *Detail {

@@ -132,6 +132,11 @@ const (
 	Irreversible ToolEffect = "irreversible"
 )
 
+// Effects lists all that can be said of whether a call took effect.
+func Effects() []failure.Effect {
+	return []failure.Effect{failure.EffectOccurred, failure.EffectNotOccurred, failure.EffectPartial, failure.EffectUnknown}
+}
+
 // ToolEffects lists the tool effects, from harmless to permanent.
 func ToolEffects() []ToolEffect { return []ToolEffect{Read, Idempotent, Write, Irreversible} }
 

@@ -194,20 +194,11 @@ func (s *Step) sameArguments(other *Step) bool {
 func (s *Step) canonical(out []byte, key string, v jsontree.Value, loose bool) []byte {
 	switch v.Kind() {
 	case jsontree.Object:
-		type member struct {
-			name  string
-			value jsontree.Value
-		}
-		members := make([]member, 0, 8)
-		for name, field := range v.Fields() {
-			if key != "" || !s.ignores(name) {
-				members = append(members, member{name, field})
-			}
-		}
-		slices.SortStableFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
 		out = append(out, '{')
-		for _, m := range members {
-			out = append(s.canonical(jsontree.AppendQuoted(out, m.name), m.name, m.value, loose), ',')
+		for _, f := range v.SortedFields(make([]jsontree.Field, 0, 8)) {
+			if key != "" || !s.ignores(f.Name) {
+				out = append(s.canonical(jsontree.AppendQuoted(out, f.Name), f.Name, f.Value, loose), ',')
+			}
 		}
 		return append(out, '}')
 	case jsontree.Array:
