@@ -2,9 +2,11 @@ package engine_test
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/setback-dev/setback/internal/engine"
 	"github.com/setback-dev/setback/internal/jsontree"
 	"github.com/setback-dev/setback/internal/store"
+	"github.com/setback-dev/setback/internal/testing/transcript"
 	"github.com/setback-dev/setback/internal/trace"
 )
 
@@ -30,6 +33,8 @@ type world struct {
 	keys     map[string]time.Time
 	approved map[int]bool
 	seen     map[string]int
+	// instructions has all that the engine said, as JSON.
+	instructions []string
 }
 
 // tally is one call of a step.
@@ -148,6 +153,8 @@ func (w *world) step(n int, tool string) (next engine.Next) {
 	call.Remote = true
 	step, attempts := w.run.Step(ctx, call), &tally{}
 	for next = step.Begin(ctx); ; {
+		instruction, _ := json.Marshal(next)
+		w.instructions = append(w.instructions, string(instruction))
 		switch next.Action {
 		case engine.Send, engine.Check:
 			o := w.answer(n, attempts, &next)
@@ -241,7 +248,7 @@ func (w *world) operate() {
 
 func TestSimulation(t *testing.T) {
 	seed(t, 600)
-	seen := map[string]int{}
+	test, seen := t, map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		yaml, l := generateContract(t)
 		t.Log(yaml)
@@ -260,6 +267,11 @@ func TestSimulation(t *testing.T) {
 			w.restart()
 		}
 		w.wantNoFinding()
+		seen["case"]++
+		if transcript.Wanted() {
+			parts := slices.Concat(w.instructions, w.progress, []string{w.trace.String(), transcript.Ledger(w.store)})
+			transcript.Save(test, fmt.Sprint(seen["case"]), strings.Join(parts, "\n"))
+		}
 	})
 	for _, path := range []string{"retry", "fallback", "check", "keyed resend", "stop", "crash", "reduce_context", "mutate_prompt", "escalate_model", "decompose_task", "approve", "deny", "done", "not_done"} {
 		if seen[path] == 0 && !t.Failed() {

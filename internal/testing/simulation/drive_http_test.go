@@ -65,7 +65,7 @@ func driveProxy(p *process) {
 	defer guard.Close()
 	proxy := must(mcpproxy.New(guard, mcpproxy.Options{Name: p.runID, Upstream: address, Transport: p.toolTransport(p.answerMCP), Timeout: timeout}))
 	defer proxy.Close(p.ctx)
-	client := wire.Endpoint{URL: address.String(), Transport: transportTo(proxy, nil)}
+	client := wire.Endpoint{URL: address.String(), Transport: p.transportTo(proxy, nil)}
 	p.task(func(c call) wire.Answer { return client.CallTool(p.ctx, c.tool, c.encoded()) })
 }
 
@@ -92,7 +92,7 @@ func driveGateway(p *process) {
 	options := gateway.Options{Upstream: address, Transport: p.toolTransport(p.answerAsProvider), Run: p.runID, Getenv: func(string) string { return "" }}
 	served := must(gateway.New(guard, options))
 	defer served.Close()
-	transport := transportTo(served, nil)
+	transport := p.transportTo(served, nil)
 	p.task(func(c call) wire.Answer {
 		request := fmt.Appendf(nil, `{"model":%q,"input":%q,"tools":[{"type":"code_interpreter"}]}`, c.tool, c.encoded())
 		response, err := transport.RoundTrip(post(p.ctx, "v1/responses", request))

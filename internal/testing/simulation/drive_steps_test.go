@@ -21,7 +21,7 @@ func driveStepAPI(p *process) {
 	}
 	var turn atomic.Int64
 	balancer := func(w http.ResponseWriter, r *http.Request) { replicas[int(turn.Add(1))%len(replicas)].ServeHTTP(w, r) }
-	server := wire.Endpoint{URL: address.String(), Transport: transportTo(http.HandlerFunc(balancer), nil)}
+	server := wire.Endpoint{URL: address.String(), Transport: p.transportTo(http.HandlerFunc(balancer), nil)}
 	run := wire.Object{"id": p.runID, "execution": fmt.Sprint("life-", p.number)}
 	p.task(func(c call) wire.Answer {
 		step := wire.Call{Tool: c.tool, Arguments: c.encoded(), Step: c.step, Tools: []string{fallback, statusCheck}}

@@ -29,14 +29,14 @@ func (*oneConnection) Close() error   { return nil }
 func (*oneConnection) Addr() net.Addr { return &net.TCPAddr{} }
 
 // transportTo joins net/http's own client and server. refuses may be nil.
-func transportTo(handler http.Handler, refuses func() bool) *http.Transport {
+func (p *process) transportTo(handler http.Handler, refuses func() bool) *http.Transport {
 	return &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
 		if refuses != nil && refuses() {
 			return nil, errConnectionRefused
 		}
 		client, server := net.Pipe()
 		// Serve returns at the second Accept, and the connection lives on.
-		_ = (&http.Server{Handler: handler}).Serve(&oneConnection{server})
+		_ = (&http.Server{Handler: handler}).Serve(&oneConnection{p.tap(server)})
 		return client, nil
 	}}
 }
@@ -46,7 +46,7 @@ type protocol func(*http.Request) (f fate, status int, body []byte)
 
 // toolTransport leads to the tool as an HTTP server.
 func (p *process) toolTransport(answer protocol) *http.Transport {
-	return transportTo(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return p.transportTo(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f, status, body := answer(r)
 		if f.Late {
 			time.Sleep(slowWork)

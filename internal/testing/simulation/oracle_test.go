@@ -18,6 +18,8 @@ type result struct {
 	// broken is the first promise that was, or "".
 	broken string
 	story  []line
+	// transcript is "" unless one is wanted.
+	transcript string
 	// seen counts what happened, so that a test can tell that the schedules reach it.
 	seen map[string]int
 }

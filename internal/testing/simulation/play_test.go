@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/internal/store"
+	"github.com/setback-dev/setback/internal/testing/transcript"
 	"github.com/setback-dev/setback/internal/testing/wire"
 )
 
@@ -25,6 +26,8 @@ type player struct {
 	memo, run int
 	// questions has the order about which each escalation was first given to a caller.
 	questions map[string]int
+	// tapped has the connections, in the order in which they were made.
+	tapped []*tappedConn
 }
 
 // call is one call of the task's, as a driver gets it. Its step is "" if it has no id.
@@ -61,6 +64,9 @@ func play(t *testing.T, on surface, s schedule) (verdict result) {
 		pl.live(calm)
 		w.judgeEnd()
 		verdict = w.result
+		if transcript.Wanted() {
+			verdict.transcript = pl.transcript()
+		}
 	})
 	return verdict
 }

@@ -3,8 +3,11 @@ package simulation
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"reflect"
 	"testing"
+
+	"github.com/setback-dev/setback/internal/testing/transcript"
 )
 
 var (
@@ -82,6 +85,9 @@ func simulate(t *testing.T, size share, surfaces ...surface) {
 		on := surfaces[seed%uint64(len(surfaces))]
 		s := drawSchedule(seed, on.traits)
 		verdict := play(t, on, s)
+		if transcript.Wanted() {
+			transcript.Save(t, fmt.Sprint(seed), verdict.transcript)
+		}
 		for what, n := range verdict.seen {
 			seen[what] += n
 		}
