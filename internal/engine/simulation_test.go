@@ -54,6 +54,10 @@ func (w *world) require(holds bool, format string, args ...any) {
 
 // hold checks an attempt before it is answered.
 func (w *world) hold(call *tally, next *engine.Next) {
+	// A person's answer is a new start.
+	if next.Answer != "" && call.latest.Family() == failure.FamilyWaiting {
+		*call = tally{}
+	}
 	defer func() { call.sent = append(call.sent, next.Tool) }()
 	if len(call.sent) == 0 {
 		return
@@ -240,7 +244,7 @@ func (w *world) operate() {
 		if chance(w.t, 70, "answers") {
 			choice := pick(w.t, "choice", choices...)
 			w.approved[int(n)] = w.approved[int(n)] || choice == store.Approve && e.Kind == store.KindApproval
-			w.decide(e.ID, choice, "")
+			w.decide(e.ID, choice, "as you say")
 			w.seen[string(choice)]++
 		}
 	}
