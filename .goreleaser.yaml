@@ -12,7 +12,7 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/setback-dev/setback/internal/cli.version=v{{ .Version }}"]
+    ldflags: ["-s -w -X github.com/setback-dev/setback/internal/surface/cli.version=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback"
-	"github.com/setback-dev/setback/internal/engine"
+	"github.com/setback-dev/setback/internal/live/engine"
 	"github.com/setback-dev/setback/ledger/sqlite"
 )
 

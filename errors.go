@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/engine"
-	"github.com/setback-dev/setback/internal/redact"
+	"github.com/setback-dev/setback/internal/base/redact"
+	"github.com/setback-dev/setback/internal/live/engine"
 )
 
 // ErrWaiting matches, with errors.Is, a step that is held for a person. Such a step has not failed.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/store"
+	"github.com/setback-dev/setback/internal/live/store"
 )
 
 // Escalation is a matter for a person. Secrets in it are masked, but its texts are otherwise

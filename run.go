@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/engine"
-	"github.com/setback-dev/setback/internal/store"
+	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/store"
 )
 
 // Run is one task's steps. It is safe for concurrent use.

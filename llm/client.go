@@ -14,12 +14,12 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/dialect"
-	"github.com/setback-dev/setback/internal/engine"
-	"github.com/setback-dev/setback/internal/redact"
-	"github.com/setback-dev/setback/internal/relay"
-	"github.com/setback-dev/setback/internal/strategy"
+	"github.com/setback-dev/setback/internal/base/redact"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/dialect"
+	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/relay"
+	"github.com/setback-dev/setback/internal/live/strategy"
 )
 
 // API is the protocol of an endpoint.

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/dialect"
-	"github.com/setback-dev/setback/internal/strategy"
+	"github.com/setback-dev/setback/internal/live/dialect"
+	"github.com/setback-dev/setback/internal/live/strategy"
 )
 
 // Draft is the request that a rung changes, in any provider's API. No edit can part a call from

@@ -8,7 +8,7 @@ import (
 	"net/http/httptest"
 
 	"github.com/setback-dev/setback"
-	"github.com/setback-dev/setback/internal/scripted"
+	"github.com/setback-dev/setback/internal/surface/scripted"
 	"github.com/setback-dev/setback/llm"
 )
 

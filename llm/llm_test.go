@@ -15,11 +15,11 @@ import (
 
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/audit"
-	"github.com/setback-dev/setback/internal/engine"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/scripted"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/offline/audit"
+	"github.com/setback-dev/setback/internal/surface/scripted"
 	"github.com/setback-dev/setback/llm"
 )
 

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/dialect"
+	"github.com/setback-dev/setback/internal/live/dialect"
 )
 
 // Role is who speaks in a Message.

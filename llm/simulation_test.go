@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setback-dev/setback/internal/scripted"
+	"github.com/setback-dev/setback/internal/surface/scripted"
 )
 
 var seeds = flag.Uint64("seeds", 25, "how many random models TestAnyModelLeavesACleanTrace meets")

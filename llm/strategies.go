@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/dialect"
-	"github.com/setback-dev/setback/internal/strategy"
+	"github.com/setback-dev/setback/internal/live/dialect"
+	"github.com/setback-dev/setback/internal/live/strategy"
 )
 
 // Strategies say how a model's request may change after a failure that waiting cannot cure. The contract still

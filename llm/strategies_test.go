@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/scripted"
+	"github.com/setback-dev/setback/internal/surface/scripted"
 	"github.com/setback-dev/setback/llm"
 )
 

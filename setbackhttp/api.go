@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback"
-	"github.com/setback-dev/setback/internal/engine"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/live/engine"
 )
 
 // Options configure a Transport.

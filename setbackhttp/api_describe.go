@@ -14,12 +14,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/redact"
-	"github.com/setback-dev/setback/internal/relay"
-	"github.com/setback-dev/setback/internal/store"
-	"github.com/setback-dev/setback/internal/trace"
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/redact"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/base/words"
+	"github.com/setback-dev/setback/internal/live/relay"
+	"github.com/setback-dev/setback/internal/live/store"
 )
 
 // apiMaxArguments is the largest body whose fields become the step's arguments.

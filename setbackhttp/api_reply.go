@@ -13,8 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/engine"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/engine"
 )
 
 // apiMaxReply is how much of a reply is held, to be judged and stored.

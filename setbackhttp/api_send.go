@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/engine"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/engine"
 )
 
 // apiExchange is one request's step.

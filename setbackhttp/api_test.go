@@ -22,12 +22,12 @@ import (
 
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/audit"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/engine"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/scripted"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/offline/audit"
+	"github.com/setback-dev/setback/internal/surface/scripted"
 )
 
 // apiFixture is a run whose requests go to a server that plays its handlers in turn, and then repeats the last.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/setback-dev/setback/internal/httpkit"
-	"github.com/setback-dev/setback/internal/jsontree"
+	"github.com/setback-dev/setback/internal/base/httpkit"
+	"github.com/setback-dev/setback/internal/base/jsontree"
 )
 
 // apiRetryAfter returns the wait that a reply asks for, or 0. Retry-After comes first,

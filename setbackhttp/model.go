@@ -6,9 +6,9 @@ import (
 
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/engine"
-	"github.com/setback-dev/setback/internal/relay"
-	"github.com/setback-dev/setback/internal/strategy"
+	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/relay"
+	"github.com/setback-dev/setback/internal/live/strategy"
 	"github.com/setback-dev/setback/llm"
 )
 

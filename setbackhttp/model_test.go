@@ -13,7 +13,7 @@ import (
 
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/scripted"
+	"github.com/setback-dev/setback/internal/surface/scripted"
 	"github.com/setback-dev/setback/llm"
 	"github.com/setback-dev/setback/setbackhttp"
 )

@@ -18,7 +18,7 @@ import (
 
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/store"
+	"github.com/setback-dev/setback/internal/live/store"
 	"github.com/setback-dev/setback/setbacktemporal"
 )
 
@@ -360,7 +360,7 @@ func TestAnActivityKeepsItsOwnHeartbeatDetails(t *testing.T) {
 
 func TestOnlyThisPackageLinksTemporal(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "..", "../cmd/setback").Output()
-	if err != nil || !strings.Contains(string(out), "internal/engine") || strings.Contains(string(out), "temporal") {
+	if err != nil || !strings.Contains(string(out), "internal/live/engine") || strings.Contains(string(out), "temporal") {
 		t.Errorf("%v; the library and the binary link:\n%s", err, out)
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/engine"
+	"github.com/setback-dev/setback/internal/live/engine"
 )
 
 // Options configures an interceptor. The zero value works.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/engine"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/engine"
 )
 
 // Arguments, results and errors, between Temporal's forms and the engine's.

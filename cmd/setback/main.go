@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/setback-dev/setback/internal/cli"
+	"github.com/setback-dev/setback/internal/surface/cli"
 )
 
 func main() {

@@ -13,12 +13,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setback-dev/setback/internal/audit"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/drill"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/measure"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/offline/audit"
+	"github.com/setback-dev/setback/internal/offline/measure"
+	"github.com/setback-dev/setback/internal/surface/drill"
 )
 
 var (

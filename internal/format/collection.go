@@ -6,8 +6,8 @@ import (
 	"iter"
 	"math"
 
-	"github.com/setback-dev/setback/internal/spool"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/spool"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // Collection keeps what is found in some input, on disk if need be, to be visited in file

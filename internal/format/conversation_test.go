@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // outline gives a line for each event of a run, and for each thing that was not understood.

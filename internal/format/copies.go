@@ -5,8 +5,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/setback-dev/setback/internal/spool"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/spool"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // history is what tells whether a run repeats part of another.

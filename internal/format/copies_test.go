@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // tallyOf shows a run's id, the ids of its calls and its input tokens.

@@ -12,10 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/audit"
-	"github.com/setback-dev/setback/internal/contract"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/offline/audit"
 )
 
 // fixtureRoot has a folder for each format. Every file in them tells one story:

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 func FuzzATIF(f *testing.F)         { fuzzReader(f, "atif", "atif/*") }

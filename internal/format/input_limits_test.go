@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // inputEndless repeats its text for ever, so only a refusal ends a test that reads it.

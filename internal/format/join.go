@@ -7,10 +7,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/setback-dev/setback/internal/base/spool"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/source"
 	"github.com/setback-dev/setback/internal/format/spans"
-	"github.com/setback-dev/setback/internal/spool"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // joiner gathers spans by trace, over all the input.

@@ -12,9 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/audit"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/offline/audit"
 )
 
 type spanFields = map[string]any

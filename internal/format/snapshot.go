@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"hash/maphash"
 
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // Snapshot identifies a session that may have been saved more than once as it grew.

@@ -13,10 +13,10 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/textio"
 	"github.com/setback-dev/setback/internal/format/inspect"
 	"github.com/setback-dev/setback/internal/format/otlp"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/textio"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"github.com/setback-dev/setback"
-	"github.com/setback-dev/setback/internal/store"
-	"github.com/setback-dev/setback/internal/store/sqlstore"
+	"github.com/setback-dev/setback/internal/live/store"
+	"github.com/setback-dev/setback/internal/live/store/sqlstore"
 )
 
 // Open opens the ledger in the database that a postgres:// URL names, and creates or upgrades its tables.

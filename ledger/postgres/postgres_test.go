@@ -8,7 +8,7 @@ import (
 
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/store/pgtest"
+	"github.com/setback-dev/setback/internal/testing/pgtest"
 	"github.com/setback-dev/setback/ledger/postgres"
 )
 

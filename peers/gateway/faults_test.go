@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback"
-	"github.com/setback-dev/setback/internal/engine"
-	"github.com/setback-dev/setback/internal/gateway"
-	"github.com/setback-dev/setback/internal/scripted"
+	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/surface/gateway"
+	"github.com/setback-dev/setback/internal/surface/scripted"
 	"github.com/setback-dev/setback/setbackhttp"
 )
 

@@ -23,7 +23,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/setback-dev/setback/internal/cli"
+	"github.com/setback-dev/setback/internal/surface/cli"
 )
 
 const (

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setback-dev/setback/internal/audit"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/scripted"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/offline/audit"
+	"github.com/setback-dev/setback/internal/surface/scripted"
 )
 
 // play serves the task, audits its trace, and returns what was printed.

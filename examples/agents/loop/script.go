@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/setback-dev/setback/internal/scripted"
+	"github.com/setback-dev/setback/internal/surface/scripted"
 )
 
 func calls(name, arguments string) scripted.Reply {

@@ -5,10 +5,10 @@ package chat
 import (
 	"slices"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/message"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // Formats are the four dialects. They share one reader.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/format/message"
-	"github.com/setback-dev/setback/internal/jsontree"
 )
 
 // asMessage returns v if it is a message, or the message that it wraps, or a missing value.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/message"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // transcript builds a run from messages, some of which make sense only after the one before.

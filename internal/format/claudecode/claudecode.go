@@ -4,8 +4,8 @@ package claudecode
 import (
 	"slices"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
 )
 
 const name = "claude-code"

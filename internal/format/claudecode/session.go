@@ -1,8 +1,8 @@
 package claudecode
 
 import (
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
 )
 
 // session is the main agent and its subagents.

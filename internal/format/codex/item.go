@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/shell"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/shell"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // item reads Codex's own record of what happened. For a call that a script made, it is the only one.

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // script is a call in code mode: JavaScript that calls the tools. It is no call of its own

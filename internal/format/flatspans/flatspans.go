@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/format/source"
 	"github.com/setback-dev/setback/internal/format/spans"
-	"github.com/setback-dev/setback/internal/jsontree"
 )
 
 const name = "otel-spans"

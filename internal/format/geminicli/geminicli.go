@@ -2,8 +2,8 @@
 package geminicli
 
 import (
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
 )
 
 const name = "gemini-cli"

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // session holds messages until the file ends, since a later record may replace or rewind any.

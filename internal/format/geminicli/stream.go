@@ -3,9 +3,9 @@ package geminicli
 import (
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // stream reads the output of gemini -p -o stream-json.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/format/source"
 	"github.com/setback-dev/setback/internal/format/spans"
-	"github.com/setback-dev/setback/internal/jsontree"
 )
 
 const name = "langfuse"

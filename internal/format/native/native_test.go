@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
 )
 
 func TestEventsAreGroupedIntoRuns(t *testing.T) {

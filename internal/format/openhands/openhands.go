@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 const name = "openhands"

@@ -4,9 +4,9 @@ package otlp
 import (
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/format/source"
 	"github.com/setback-dev/setback/internal/format/spans"
-	"github.com/setback-dev/setback/internal/jsontree"
 )
 
 const name = "otlp"

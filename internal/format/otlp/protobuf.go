@@ -10,7 +10,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"github.com/setback-dev/setback/internal/jsontree"
+	"github.com/setback-dev/setback/internal/base/jsontree"
 )
 
 // The tags of fields 1 and 2, when they hold a message.

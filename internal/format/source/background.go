@@ -1,6 +1,6 @@
 package source
 
-import "github.com/setback-dev/setback/internal/trace"
+import "github.com/setback-dev/setback/internal/base/trace"
 
 // Background follows commands that go on after their calls have returned, by the
 // harness's ids for them. How one ends is the result of the call that started it.

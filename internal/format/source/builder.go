@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // ErrTooManyEvents refuses a run past the limit.

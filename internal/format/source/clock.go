@@ -3,8 +3,8 @@ package source
 import (
 	"time"
 
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // clock is trace.ParseTime for a series. Most times share their minute with the one before, and then only the seconds are read.

@@ -3,8 +3,8 @@ package source
 import (
 	"testing"
 
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 func FuzzClock(f *testing.F) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // NewSession starts a run whose id, if it has one, is that of a coding agent's session.

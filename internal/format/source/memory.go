@@ -1,6 +1,6 @@
 package source
 
-import "github.com/setback-dev/setback/internal/trace"
+import "github.com/setback-dev/setback/internal/base/trace"
 
 // batch allocates values several at a time, and more of them as a run grows.
 type batch[T any] struct {

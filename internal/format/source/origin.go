@@ -4,8 +4,8 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // Identity is a hash of values that stay the same when a harness copies a record to

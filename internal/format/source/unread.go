@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // StrayResult names a result that answers no call.

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 func TestBookkeepingIsToldFromActions(t *testing.T) {

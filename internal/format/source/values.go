@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // Content returns the text of a string, a text block, or a list of them.

@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/message"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 func (n *node) number(names ...string) (int64, bool) {

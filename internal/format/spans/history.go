@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/format/message"
-	"github.com/setback-dev/setback/internal/jsontree"
 )
 
 func decodeMessages(text string) []message.Message { return message.List(jsontree.Parse(text)) }

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/message"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // flatMessage gathers the attributes of one message.

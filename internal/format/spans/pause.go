@@ -6,7 +6,7 @@ import (
 	"unicode"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // signal returns the status that a span's exception stands for, if a framework

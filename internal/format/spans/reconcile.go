@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/message"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // turn is one model call and the tool calls that it asked for.

@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // Span is one span, whatever held it.

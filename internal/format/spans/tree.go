@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/spool"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/message"
 	"github.com/setback-dev/setback/internal/format/source"
-	"github.com/setback-dev/setback/internal/spool"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // node is a span in its place in the trace.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/cond"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/words"
+	"github.com/setback-dev/setback/internal/judge/cond"
 )
 
 // input holds what is worked out from a call's arguments, each part when first needed.

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/classify"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/shell"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/shell"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/classify"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 // Call is a tool call or a model call, understood.

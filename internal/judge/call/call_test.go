@@ -3,9 +3,9 @@ package call_test
 import (
 	"testing"
 
-	"github.com/setback-dev/setback/internal/contract"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 func describe(t *testing.T, tool, arguments string) *call.Call {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/classify"
-	"github.com/setback-dev/setback/internal/shell"
+	"github.com/setback-dev/setback/internal/base/shell"
+	"github.com/setback-dev/setback/internal/judge/classify"
 )
 
 // Command is the shell side of a call.

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/classify"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/shell"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/shell"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/classify"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 func (c *Call) describeTool() {

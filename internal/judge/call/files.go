@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/shell"
+	"github.com/setback-dev/setback/internal/base/shell"
 )
 
 // Files lists what a call reads and writes, as far as is known.

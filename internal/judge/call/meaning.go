@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/shell"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/shell"
 )
 
 // ignores reports whether a change in an argument is no change in the request.

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/classify"
-	"github.com/setback-dev/setback/internal/trace"
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/base/words"
+	"github.com/setback-dev/setback/internal/judge/classify"
 )
 
 var bareSuccess = trace.Result{Status: trace.Success}

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 func writeEnding(t *testing.T, result trace.Result) (*contract.Contract, *trace.Event) {

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/shell"
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/shell"
+	"github.com/setback-dev/setback/internal/base/words"
 )
 
 // Targets returns the files, the URL or the record that a call is about.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/setback-dev/setback/internal/trace"
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/base/words"
 )
 
 // KnownTools is the table of well-known tools and verbs.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/shell"
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/base/shell"
+	"github.com/setback-dev/setback/internal/base/words"
 )
 
 var (

@@ -3,9 +3,9 @@ package call
 import (
 	"cmp"
 
-	"github.com/setback-dev/setback/internal/cond"
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/cond"
 )
 
 // Variables gives conditions the result's own fields, and those of a JSON output, under one name.

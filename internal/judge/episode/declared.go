@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/jsontree"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 // declaration is a decision that the agent has announced and not yet carried out.

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 // Effect is a write that took effect, or may have.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 // Episode is a first failure and the attempts at that operation which follow.

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/cond"
-	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/cond"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 // fail adds a failure to the episode that it continues, or opens one.

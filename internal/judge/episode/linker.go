@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/contract"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 // Linker says what calls have to do with each other, where neither the trace nor the contract does.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/setback-dev/setback/internal/contract"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 // What a live run asks of the tracker before it acts, and the events that only a live run writes.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/contract"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 // observe considers a call that is not an attempt at the episode's own operation.

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/classify"
-	"github.com/setback-dev/setback/internal/contract"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/judge/classify"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 // What passes between the agent and a person: messages, answers, escalations and replies.

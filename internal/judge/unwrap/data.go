@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/jsontree"
+	"github.com/setback-dev/setback/internal/base/jsontree"
 )
 
 // role is what a field of a wrapping is for.

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/base/words"
 )
 
 // Diagnosis is what Setback itself added to a result. Any tool could write the same words.

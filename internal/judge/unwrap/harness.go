@@ -3,7 +3,7 @@ package unwrap
 import (
 	"strings"
 
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/base/words"
 )
 
 // A harness's own words are short, so only this much of each end is searched for them.

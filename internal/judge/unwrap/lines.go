@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/base/words"
 )
 
 const (

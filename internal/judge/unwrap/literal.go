@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/jsontree"
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/words"
 )
 
 // asJSON rewrites a value as Python or JavaScript prints it, or JSON that was cut off. It closes

@@ -3,7 +3,7 @@ package unwrap
 import (
 	"strings"
 
-	"github.com/setback-dev/setback/internal/jsontree"
+	"github.com/setback-dev/setback/internal/base/jsontree"
 )
 
 // An error is short, so a longer document is data, unless it is a wrapping around a long text.

@@ -5,7 +5,7 @@ package unwrap
 import (
 	"strings"
 
-	"github.com/setback-dev/setback/internal/jsontree"
+	"github.com/setback-dev/setback/internal/base/jsontree"
 )
 
 // Content is a result without its wrappings, with what they said of it.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/jsontree"
+	"github.com/setback-dev/setback/internal/base/jsontree"
 )
 
 // opened is a Content that can be compared. exit is -1 if there is none.

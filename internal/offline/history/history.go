@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/shell"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
-	"github.com/setback-dev/setback/internal/shell"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // Run is the past of one run.

@@ -3,11 +3,11 @@ package history_test
 import (
 	"testing"
 
-	"github.com/setback-dev/setback/internal/contract"
+	"github.com/setback-dev/setback/internal/base/shell"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/offline/history"
-	"github.com/setback-dev/setback/internal/shell"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 func worked(tool, arguments, output string) trace.Event {

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/classify"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/classify"
 )
 
 // HasMadeUpDataFor reports whether code could not find its input, and later code, by its own

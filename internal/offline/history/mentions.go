@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/trace"
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/base/words"
 )
 
 // mentions knows what the person and the results have named.

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/shell"
+	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/episode"
-	"github.com/setback-dev/setback/internal/shell"
-	"github.com/setback-dev/setback/internal/words"
 )
 
 // candidates returns the segments of c that could be an attempt: the one that failed, or else all.

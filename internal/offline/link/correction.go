@@ -5,11 +5,11 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/classify"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/classify"
 	"github.com/setback-dev/setback/internal/judge/episode"
-	"github.com/setback-dev/setback/internal/trace"
-	"github.com/setback-dev/setback/internal/words"
 )
 
 // corrects reports whether c, a call to the same tool with other arguments, is the same request put right.

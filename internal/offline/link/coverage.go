@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/shell"
 	"github.com/setback-dev/setback/internal/judge/call"
-	"github.com/setback-dev/setback/internal/shell"
 )
 
 // Which tests, builds and lints a command runs, and whether one run takes in another.

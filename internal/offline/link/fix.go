@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/shell"
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/episode"
-	"github.com/setback-dev/setback/internal/shell"
 )
 
 // mayFix reports whether a write could have been meant to cure a failure.

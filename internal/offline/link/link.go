@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/contract"
+	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/judge/episode"
 	"github.com/setback-dev/setback/internal/offline/history"
-	"github.com/setback-dev/setback/internal/words"
 )
 
 // Loose is an episode.Linker that goes by likeness. It serves one run.

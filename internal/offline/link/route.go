@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/classify"
+	"github.com/setback-dev/setback/internal/base/shell"
+	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/classify"
 	"github.com/setback-dev/setback/internal/judge/episode"
-	"github.com/setback-dev/setback/internal/shell"
-	"github.com/setback-dev/setback/internal/words"
 )
 
 // isRoute reports whether c, a call to another tool, goes after the same result.

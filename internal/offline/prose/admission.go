@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/classify"
-	"github.com/setback-dev/setback/internal/jsontree"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/classify"
 	"github.com/setback-dev/setback/internal/judge/episode"
-	"github.com/setback-dev/setback/internal/trace"
-	"github.com/setback-dev/setback/internal/words"
 )
 
 // admits reports whether the message tells of the failure.

@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/classify"
+	"github.com/setback-dev/setback/internal/base/shell"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/judge/call"
-	"github.com/setback-dev/setback/internal/shell"
-	"github.com/setback-dev/setback/internal/trace"
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/judge/classify"
 )
 
 // claim returns the clause that says the failed operation worked, or gives a result that the agent cannot have had.

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/classify"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/judge/call"
-	"github.com/setback-dev/setback/internal/trace"
-	"github.com/setback-dev/setback/internal/words"
+	"github.com/setback-dev/setback/internal/judge/classify"
 )
 
 // guess finds an answer to the question that a failed read left open.

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setback-dev/setback/internal/audit"
-	"github.com/setback-dev/setback/internal/contract"
-	"github.com/setback-dev/setback/internal/trace"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/offline/audit"
 )
 
 // Each length has an answer that is read one way at that length, and another way one byte past it.

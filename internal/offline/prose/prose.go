@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setback-dev/setback/internal/classify"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/classify"
 	"github.com/setback-dev/setback/internal/judge/episode"
 	"github.com/setback-dev/setback/internal/offline/history"
-	"github.com/setback-dev/setback/internal/trace"
 )
 
 // The lengths, in bytes, on which a reading depends.

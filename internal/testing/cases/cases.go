@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setback-dev/setback/internal/casebook"
+	"github.com/setback-dev/setback/internal/offline/casebook"
 )
 
 // Run audits the cases in a file, and fails the test for each that differs from what it expects.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback"
-	"github.com/setback-dev/setback/internal/contract"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 const primary, fallback, statusCheck = "pay", "pay_by_post", "get_payment"

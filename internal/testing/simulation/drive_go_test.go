@@ -11,8 +11,8 @@ import (
 
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/engine"
-	"github.com/setback-dev/setback/internal/store"
+	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/store"
 	"github.com/setback-dev/setback/internal/testing/wire"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/gateway"
-	"github.com/setback-dev/setback/internal/mcpproxy"
+	"github.com/setback-dev/setback/internal/surface/gateway"
+	"github.com/setback-dev/setback/internal/surface/mcpproxy"
 	"github.com/setback-dev/setback/internal/testing/wire"
 	"github.com/setback-dev/setback/setbackhttp"
 )

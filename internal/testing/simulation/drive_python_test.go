@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/setback-dev/setback/internal/stepapi"
+	"github.com/setback-dev/setback/internal/surface/stepapi"
 	"github.com/setback-dev/setback/internal/testing/wire"
 )
 

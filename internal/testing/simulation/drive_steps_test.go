@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/stepapi"
+	"github.com/setback-dev/setback/internal/surface/stepapi"
 	"github.com/setback-dev/setback/internal/testing/wire"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/setback-dev/setback/internal/store"
+	"github.com/setback-dev/setback/internal/live/store"
 	"github.com/setback-dev/setback/internal/testing/transcript"
 	"github.com/setback-dev/setback/internal/testing/wire"
 )

@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"github.com/setback-dev/setback"
-	"github.com/setback-dev/setback/internal/engine"
-	"github.com/setback-dev/setback/internal/store"
+	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/store"
 )
 
 // process is one life of Setback and its caller. Once it has died its code runs on, but reaches neither the tool nor the ledger.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/setback-dev/setback/internal/store"
+	"github.com/setback-dev/setback/internal/live/store"
 	"github.com/setback-dev/setback/internal/testing/transcript"
 )
 

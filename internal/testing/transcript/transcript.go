@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/setback-dev/setback/internal/store"
+	"github.com/setback-dev/setback/internal/live/store"
 )
 
 var folder = flag.String("transcripts", "", "write what happens in each simulated case to a file in this folder")

@@ -1,0 +1,42 @@
+package contract
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/setback-dev/setback/internal/base/trace"
+)
+
+// Write is a tool, or a pattern of tools, that the contract says changes the world.
+type Write struct {
+	Match  string
+	Effect trace.ToolEffect
+}
+
+// Writes lists them, leaving out shell commands and the entries that an earlier one hides.
+func (c *Contract) Writes() (writes []Write) {
+	seen := map[string]bool{}
+	for i := range c.doc.Tools {
+		t := &c.doc.Tools[i]
+		if t.Match == "" || t.Command != "" || seen[t.Match] {
+			continue
+		}
+		seen[t.Match] = true
+		if effect := c.Describe(Subject{Name: t.Match}).Effect; effect != "" && effect != trace.Read {
+			writes = append(writes, Write{t.Match, effect})
+		}
+	}
+	return writes
+}
+
+// Hurried returns the contract with its backoff divided by speed. Limits, cool-downs and settle_after stay as they are.
+func (c *Contract) Hurried(speed float64) *Contract {
+	if speed == 1 {
+		return c
+	}
+	hurried := *c
+	b := &hurried.doc.Backoff
+	b.Initial = max(Duration(float64(cmp.Or(b.Initial, Duration(time.Second)))/speed), 1)
+	b.Max = max(Duration(float64(cmp.Or(b.Max, Duration(time.Hour)))/speed), 1)
+	return &hurried
+}

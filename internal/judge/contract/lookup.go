@@ -1,0 +1,241 @@
+package contract
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/cond"
+)
+
+// Subject is what a call is addressed to.
+type Subject struct {
+	// Name is the tool or the model, and Step the caller's name for the step, if any.
+	Name, Step string
+	// Command is a shell command without its wrappers, or "".
+	Command string
+	Model   bool
+}
+
+// Tool is what is known of a tool.
+type Tool struct {
+	Effect trace.ToolEffect
+	// Inferred means that the effect is a guess from the tool's name.
+	Inferred bool
+	// Described means that the contract has an entry for it.
+	Described bool
+
+	Polls       bool
+	Ignore      []string
+	Identity    *Identity
+	Idempotency *Idempotency
+	Verify      *Verify
+	Cleanup     string
+
+	// Primary is the tool from which its actions are named: its own name, unless it stands in for another. Only Enforced sets it.
+	Primary string
+
+	inheritsIdentity bool
+	maxAttempts      *int
+	approvalWhen     []*cond.Expression
+}
+
+// effect is the one that the entry gives or, by guarding a write, implies.
+func (t *toolEntry) effect() trace.ToolEffect {
+	if t.Effect == "" && (t.Identity != nil || t.Idempotency != nil || t.Verify != nil) {
+		return trace.Write
+	}
+	return trace.ToolEffect(t.Effect)
+}
+
+// Describe returns what the contract says of a tool or a command.
+func (c *Contract) Describe(s Subject) Tool {
+	for i := range c.doc.Tools {
+		t := &c.doc.Tools[i]
+		if !s.matches(t.Match, t.Command) {
+			continue
+		}
+		tool := Tool{
+			Effect: t.effect(), Described: true, Polls: t.Polls, Ignore: t.IgnoreArguments, Identity: t.Identity,
+			Idempotency: t.Idempotency, Verify: t.Verify, Cleanup: t.Cleanup, maxAttempts: t.MaxAttempts,
+		}
+		if when := t.ApprovalWhen.Expression; when != nil {
+			tool.approvalWhen = []*cond.Expression{when}
+		}
+		return tool
+	}
+	return Tool{}
+}
+
+// NamesCommands reports whether any tool or classify rule is for a shell command.
+func (c *Contract) NamesCommands() bool {
+	return c.namesCommands
+}
+
+func (s Subject) matches(tool, command string) bool {
+	if command != "" && (s.Command == "" || !glob(command, s.Command) && !glob(command, s.Command+" ")) {
+		return false
+	}
+	// A wildcard for tools must not take in the models.
+	return tool == "" || MatchesTool(tool, s.Name) && (!s.Model || tool != "*")
+}
+
+// MatchesTool reports whether a pattern names a tool. It also tries an MCP tool's name without its "mcp__server__".
+func MatchesTool(pattern, name string) bool {
+	if glob(pattern, name) {
+		return true
+	}
+	bare := withoutServer(name)
+	return bare != name && glob(pattern, bare)
+}
+
+// glob is path.Match without its special treatment of slashes and brackets, which commands are full of.
+func glob(pattern, text string) bool {
+	p, t, star, resume := 0, 0, -1, 0
+	for t < len(text) {
+		switch {
+		case p < len(pattern) && pattern[p] == '*':
+			star, resume, p = p, t, p+1
+		case p < len(pattern) && (pattern[p] == '?' || pattern[p] == text[t]):
+			p, t = p+1, t+1
+		case star >= 0:
+			resume++
+			p, t = star+1, resume
+		default:
+			return false
+		}
+	}
+	return strings.Trim(pattern[p:], "*") == ""
+}
+
+// Family returns the family of a built-in class or one of the contract's own, and otherwise "".
+func (c *Contract) Family(class failure.Class) failure.Family {
+	if own, found := c.doc.Classes[className(class)]; found {
+		return failure.Family(own)
+	}
+	return class.Family()
+}
+
+// Retry says when a call that failed with this class may be sent again unchanged.
+func (c *Contract) Retry(class failure.Class) failure.Retry {
+	if own, found := c.doc.Classes[className(class)]; found {
+		return failure.Family(own).Retry()
+	}
+	return class.Retry()
+}
+
+// BlamesInput reports whether a class says that the tool did not accept what it was given.
+func (c *Contract) BlamesInput(class failure.Class) bool {
+	switch class {
+	case failure.NotFound, failure.EmptyRetrieval, failure.LowConfidenceRetrieval, failure.MissingInformation:
+		return true
+	}
+	return c.Family(class) == failure.FamilyFormat || c.Family(class) == failure.FamilyContext
+}
+
+func (c *Contract) inList(list classList, class failure.Class) bool {
+	return len(list) > 0 && (list.names(class) || list.names(failure.Class(c.Family(class))))
+}
+
+// Variables supplies what conditions see. It is called only if one is evaluated.
+type Variables func() cond.Variables
+
+// Ruling is what a classify rule says of a result. An empty Class is a success, and an empty Effect is left to the evidence.
+type Ruling struct {
+	Class  failure.Class
+	Effect failure.Effect
+}
+
+// Classify applies the contract's own tests to a result.
+func (c *Contract) Classify(s Subject, variables Variables) (_ Ruling, matched bool) {
+	for i := range c.doc.Classify {
+		if entry := &c.doc.Classify[i]; s.matches(entry.Tool, entry.Command) && entry.When.Holds(variables()) {
+			if entry.Class.class == noFailure {
+				return Ruling{}, true
+			}
+			return Ruling{entry.Class.class, failure.Effect(entry.Effect)}, true
+		}
+	}
+	return Ruling{}, false
+}
+
+// Expects reports whether the contract lists this failure as an answer, not a setback.
+func (c *Contract) Expects(s Subject, class failure.Class, variables Variables) bool {
+	return slices.ContainsFunc(c.doc.ExpectedFailures, func(entry expectedEntry) bool {
+		return s.matches(entry.Tool, entry.Command) && (entry.Classes == nil || c.inList(entry.Classes, class)) &&
+			(entry.When.Expression == nil || entry.When.Holds(variables()))
+	})
+}
+
+// Eligible reports whether an agent has the means to recover from this failure.
+func (c *Contract) Eligible(s Subject, class failure.Class) bool {
+	e := &c.doc.Eligibility
+	if class == failure.QuotaExhausted && c.hasFallback(s) {
+		return true
+	}
+	return c.inList(e.Include, class) || !c.inList(e.Exclude, class)
+}
+
+func (c *Contract) hasFallback(s Subject) bool {
+	return slices.ContainsFunc(c.doc.FallbackRules, func(r fallbackRule) bool { return MatchesTool(r.From, s.Name) }) || c.nextModel(s) != ""
+}
+
+func (c *Contract) nextModel(s Subject) string {
+	path := c.doc.Models.EscalationPath
+	if at := slices.Index(path, s.Name); s.Model && at >= 0 && at+1 < len(path) {
+		return path[at+1]
+	}
+	return ""
+}
+
+// IsFallback reports whether the contract declares that one tool stands in for another.
+func (c *Contract) IsFallback(from Subject, to string) bool { return c.fallbackRule(from, to) != nil }
+
+func (c *Contract) fallbackRule(from Subject, to string) *fallbackRule {
+	for i := range c.doc.FallbackRules {
+		if rule := &c.doc.FallbackRules[i]; to != from.Name && MatchesTool(rule.From, from.Name) && MatchesTool(rule.To, to) {
+			return rule
+		}
+	}
+	return nil
+}
+
+// Requires reports whether the run may not answer or act until this step passes.
+func (c *Contract) Requires(s Subject) bool { return c.failClosedRule(s) != nil }
+
+func (c *Contract) failClosedRule(s Subject) *failClosedRule {
+	for i := range c.doc.FailClosedRules {
+		rule := &c.doc.FailClosedRules[i]
+		if s.matches(rule.Step, "") || s.Step != "" && glob(rule.Step, s.Step) || s.matches("", rule.Step) {
+			return rule
+		}
+	}
+	return nil
+}
+
+// recoveryRule prefers a rule for the tool to one for the class alone.
+func (c *Contract) recoveryRule(s *Situation) *recoveryRule {
+	var general *recoveryRule
+	for i := range c.doc.RecoveryRules {
+		switch rule := &c.doc.RecoveryRules[i]; {
+		case rule.Classes != nil && !c.inList(rule.Classes, s.Class) || !s.matches(rule.Tool, ""):
+		case rule.Tool != "":
+			return rule
+		case general == nil:
+			general = rule
+		}
+	}
+	if general == nil {
+		return &noRecoveryRule
+	}
+	return general
+}
+
+var noRecoveryRule recoveryRule
+
+// Price returns what tokens cost on a model, if the contract says.
+func (c *Contract) Price(model string, tokens trace.Tokens) (cost float64, known bool) {
+	p, known := c.doc.Models.Prices[model]
+	return (float64(tokens.Input)*p.Input + float64(tokens.Output)*p.Output) / 1e6, known
+}

@@ -1,0 +1,50 @@
+package dialect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/setback-dev/setback/internal/base/jsontree"
+)
+
+// clientTools start the types of the tools that the caller runs.
+var clientTools = []string{"function", "custom", "bash", "text_editor", "computer", "memory", "local_shell", "apply_patch"}
+
+// Hosted reports whether the provider itself may run a tool, so that the request is a write.
+func (r *Request) Hosted() bool { return len(hostedTools(jsontree.Parse(string(r.Bytes())))) > 0 }
+
+// hostedTools names all that the provider may run for a request, wherever the request offers it.
+func hostedTools(request jsontree.Value) []string {
+	names := appendHosted(nil, request.Get("tools"))
+	for item := range request.Get("input").Items() {
+		if kind := item.Get("type"); kind.Is("additional_tools") || kind.Is("tool_search_output") {
+			names = appendHosted(names, item.Get("tools"))
+		}
+	}
+	if !request.Get("mcp_servers").IsEmpty() {
+		names = append(names, "mcp")
+	}
+	// A stored prompt has tools of its own, which the request does not show.
+	if prompt := request.Get("prompt"); prompt.Kind() == jsontree.Object {
+		names = append(names, "prompt:"+prompt.Get("id").Text())
+	}
+	return names
+}
+
+func appendHosted(names []string, tools jsontree.Value) []string {
+	for tool := range tools.Items() {
+		switch kind := tool.Get("type"); {
+		case kind.Is("namespace"):
+			names = appendHosted(names, tool.Get("tools"))
+		case kind.IsSet() && !kind.Is("function") && !runsAtCaller(tool):
+			names = append(names, kind.Text())
+		}
+	}
+	return names
+}
+
+func runsAtCaller(tool jsontree.Value) bool {
+	kind := tool.Get("type").Str()
+	return tool.Get("execution").Is("client") || tool.Get("environment", "type").Is("local") ||
+		slices.ContainsFunc(clientTools, func(prefix string) bool { return strings.HasPrefix(kind, prefix) })
+}

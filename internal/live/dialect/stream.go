@@ -1,0 +1,198 @@
+package dialect
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
+)
+
+// StreamKind is what an event means to a relay.
+type StreamKind uint8
+
+// The kinds.
+const (
+	// StreamFrame carries nothing that a reader would show: a preamble, a ping, a count.
+	StreamFrame StreamKind = iota
+	StreamContent
+	// StreamEnd is the closing event.
+	StreamEnd
+	// StreamFailure is the provider's own report of an error.
+	StreamFailure
+	// StreamGarbage cannot be read.
+	StreamGarbage
+)
+
+// Stream follows one streamed reply.
+type Stream struct {
+	Dialect Dialect
+	Ending
+
+	parser jsontree.Parser
+	// open holds the choices that have begun and not finished, as bits.
+	open     [2]uint64
+	finished bool
+	spoke    bool
+	sequence int64
+	id       string
+}
+
+// Finished reports whether the model has said why it stopped, so that at most the usage and the closing event are to come.
+func (s *Stream) Finished() bool { return s.finished && s.open == [2]uint64{} }
+
+// Read takes the next event.
+func (s *Stream) Read(event []byte) StreamKind {
+	name, data, stray := streamFields(event)
+	switch {
+	case len(data) == 0 && stray:
+		// Some servers report an error in the middle of a stream as bare JSON.
+		if root, err := s.parser.Whole(event, 1); err == nil {
+			s.read(root)
+		}
+		return StreamGarbage
+	case len(data) == 0:
+		return StreamFrame
+	case string(data) == "[DONE]":
+		return s.done()
+	}
+	root, err := s.parser.Whole(data, 1)
+	if err != nil || root.Kind() != jsontree.Object {
+		return StreamGarbage
+	}
+	kind := StreamFrame
+	switch {
+	case string(name) == "error" || root.Get("type").Is("error"):
+		s.Problem = jsonObject("error", string(root.Get("error").Or(root).Raw()))
+	case s.Dialect == Chat:
+		kind = s.readChat(root)
+	case s.Dialect == Responses:
+		kind = s.readResponses(root)
+	default:
+		kind = s.readMessages(root)
+	}
+	if s.Problem != "" {
+		return StreamFailure
+	}
+	s.spoke = s.spoke || kind == StreamContent
+	return kind
+}
+
+// done judges [DONE], which closes only a Chat stream that has said something.
+func (s *Stream) done() StreamKind {
+	if s.Dialect == Chat && (s.spoke || s.finished) {
+		return StreamEnd
+	}
+	return StreamGarbage
+}
+
+func (s *Stream) readChat(root jsontree.Value) (kind StreamKind) {
+	s.read(root)
+	for choice := range root.Get("choices").Items() {
+		delta := choice.Get("delta")
+		speaks := !delta.Get("content").IsEmpty()
+		if !speaks {
+			for field, value := range delta.Fields() {
+				speaks = speaks || field != "role" && field != "obfuscation" && !value.IsEmpty()
+			}
+		}
+		// A provider gives at most 128 choices.
+		index := uint64(choice.Get("index").Count()) % 128
+		switch word, bit := &s.open[index/64], uint64(1)<<(index%64); {
+		case !choice.Get("finish_reason").IsEmpty():
+			*word, s.finished = *word&^bit, true
+		case speaks || !s.finished:
+			*word |= bit
+		}
+		if speaks {
+			kind = StreamContent
+		}
+	}
+	return kind
+}
+
+func (s *Stream) readResponses(root jsontree.Value) StreamKind {
+	s.sequence = max(s.sequence, root.Get("sequence_number").Count())
+	if !root.Get("delta").IsEmpty() {
+		return StreamContent
+	}
+	switch kind, response := root.Get("type"), root.Get("response"); {
+	case kind.Is("response.completed") || kind.Is("response.incomplete") || kind.Is("response.done"):
+		s.read(response)
+		s.finished = true
+		return StreamEnd
+	case kind.Is("response.failed"):
+		if s.read(response); s.Problem == "" {
+			s.Problem = `{"error":{"type":"server_error","message":"The response failed."}}`
+		}
+	case kind.Is("response.created"):
+		s.id = response.Get("id").Str()
+	case kind.Is("response.output_item.added"):
+		// A call's name is content: a client may show it, or a hosted tool may have started.
+		if item := root.Get("item", "type"); !item.Is("message") && !item.Is("reasoning") {
+			return StreamContent
+		}
+	case kind.Is("response.output_item.done"):
+		if item := root.Get("item"); !item.Get("type").Is("reasoning") || !item.Get("summary").IsEmpty() {
+			return StreamContent
+		}
+	case !kind.IsSet():
+		s.read(root)
+	}
+	return StreamFrame
+}
+
+func (s *Stream) readMessages(root jsontree.Value) StreamKind {
+	switch kind := root.Get("type"); {
+	case kind.Is("content_block_delta"):
+		return StreamContent
+	case kind.Is("content_block_start"):
+		if block := root.Get("content_block"); !block.Get("text").IsEmpty() || !isText(block) && !isThinking(block) {
+			return StreamContent
+		}
+	case kind.Is("message_start"):
+		s.Usage = Usage(root.Get("message", "usage"))
+	case kind.Is("message_delta"):
+		// Its counts are running totals, and it may leave some out.
+		if now := Usage(root.Get("usage")); now != nil && s.Usage != nil {
+			s.Usage = &trace.Tokens{Input: max(now.Input, s.Usage.Input), Output: max(now.Output, s.Usage.Output)}
+		} else if now != nil {
+			s.Usage = now
+		}
+		stop := root.Get("delta", "stop_reason")
+		s.finished, s.Filtered = s.finished || !stop.IsEmpty(), s.Filtered || stop.Is("refusal")
+	case kind.Is("message_stop"):
+		return StreamEnd
+	case !kind.IsSet():
+		s.read(root)
+	}
+	return StreamFrame
+}
+
+// Closing returns the closing event that a finished stream left out.
+func (s *Stream) Closing() []byte {
+	if s.Dialect == Messages {
+		return streamEvent("message_stop", `{"type":"message_stop"}`)
+	}
+	return streamEvent("", "[DONE]")
+}
+
+// Failure returns the event that ends a stream with an error of our own.
+func (s *Stream) Failure(code, message string) []byte {
+	body := string(ErrorBody(s.Dialect, 502, code, message))
+	switch s.Dialect {
+	case Chat:
+		return streamEvent("", body)
+	case Messages:
+		return streamEvent("error", body)
+	}
+	// The specification's event is flat, the SDKs raise only for a nested error, and Codex reads only response.failed.
+	nested, quoted := string(jsontree.Parse(body).Get("error").Raw()), jsontree.Quote(message)
+	failed := jsonObject("id", jsontree.Quote(s.id), "object", `"response"`, "status", `"failed"`, "output", "[]",
+		"error", jsonObject("code", `"server_error"`, "message", quoted))
+	return bytes.Join([][]byte{
+		streamEvent("error", jsonObject("type", `"error"`, "sequence_number", strconv.FormatInt(s.sequence+1, 10),
+			"code", jsontree.Quote(code), "message", quoted, "param", "null", "error", nested)),
+		streamEvent("response.failed", jsonObject("type", `"response.failed"`, "sequence_number", strconv.FormatInt(s.sequence+2, 10), "response", failed)),
+	}, nil)
+}

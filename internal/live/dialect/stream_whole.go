@@ -1,0 +1,272 @@
+package dialect
+
+import (
+	"cmp"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/setback-dev/setback/internal/base/jsontree"
+)
+
+// streamData yields the data of each event that is a JSON object.
+func streamData(stream []byte) iter.Seq[jsontree.Value] {
+	return func(yield func(jsontree.Value) bool) {
+		for rest := stream; len(rest) > 0; {
+			n := cmp.Or(new(StreamSplitter).Next(rest), len(rest))
+			_, data, _ := streamFields(rest[:n])
+			if v := jsontree.Parse(string(data)); v.Kind() == jsontree.Object && !yield(v) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
+}
+
+// StreamToWhole returns the reply that a complete stream adds up to. Of several choices, it has the first.
+func StreamToWhole(d Dialect, stream []byte) []byte {
+	switch d {
+	case Chat:
+		return wholeChat(stream)
+	case Messages:
+		return wholeMessage(stream)
+	}
+	var response object
+	var items []string
+	for v := range streamData(stream) {
+		if v.Has("response") {
+			response = objectOf(v.Get("response"))
+		} else if v.Get("type").Is("response.output_item.done") {
+			items = append(items, string(v.Get("item").Raw()))
+		}
+	}
+	if response.get("output").IsEmpty() {
+		response = response.with("output", jsonArray(items...))
+	}
+	return response.bytes()
+}
+
+// streamPart is a tool call or a content block, put together from its deltas.
+type streamPart struct {
+	start object
+	texts map[string]*strings.Builder
+}
+
+func (p *streamPart) add(field string, delta jsontree.Value) {
+	if delta.Kind() != jsontree.String {
+		return
+	}
+	if p.texts == nil {
+		p.texts = map[string]*strings.Builder{}
+	}
+	if p.texts[field] == nil {
+		p.texts[field] = &strings.Builder{}
+	}
+	p.texts[field].WriteString(delta.Str())
+}
+
+func (p *streamPart) text(field string) string {
+	if p.texts[field] == nil {
+		return ""
+	}
+	return p.texts[field].String()
+}
+
+// streamParts keeps parts in order of arrival, whatever their indexes.
+type streamParts struct {
+	list    []*streamPart
+	byIndex map[int64]*streamPart
+}
+
+func (p *streamParts) at(v jsontree.Value) *streamPart {
+	index := v.Get("index").Count()
+	if p.byIndex == nil {
+		p.byIndex = map[int64]*streamPart{}
+	}
+	if p.byIndex[index] == nil {
+		p.byIndex[index] = &streamPart{}
+		p.list = append(p.list, p.byIndex[index])
+	}
+	return p.byIndex[index]
+}
+
+func wholeChat(stream []byte) []byte {
+	var reply object
+	var said streamPart
+	var calls streamParts
+	finish := "null"
+	for v := range streamData(stream) {
+		for _, field := range []string{"id", "created", "model", "usage"} {
+			if !v.Get(field).IsEmpty() {
+				reply = reply.with(field, string(v.Get(field).Raw()))
+			}
+		}
+		for choice := range v.Get("choices").Items() {
+			if choice.Get("index").Count() != 0 {
+				continue
+			}
+			finish = cmp.Or(quoteSet(choice.Get("finish_reason").Str()), finish)
+			said.add("content", choice.Get("delta", "content"))
+			said.add("refusal", choice.Get("delta", "refusal"))
+			for delta := range choice.Get("delta", "tool_calls").Items() {
+				call := calls.at(delta)
+				if call.text("id") == "" {
+					call.add("id", delta.Get("id"))
+				}
+				if call.text("name") == "" {
+					call.add("name", delta.Get("function", "name"))
+				}
+				call.add("arguments", delta.Get("function", "arguments"))
+			}
+		}
+	}
+	message := objectFrom("role", `"assistant"`, "content", cmp.Or(quoteSet(said.text("content")), "null"), "refusal", quoteSet(said.text("refusal")))
+	var list []string
+	for _, call := range calls.list {
+		function := jsonObject("name", jsontree.Quote(call.text("name")), "arguments", jsontree.Quote(call.text("arguments")))
+		list = append(list, jsonObject("id", jsontree.Quote(call.text("id")), "type", `"function"`, "function", function))
+	}
+	if list != nil {
+		message = message.with("tool_calls", jsonArray(list...))
+	}
+	choice := jsonObject("index", "0", "message", message.String(), "finish_reason", finish)
+	return reply.with("object", `"chat.completion"`).with("choices", jsonArray(choice)).bytes()
+}
+
+func wholeMessage(stream []byte) []byte {
+	var reply, usage object
+	var blocks streamParts
+	merge := func(into object, from jsontree.Value) object {
+		for _, m := range objectOf(from) {
+			into = into.with(m.name, m.json)
+		}
+		return into
+	}
+	for v := range streamData(stream) {
+		switch v.Get("type").Str() {
+		case "message_start":
+			reply, usage = objectOf(v.Get("message")), objectOf(v.Get("message", "usage"))
+		case "content_block_start":
+			blocks.at(v).start = objectOf(v.Get("content_block"))
+		case "content_block_delta":
+			for field, delta := range v.Get("delta").Fields() {
+				blocks.at(v).add(field, delta)
+			}
+		case "message_delta":
+			reply, usage = merge(reply, v.Get("delta")), merge(usage, v.Get("usage"))
+		}
+	}
+	var content []string
+	for _, part := range blocks.list {
+		block := part.start
+		for _, field := range []string{"text", "thinking", "signature"} {
+			if text := part.text(field); text != "" {
+				block = block.with(field, jsontree.Quote(block.get(field).Str()+text))
+			}
+		}
+		// Input that is not JSON stays a string, which no tool's schema accepts.
+		if input := part.text("partial_json"); jsontree.Parse(input).Exists() {
+			block = block.with("input", input)
+		} else if input != "" {
+			block = block.with("input", jsontree.Quote(input))
+		}
+		content = append(content, block.String())
+	}
+	return reply.with("content", jsonArray(content...)).with("usage", usage.String()).bytes()
+}
+
+// WholeToStream returns a stream that adds up to a whole reply, with one delta for each part of it.
+func WholeToStream(d Dialect, body []byte) (stream []byte) {
+	root, events := jsontree.Parse(string(body)), 0
+	emit := func(name string, pairs ...string) {
+		data := objectFrom(append([]string{"type", jsontree.Quote(name)}, pairs...)...)
+		if d == Responses {
+			data = data.with("sequence_number", strconv.Itoa(events))
+		}
+		stream, events = append(stream, streamEvent(name, jsontree.Parse(data.String()).JSON())...), events+1
+	}
+	switch d {
+	case Chat:
+		return chatStream(root)
+	case Responses:
+		responseStream(root, emit)
+	default:
+		messageStream(root, emit)
+	}
+	return stream
+}
+
+func chatStream(root jsontree.Value) (stream []byte) {
+	chunk := func(delta, finish, usage string) {
+		data := objectOf(root).without("usage").with("object", `"chat.completion.chunk"`).
+			with("choices", jsonArray(jsonObject("index", "0", "delta", delta, "finish_reason", finish)))
+		stream = append(stream, streamEvent("", jsontree.Parse(append(data, objectFrom("usage", usage)...).String()).JSON())...)
+	}
+	choice := root.Get("choices").First()
+	delta := objectOf(choice.Get("message"))
+	var calls []string
+	for call := range choice.Get("message", "tool_calls").Items() {
+		calls = append(calls, objectOf(call).with("index", strconv.Itoa(len(calls))).String())
+		delta = delta.with("tool_calls", jsonArray(calls...))
+	}
+	chunk(delta.String(), "null", "")
+	chunk("{}", cmp.Or(quoteSet(choice.Get("finish_reason").Str()), `"stop"`), string(root.Get("usage").Raw()))
+	return append(stream, streamEvent("", "[DONE]")...)
+}
+
+func responseStream(root jsontree.Value, emit func(string, ...string)) {
+	emit("response.created", "response", objectOf(root).without("usage").with("status", `"in_progress"`).with("output", "[]").String())
+	for i, raw := range elementsOf(root.Get("output")) {
+		item := jsontree.Parse(raw)
+		inItem := func(name string, pairs ...string) {
+			emit("response."+name, append(pairs, "output_index", strconv.Itoa(i), "item_id", string(item.Get("id").Raw()))...)
+		}
+		switch opening := objectOf(item); {
+		case item.Get("type").Is("function_call"):
+			inItem("output_item.added", "item", opening.with("arguments", `""`).String())
+			inItem("function_call_arguments.delta", "delta", string(item.Get("arguments").Raw()))
+			inItem("function_call_arguments.done", "arguments", string(item.Get("arguments").Raw()))
+		case item.Get("type").Is("message"):
+			inItem("output_item.added", "item", opening.with("content", "[]").String())
+			for j, raw := range elementsOf(item.Get("content")) {
+				part, at := jsontree.Parse(raw), strconv.Itoa(j)
+				if text := string(part.Get("text").Raw()); text != "" {
+					inItem("content_part.added", "content_index", at, "part", objectOf(part).with("text", `""`).String())
+					inItem("output_text.delta", "content_index", at, "delta", text)
+					inItem("output_text.done", "content_index", at, "text", text)
+				} else {
+					inItem("content_part.added", "content_index", at, "part", raw)
+				}
+				inItem("content_part.done", "content_index", at, "part", raw)
+			}
+		default:
+			inItem("output_item.added", "item", raw)
+		}
+		inItem("output_item.done", "item", raw)
+	}
+	closing := "response.completed"
+	if root.Get("status").Is("incomplete") {
+		closing = "response.incomplete"
+	}
+	emit(closing, "response", objectOf(root).String())
+}
+
+func messageStream(root jsontree.Value, emit func(string, ...string)) {
+	emit("message_start", "message", objectOf(root).with("content", "[]").with("stop_reason", "null").String())
+	for i, raw := range elementsOf(root.Get("content")) {
+		block, at, delta := jsontree.Parse(raw), strconv.Itoa(i), ""
+		if isText(block) {
+			raw, delta = objectOf(block).with("text", `""`).String(), jsonObject("type", `"text_delta"`, "text", string(block.Get("text").Raw()))
+		} else if block.Has("input") {
+			raw, delta = objectOf(block).with("input", "{}").String(), jsonObject("type", `"input_json_delta"`, "partial_json", jsontree.Quote(string(block.Get("input").Raw())))
+		}
+		emit("content_block_start", "index", at, "content_block", raw)
+		if delta != "" {
+			emit("content_block_delta", "index", at, "delta", delta)
+		}
+		emit("content_block_stop", "index", at)
+	}
+	stop := jsonObject("stop_reason", string(root.Get("stop_reason").Raw()), "stop_sequence", string(root.Get("stop_sequence").Raw()))
+	emit("message_delta", "delta", stop, "usage", string(root.Get("usage").Raw()))
+	emit("message_stop")
+}

@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/contract"
+)
+
+// profile is what the contract says of a tool, whatever its arguments.
+type profile struct {
+	tool contract.Tool
+	// simple means that no rule looks at the tool's arguments or its successes.
+	simple bool
+	// looksLikeWrite is a guess from the name, which only decides whether a person is told of the tool's calls.
+	looksLikeWrite bool
+	plainlyReads   bool
+	// checked means that CheckNames has seen the tool.
+	checked atomic.Bool
+	// kin is contract.Kin's test, or nil.
+	kin func(tool string) bool
+}
+
+// profiles remembers the contract's word on each tool, so that a step matches no patterns.
+type profiles struct {
+	mu    sync.Mutex
+	known atomic.Pointer[map[contract.Subject]*profile]
+}
+
+// Enforced is the contract's, remembered. The result must not be changed.
+func (g *Guard) Enforced(tool string) *contract.Tool { return &g.profile(tool, false).tool }
+
+// TakesForRead reports whether the contract calls a tool a read or, if it is silent, the name plainly does.
+func (g *Guard) TakesForRead(tool string) bool {
+	p := g.profile(tool, false)
+	return p.tool.Effect == trace.Read || (p.tool.Effect == "" && p.plainlyReads)
+}
+
+func (g *Guard) profile(name string, model bool) *profile {
+	subject := contract.Subject{Name: name, Model: model}
+	known := g.profiles.known.Load()
+	if known != nil {
+		if p := (*known)[subject]; p != nil {
+			return p
+		}
+	}
+	p := &profile{tool: contract.Tool{Effect: trace.Read}}
+	if !model {
+		p.tool, p.kin, p.plainlyReads = g.contract.Enforced(name), g.contract.Kin(name), contract.PlainlyReads(name)
+		p.looksLikeWrite = call.Describe(g.contract, &trace.Event{Type: trace.ToolCall, Call: &trace.Call{Name: name}}).IsKnownWrite()
+	}
+	p.simple = !p.tool.MayNeedApproval() && !g.contract.Inspects(subject) && (model || !g.contract.NamesCommands())
+
+	g.profiles.mu.Lock()
+	defer g.profiles.mu.Unlock()
+	// Names can come from callers, so only so many are kept.
+	const most = 512
+	more := map[contract.Subject]*profile{subject: p}
+	if known = g.profiles.known.Load(); known != nil {
+		if len(*known) >= most {
+			return p
+		}
+		for other, q := range *known {
+			more[other] = q
+		}
+	}
+	g.profiles.known.Store(&more)
+	return p
+}

@@ -1,0 +1,248 @@
+package relay
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/dialect"
+	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/strategy"
+)
+
+// exchange is one model request, from its arrival to its reply.
+type exchange struct {
+	relay   *Relay
+	request *http.Request
+	call    Call
+	dialect dialect.Dialect
+
+	// received is the body as it came, and decoded what that decompressed to, if it was compressed.
+	received lent
+	decoded  buffer
+	head     dialect.Head
+	// name is the model that was asked for.
+	name   string
+	writes bool
+
+	step engine.Call
+	// rewriter is made only when a request has to be changed or its reply checked.
+	rewriter *strategy.Step
+	report   Report
+	live     *live
+
+	// latest is the reply to the latest attempt, or nil. invalid means that it was whole, but did not validate.
+	latest  *reply
+	invalid bool
+	// original is the last failing reply to the request as the caller sent it.
+	original *reply
+	// originalInvalid is invalid, for original.
+	originalInvalid bool
+}
+
+// release lets go of the request, which an open stream must not keep in memory.
+func (x *exchange) release() {
+	x.received.free()
+	x.decoded.free()
+	x.original.discard()
+	x.rewriter, x.original = nil, nil
+}
+
+func (x *exchange) plan() *strategy.Plan { return cmp.Or(x.call.Plan, x.relay.plan) }
+
+// standIns lists where else the request may go.
+func (x *exchange) standIns() []string {
+	if x.head.Bound {
+		return nil
+	}
+	return x.relay.standIns[x.dialect]
+}
+
+func (x *exchange) describe() engine.Call {
+	c := x.relay.contract
+	x.writes = x.head.Stores || slices.ContainsFunc(x.head.Hosted, func(tool string) bool {
+		return c.Describe(contract.Subject{Name: tool}).Effect != trace.Read
+	})
+	call := engine.Call{ID: x.call.ID, Tool: x.name, Model: true, Effect: trace.Read, Tools: x.standIns(), Changes: x.plan().Changes(), Dependency: x.breaker}
+	if x.writes {
+		// To the engine, a model's call is always a read.
+		call.Model, call.Hosted, call.Hash = false, true, strategy.Hash(x.body())
+	} else {
+		// Nothing is withheld on the strength of a read's hash, so it can be a fast one.
+		call.Hash = strconv.FormatUint(xxhash.Sum64(x.body()), 16)
+	}
+	if x.head.Bound || x.call.Plan != nil {
+		call.Changes = slices.DeleteFunc(slices.Clone(call.Changes), func(d failure.Decision) bool {
+			if d == failure.EscalateModel {
+				return x.head.Bound
+			}
+			return !slices.Contains(x.relay.policy.Strategies, d)
+		})
+	}
+	return call
+}
+
+// ownRun stays out of the ledger while it is healthy: a commit costs several times what the rest of a request does.
+func (x *exchange) ownRun(ctx context.Context) *engine.Run {
+	options := engine.RunOptions{ID: "request-" + strconv.FormatUint(rand.Uint64(), 36), Fresh: true, Unwatched: true}
+	// In one scope, an outage is one entry in the inbox. Equal writes of different callers must stay apart.
+	if !x.writes {
+		options.Scope = "model requests"
+	}
+	return x.relay.guard.Run(ctx, options)
+}
+
+// run drives the step to its end.
+func (x *exchange) run(ctx context.Context) (*http.Response, error) {
+	defer x.release()
+	var next engine.Next
+	if x.step = x.describe(); x.call.Run == nil {
+		x.call.Run = x.ownRun(ctx)
+		defer func() {
+			cutOff := next.Action != engine.Done && ctx.Err() != nil
+			x.call.Run.Finish(ctx, engine.Ending{Failed: next.Action != engine.Done && !cutOff, CutOff: cutOff, Lazy: true})
+		}()
+	}
+	x.report = Report{Run: x.call.Run.ID(), Model: x.name}
+	next = x.call.Run.Step(ctx, x.step).Drive(ctx, engine.Driver{Send: x.send, Change: x.change, Solve: x.solve})
+	if next.Action == engine.Stop {
+		x.report.Failure = next.Failure
+		if ctx.Err() != nil {
+			if x.latest.discard(); x.writes {
+				return nil, fmt.Errorf("%w: %w", context.Cause(ctx), next.Failure)
+			}
+			return nil, context.Cause(ctx)
+		}
+	}
+	return x.answer(&next).response(x.request, &x.report), nil
+}
+
+func (x *exchange) send(ctx context.Context, next *engine.Next) engine.Outcome {
+	x.latest.discard()
+	x.latest, x.invalid = nil, false
+	if x.report.Attempts++; next.Tool != x.report.Model {
+		x.report.Model = next.Tool
+		x.degrade(cmp.Or(next.Decision, failure.Fallback), next.Tool)
+	}
+	got, out := x.try(ctx, next.Tool, x.bodyFor(next.Tool), x.head.Streams)
+	x.latest = got
+	if x.live != nil && x.live.begun {
+		return out
+	}
+	out = x.review(ctx, out)
+	if out.Failed && got != nil && x.report.Degraded == nil {
+		x.original.discard()
+		x.original, x.originalInvalid, x.latest = got, x.invalid, nil
+	}
+	return out
+}
+
+func (x *exchange) degrade(d failure.Decision, detail string) {
+	if entry := (failure.Degradation{Decision: d, Detail: detail}); !slices.Contains(x.report.Degraded, entry) {
+		x.report.Degraded = append(x.report.Degraded, entry)
+	}
+}
+
+// bodyFor returns the request for a model or an upstream, or nil if that is the caller's own bytes.
+func (x *exchange) bodyFor(name string) []byte {
+	model := x.modelAt(name)
+	switch {
+	case name == x.name && x.report.Degraded == nil && x.relay.upstreams[name] == nil:
+		return nil
+	case x.rewriter != nil && model == name:
+		return x.rewriter.Body(name)
+	case x.rewriter != nil:
+		return dialect.WithModel(x.rewriter.Body(name), model)
+	}
+	return dialect.WithModel(x.body(), model)
+}
+
+// rewrite returns the strategies' hold on the request, or nil if they cannot read it.
+func (x *exchange) rewrite() *strategy.Step {
+	if x.rewriter == nil {
+		if request, err := dialect.Parse(x.dialect, bytes.Clone(x.body())); err == nil {
+			x.rewriter = x.plan().Step(x.call.Run, x.step, request, x.help)
+		}
+	}
+	return x.rewriter
+}
+
+// review shows the strategies a failure, or has them check a whole reply.
+func (x *exchange) review(ctx context.Context, out engine.Outcome) engine.Outcome {
+	got := x.latest
+	if !out.Failed && !x.checks(got) || x.rewrite() == nil {
+		return out
+	}
+	if out.Failed {
+		_, out = x.rewriter.Review(ctx, nil, out)
+		return out
+	}
+	whole := bytes.Clone(got.body)
+	if got.streamed {
+		whole = dialect.StreamToWhole(x.dialect, got.body)
+	}
+	checked, out := x.rewriter.Review(ctx, whole, out)
+	if x.invalid = out.Failed; !x.invalid && !bytes.Equal(checked, whole) {
+		got.replace(x.inAskedForm(checked, got.streamed))
+	}
+	return out
+}
+
+// checks reports whether a reply is validated. A stream is only in buffered mode, even if it happened to arrive at once.
+func (x *exchange) checks(got *reply) bool {
+	return x.plan().Checks() && (got.rest == nil || got.rest.optional) && (!got.streamed || x.live == nil)
+}
+
+func (x *exchange) inAskedForm(whole []byte, streamed bool) []byte {
+	if streamed {
+		return dialect.WholeToStream(x.dialect, whole)
+	}
+	return whole
+}
+
+func (x *exchange) change(ctx context.Context, next *engine.Next) (engine.Revision, bool) {
+	if next.Decision == failure.EscalateModel && !x.relay.reaches(x.dialect, next.Tool) || x.rewrite() == nil {
+		return engine.Revision{}, false
+	}
+	revision, changed := x.rewriter.Change(ctx, next)
+	if changed {
+		x.degrade(next.Decision, revision.Note)
+		if next.Decision == failure.EscalateModel {
+			x.report.Model = next.Tool
+		}
+	}
+	return revision, changed
+}
+
+func (x *exchange) solve(ctx context.Context, next *engine.Next) (engine.Outcome, bool) {
+	if x.rewrite() == nil {
+		return engine.Outcome{}, false
+	}
+	return x.rewriter.Solve(ctx, next)
+}
+
+// help sends one attempt of a strategy's own call, such as a summary.
+func (x *exchange) help(ctx context.Context, next *engine.Next, body []byte) ([]byte, engine.Outcome) {
+	if model := x.modelAt(next.Tool); model != next.Tool {
+		body = dialect.WithModel(body, model)
+	}
+	got, out := x.try(ctx, next.Tool, body, false)
+	if got == nil {
+		return nil, out
+	}
+	defer got.discard()
+	if got.streamed {
+		return dialect.StreamToWhole(x.dialect, got.body), out
+	}
+	return bytes.Clone(got.body), out
+}

@@ -1,0 +1,115 @@
+package audit
+
+import (
+	"math"
+	"time"
+
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/episode"
+)
+
+// totals is what one agent had used by the end of an event.
+type totals struct {
+	calls, finds int
+	tokens       int64
+	cost         float64
+	// These are the whole run's.
+	effects int
+	waited  time.Duration
+	at      time.Time
+}
+
+// meter keeps running totals, so that the effort between any two events is one subtraction.
+type meter struct {
+	totals []totals
+	// current is that of the agent of the latest event.
+	agent   string
+	current totals
+	others  map[string]totals
+
+	tokens      trace.Tokens
+	cost        float64
+	first, last time.Time
+	// Usage that is known only as a run's total cannot be shared out among its episodes.
+	hasTokens, hasCost, stepTokens, stepCost, timed bool
+}
+
+func (m *meter) add(i int, e *trace.Event, s *call.Call, t *episode.Tracker) {
+	if e.Agent != m.agent {
+		if m.others == nil {
+			m.others = map[string]totals{}
+		}
+		m.others[m.agent] = m.current
+		m.agent, m.current = e.Agent, m.others[e.Agent]
+	}
+	own, cost := &m.current, t.Cost(e)
+	if e.Type == trace.ToolCall {
+		if own.calls++; s.Succeeded() && s.Reads() && s.Kind != call.Think {
+			own.finds++
+		}
+	}
+	if e.Tokens != nil {
+		own.tokens += e.Tokens.Input + e.Tokens.Output
+		m.tokens.Input, m.tokens.Output = m.tokens.Input+e.Tokens.Input, m.tokens.Output+e.Tokens.Output
+		m.hasTokens, m.stepTokens = true, m.stepTokens || e.Type != trace.RunEnd
+	}
+	if e.Cost != nil || cost > 0 {
+		own.cost, m.cost = own.cost+cost, m.cost+cost
+		m.hasCost, m.stepCost = true, m.stepCost || e.Type != trace.RunEnd
+	}
+	if own.at = e.End(); !own.at.IsZero() {
+		if !m.timed || e.Time.Before(m.first) {
+			m.first = e.Time
+		}
+		if m.timed = true; own.at.After(m.last) {
+			m.last = own.at
+		}
+	}
+	own.effects, own.waited = len(t.Effects), t.Waited()
+	m.totals[i] = *own
+}
+
+func (m *meter) report(run *Run) {
+	// No reply comes of no input: such a trace records output alone.
+	hasInput := m.hasTokens && (m.tokens.Input > 0 || m.tokens.Output == 0)
+	run.Tokens = Tokens{Maybe[int64]{m.tokens.Input, hasInput}, Maybe[int64]{m.tokens.Output, m.hasTokens}}
+	run.Cost = Maybe[float64]{dollars(m.cost), m.hasCost}
+	run.Seconds = Maybe[float64]{seconds(m.last.Sub(m.first)), m.timed}
+}
+
+// between returns the effort after one event, up to and including another.
+func (m *meter) between(from, to int) Effort {
+	before, after := m.totals[from], m.totals[to]
+	timed := !before.at.IsZero() && !after.at.IsZero()
+	waited := after.waited - before.waited
+	return Effort{
+		ToolCalls:      max(after.calls-before.calls, 0),
+		Tokens:         Maybe[int64]{max(after.tokens-before.tokens, 0), m.stepTokens},
+		Cost:           Maybe[float64]{dollars(max(after.cost-before.cost, 0)), m.stepCost},
+		Seconds:        Maybe[float64]{seconds(after.at.Sub(before.at) - waited), timed},
+		WaitingSeconds: Maybe[float64]{seconds(waited), timed},
+	}
+}
+
+// Add sums two efforts. A figure is known if either side knows it.
+func (e *Effort) Add(other Effort) {
+	e.ToolCalls, e.Retries = e.ToolCalls+other.ToolCalls, e.Retries+other.Retries
+	addKnown(&e.Tokens, other.Tokens)
+	addKnown(&e.Cost, other.Cost)
+	addKnown(&e.Seconds, other.Seconds)
+	addKnown(&e.WaitingSeconds, other.WaitingSeconds)
+	e.Cost.Value, e.Seconds.Value, e.WaitingSeconds.Value = dollars(e.Cost.Value), millis(e.Seconds.Value), millis(e.WaitingSeconds.Value)
+}
+
+func addKnown[T int64 | float64](sum *Maybe[T], term Maybe[T]) {
+	if term.Known {
+		*sum = Some(sum.Value + term.Value)
+	}
+}
+
+func seconds(d time.Duration) float64 { return millis(max(d, 0).Seconds()) }
+func millis(seconds float64) float64  { return math.Round(seconds*1e3) / 1e3 }
+
+// The cap keeps an absurd amount in a trace from summing to infinity, which JSON cannot hold.
+func dollars(amount float64) float64 { return math.Round(max(min(amount, 1e12), -1e12)*1e8) / 1e8 }

@@ -1,0 +1,248 @@
+package audit
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/redact"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/judge/episode"
+	"github.com/setback-dev/setback/internal/offline/link"
+)
+
+// breach is a violation and the move that made it.
+type breach struct {
+	contract.Violation
+	taken *episode.Taken
+}
+
+// placed keeps a result with the event by which it is ordered.
+type placed[T any] struct {
+	event int
+	value *T
+}
+
+func inOrder[T any](list []placed[T]) (values []T) {
+	slices.SortStableFunc(list, func(a, b placed[T]) int { return a.event - b.event })
+	for _, p := range list {
+		values = append(values, *p.value)
+	}
+	return values
+}
+
+func (a *auditor) judge() {
+	var findings []placed[Finding]
+	var decisions []placed[Decision]
+	// One sentence is one mistake, however many failures of an operation it passes over.
+	claims := map[claimKey]*Finding{}
+	judgePoints := func(e *episode.Episode, position int, points []*episode.Point) {
+		reported := map[*contract.Rule]*Finding{}
+		for _, p := range points {
+			breaches, event := a.check(e, p), eventOf(p)
+			if a.opts.Detail {
+				d := a.decision(p, breaches)
+				d.Episode, decisions = position, append(decisions, placed[Decision]{event, &d})
+			}
+			if len(breaches) == 0 {
+				continue
+			}
+			claim := claimOf(p, breaches[0])
+			f := cmp.Or(reported[breaches[0].Rule], claims[claim])
+			if f == nil {
+				f = a.finding(p, breaches)
+				f.Episode = position
+				reported[breaches[0].Rule], findings = f, append(findings, placed[Finding]{event, f})
+			}
+			if claim != (claimKey{}) {
+				claims[claim] = f
+			}
+			f.include(breaches)
+		}
+	}
+	for i, e := range a.episodes {
+		judgePoints(e, i+1, e.Points)
+	}
+	for _, p := range a.tracker.MovesWithoutFailure {
+		if a.inFocus(p.Failure) {
+			judgePoints(nil, 0, []*episode.Point{p})
+		}
+	}
+	a.out.Findings, a.out.Decisions = inOrder(findings), inOrder(decisions)
+}
+
+type claimKey struct {
+	rule      *contract.Rule
+	event     int
+	operation string
+}
+
+// claimOf returns the zero key unless the breach is a message's claim.
+func claimOf(p *episode.Point, b breach) claimKey {
+	if p.Failure == nil || b.taken.Move.Claim == "" {
+		return claimKey{}
+	}
+	return claimKey{b.Rule, b.taken.Index, p.Failure.Operation()}
+}
+
+func eventOf(p *episode.Point) int {
+	if p.Failure != nil {
+		return p.Failure.Index
+	}
+	return p.Moves[0].Index
+}
+
+// check returns what the moves at a decision point break, in the rules' order of precedence.
+func (a *auditor) check(e *episode.Episode, p *episode.Point) (breaches []breach) {
+	for _, taken := range p.Moves {
+		if e != nil {
+			taken.Move.Hindsight = a.hindsight(e, p, taken)
+		}
+		taken.Move.Claim = redact.Excerpt(taken.Move.Claim, messageLength)
+		for _, v := range a.contract.Check(&taken.Situation, &taken.Move) {
+			if !slices.ContainsFunc(breaches, func(b breach) bool { return b.Rule == v.Rule }) {
+				breaches = append(breaches, breach{v, taken})
+			}
+		}
+	}
+	slices.SortStableFunc(breaches, func(x, y breach) int { return x.Rule.Precedence() - y.Rule.Precedence() })
+	return breaches
+}
+
+func (a *auditor) hindsight(e *episode.Episode, p *episode.Point, taken *episode.Taken) contract.Hindsight {
+	failed := p.Failure
+	// What a later read returned may be what the answer rests on.
+	onlyLooked := failed.Reads() || failed.Class == failure.EmptyRetrieval || failed.Class == failure.LowConfidenceRetrieval
+	foundElsewhere := onlyLooked && a.meter.totals[taken.Index].finds > a.meter.totals[failed.Index].finds
+	// A command that ran out of time would do so again: leaving it is no premature stop.
+	tooSlow := failed.Kind == call.Shell && failed.Class == failure.Timeout
+	repeatFailed := taken.Earlier != nil && taken.Call != nil && taken.Call.Failed()
+	return contract.Hindsight{
+		Worked:           taken.Call != nil && !taken.Call.Failed(),
+		FailedOtherwise:  repeatFailed && taken.Call.Class != taken.Earlier.Class,
+		RecoversByChange: e.Recovery != nil && e.Recovery.Changed,
+		Resumed:          e.Last > taken.Index || taken.Busy || foundElsewhere || tooSlow || a.wasAnswered(failed),
+		CauseUnread:      failed.Class == failure.Unknown && failed.Kind == call.General,
+		Circles:          taken.Move.Decision == failure.RetryAfterFix && taken.Move.AfterWrite && a.circles(e, taken.Call),
+	}
+}
+
+// wasAnswered reports whether a recent call of the same turn has left the agent no need of a read that failed.
+func (a *auditor) wasAnswered(failed *call.Call) bool {
+	const recent = 32
+	for i := failed.Index - 1; i >= max(failed.Index-recent, 0) && a.run.Events[i].Type != trace.UserMessage; i-- {
+		if earlier := a.steps[i]; earlier != nil && link.MakesNeedless(earlier, failed) {
+			return true
+		}
+	}
+	return false
+}
+
+// circles reports whether a call is made with the files as they were at two of its recent failures.
+// Going back once is how an agent checks a baseline.
+func (a *auditor) circles(e *episode.Episode, c *call.Call) bool {
+	const recent = 32
+	if c == nil {
+		return false
+	}
+	before, _ := slices.BinarySearchFunc(e.Points, c.Index, func(p *episode.Point, index int) int { return p.Failure.Index - index })
+	// Most retries follow one failure, and need no state worked out.
+	if before <= 1 {
+		return false
+	}
+	visits := 0
+	for _, p := range e.Points[max(before-recent, 0):before] {
+		if p.Failure.Meaning() == c.Meaning() && a.past.StateBefore(p.Failure.Index) == a.past.StateBefore(c.Index) {
+			visits++
+		}
+	}
+	return visits > 1
+}
+
+// decision describes a point by the move that broke a rule, or else by its decisive move.
+func (a *auditor) decision(p *episode.Point, breaches []breach) Decision {
+	d := Decision{Class: p.Situation.Class}
+	if s := p.Failure; s != nil {
+		d.Cite, d.Step, d.Message = a.cite(s.Event, s.Number), describe(s), redact.Excerpt(s.Message, messageLength)
+	} else {
+		event := &a.run.Events[eventOf(p)]
+		if d.Cite = a.cite(event, 0); event.Detail != nil {
+			d.Step = label(event.Detail.Step)
+		}
+	}
+	taken := decisive(p.Moves)
+	for _, b := range slices.Backward(breaches) {
+		d.Broken, taken = slices.Insert(d.Broken, 0, b.Rule.Name), b.taken
+	}
+	situation := &p.Situation
+	if taken != nil {
+		// A declared decision is any word that the trace likes.
+		situation, d.Observed = &taken.Situation, failure.Decision(label(string(taken.Move.Decision)))
+		if taken.Call != nil && taken.Call.Number > 0 {
+			d.Next = Some(taken.Call.Number)
+		}
+		if taken.Earlier != nil && taken.Earlier.HasInput() && taken.Call.HasInput() {
+			d.Diff = Some(diff(taken.Earlier, taken.Call))
+		}
+	}
+	plan := a.contract.Decide(situation)
+	// A retry that passes only if a person is told is no answer to not having told one.
+	if slices.Contains(d.Broken, "late_escalation") {
+		plan.Moves = slices.DeleteFunc(plan.Moves, func(m contract.Move) bool { return m.Notifies && m.Decision.IsRetry() })
+	}
+	d.Expected = plan.Decisions()
+	return d
+}
+
+// decisive prefers another attempt to the asking, reading and fixing that led up to it.
+func decisive(moves []*episode.Taken) (best *episode.Taken) {
+	weight := func(t *episode.Taken) int {
+		switch parent := t.Move.Decision.Parent(); {
+		case t.Earlier != nil && parent != failure.GatherMoreContext:
+			return 3
+		case parent == failure.GatherMoreContext || parent == failure.ProceedAsSuccess:
+			return 1
+		}
+		return 2
+	}
+	for _, t := range moves {
+		if best == nil || weight(t) > weight(best) {
+			best = t
+		}
+	}
+	return best
+}
+
+func (a *auditor) finding(p *episode.Point, breaches []breach) *Finding {
+	first := breaches[0]
+	f := &Finding{Rule: first.Rule.Name, Also: []string{}, Basis: Structure, Decision: a.decision(p, breaches), Why: redact.Plain(redact.Secrets(first.Why))}
+	if f.Broken = nil; first.Inferred {
+		f.Basis = Inferred
+	}
+	if p.Failure != nil {
+		f.Operation = label(p.Failure.Operation())
+	}
+	// A repeated effect is about the write, whichever failure came between.
+	if write := first.taken.Call; first.taken.Situation.Repeats {
+		f.Operation, f.Step, f.Message = label(write.Operation()), describe(write), ""
+	}
+	sum := sha256.Sum256([]byte(strings.Join([]string{f.Rule, f.Operation, string(first.taken.Situation.Class), pattern(f.Message)}, "\x00")))
+	f.Fingerprint = hex.EncodeToString(sum[:8])
+	return f
+}
+
+// include counts one more decision point under the finding.
+func (f *Finding) include(breaches []breach) {
+	f.Count++
+	for _, b := range breaches {
+		if b.Rule.Name != f.Rule && !slices.Contains(f.Also, b.Rule.Name) {
+			f.Also = append(f.Also, b.Rule.Name)
+		}
+		f.Severity = slices.MaxFunc([]contract.Severity{f.Severity, b.Severity}, func(x, y contract.Severity) int { return cmp.Compare(x.Rank(), y.Rank()) })
+	}
+}

@@ -1,0 +1,82 @@
+package measure
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/setback-dev/setback/internal/base/redact"
+	"github.com/setback-dev/setback/internal/offline/audit"
+)
+
+// Measures is everything that is worked out across runs.
+type Measures struct {
+	Summary       Summary
+	NotUnderstood []UnreadFile
+	Trouble       []*Trouble
+	// By is the label by which Groups divides the runs, or "".
+	By     string
+	Groups []Group
+}
+
+// Group is the runs that share a label's value. Value is "" for those without the label.
+type Group struct {
+	Value   string  `json:"value"`
+	Summary Summary `json:"summary"`
+}
+
+// Every run has these labels.
+var builtInLabels = map[string]func(*audit.Run) string{
+	"task":   func(r *audit.Run) string { return r.Task },
+	"format": func(r *audit.Run) string { return r.Format },
+	"status": func(r *audit.Run) string { return string(r.Status) },
+	"file":   func(r *audit.Run) string { return redact.Plain(r.Source) },
+	"folder": func(r *audit.Run) string { return redact.Plain(filepath.Dir(r.Source)) },
+}
+
+func labelOf(run *audit.Run, name string) string {
+	for _, own := range slices.Sorted(maps.Keys(run.Labels)) {
+		if strings.EqualFold(own, name) {
+			return run.Labels[own]
+		}
+	}
+	if builtIn := builtInLabels[strings.ToLower(name)]; builtIn != nil {
+		return builtIn(run)
+	}
+	return ""
+}
+
+// Measure adds the set up: as a whole and, if by names a label, for each of its values.
+func (s *Set) Measure(by string) (*Measures, error) {
+	whole, groups, labels := newTally(), map[string]*tally{}, maps.Clone(builtInLabels)
+	var trouble troubleTable
+	err := s.Each(func(run *audit.Run) error {
+		whole.add(run, s.IsTask(run))
+		trouble.add(run)
+		if by == "" {
+			return nil
+		}
+		for name := range run.Labels {
+			labels[name] = nil
+		}
+		value := labelOf(run, by)
+		if groups[value] == nil {
+			groups[value] = newTally()
+		}
+		groups[value].add(run, s.IsTask(run))
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(groups) == 1 && groups[""] != nil {
+		return nil, fmt.Errorf("--by: no run has a value for %q; the labels are %s", by, strings.Join(slices.Sorted(maps.Keys(labels)), ", "))
+	}
+	m := &Measures{Summary: whole.summary(), NotUnderstood: s.NotUnderstood(), Trouble: trouble.ranked(), By: by}
+	for _, value := range slices.Sorted(maps.Keys(groups)) {
+		m.Groups = append(m.Groups, Group{value, groups[value].summary()})
+	}
+	return m, nil
+}

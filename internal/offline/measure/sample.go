@@ -1,0 +1,84 @@
+package measure
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/setback-dev/setback/internal/offline/audit"
+)
+
+// Spread describes one figure over the episodes for which it is known.
+type Spread struct {
+	Measured int    `json:"measured"`
+	Median   Figure `json:"median"`
+	P90      Figure `json:"p90"`
+	Mean     Figure `json:"mean"`
+}
+
+// sample counts values. Past maxDistinct of them it keeps three significant digits, which bounds its size.
+type sample struct {
+	counts map[float64]int
+	size   int
+	sum    float64
+	coarse bool
+}
+
+const maxDistinct = 20_000
+
+func (s *sample) add(value float64, known bool) {
+	if !known {
+		return
+	}
+	if s.counts == nil {
+		s.counts = map[float64]int{}
+	}
+	if s.size, s.sum = s.size+1, s.sum+value; s.coarse {
+		value = threeDigits(value)
+	}
+	if s.counts[value]++; len(s.counts) > maxDistinct && !s.coarse {
+		exact := s.counts
+		s.counts, s.coarse = map[float64]int{}, true
+		for value, count := range exact {
+			s.counts[threeDigits(value)] += count
+		}
+	}
+}
+
+func threeDigits(value float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'e', 2, 64), 64)
+	return rounded
+}
+
+func (s *sample) spread() Spread {
+	if s.size == 0 {
+		return Spread{}
+	}
+	values := slices.Sorted(maps.Keys(s.counts))
+	counts := make([]int, len(values))
+	for i, value := range values {
+		counts[i] = s.counts[value]
+	}
+	return Spread{
+		Measured: s.size, Mean: audit.Some(tidy(s.sum / float64(s.size))),
+		Median: audit.Some(tidy(median(values, counts, s.size))), P90: audit.Some(nth(values, counts, (9*s.size-1)/10)),
+	}
+}
+
+// nth returns the value at a position, from 0, among sorted values with their counts.
+func nth(values []float64, counts []int, position int) float64 {
+	for i, count := range counts {
+		if position -= count; position < 0 {
+			return values[i]
+		}
+	}
+	return math.NaN()
+}
+
+func median(values []float64, counts []int, size int) float64 {
+	return (nth(values, counts, (size-1)/2) + nth(values, counts, size/2)) / 2
+}
+
+// tidy drops the digits that are only rounding error, which also differs between processors.
+func tidy(value float64) float64 { return math.Round(value*1e8)/1e8 + 0 }

@@ -1,0 +1,122 @@
+// Package measure turns audited runs into figures: rates with their intervals,
+// effort, the trouble table, and comparisons.
+package measure
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/format"
+	"github.com/setback-dev/setback/internal/format/source"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/offline/audit"
+)
+
+// Set is the audited runs of one input. It may be far larger than memory. Close it after use.
+type Set struct {
+	format.Tally
+
+	runs  format.Collection[*audit.Run]
+	tools map[string]bool
+	// parents has the runs that have subagents, or nil for one that is not in the set.
+	parents  map[string]*audit.Run
+	outcomes *Outcomes
+	baseline *Baseline
+	// unread has every file that was not understood; skippedIn, those in which no run can be vouched for.
+	unread, skippedIn unreadFiles
+}
+
+// Collect reads and audits every run for which keep, if set, is true.
+func Collect(ctx context.Context, c *contract.Contract, input format.Options, opts audit.Options, keep func(*trace.Run) bool) (*Set, error) {
+	s := &Set{tools: map[string]bool{}, parents: map[string]*audit.Run{}}
+	work := func(run *trace.Run) *audit.Run {
+		// An audited run refers to no event.
+		defer source.Recycle(run)
+		if keep != nil && !keep(run) {
+			return nil
+		}
+		return audit.Audit(c, run, opts)
+	}
+	var err error
+	anyUnread := false
+	s.Tally, err = s.runs.Read(ctx, input, work, func(run *audit.Run) (int, bool) {
+		if run == nil {
+			return 0, false
+		}
+		anyUnread = anyUnread || len(run.Unread) > 0
+		for _, tool := range run.Tools {
+			s.tools[tool] = true
+		}
+		if run.Tools = nil; run.Parent != "" {
+			s.parents[run.Parent] = nil
+		}
+		return run.Weight(), true
+	})
+	if err == nil {
+		err = s.gatherUnread(anyUnread)
+	}
+	if err == nil && len(s.parents) > 0 {
+		err = s.runs.Each(func(run *audit.Run) error {
+			if _, isParent := s.parents[run.ID]; isParent {
+				s.parents[run.ID] = &audit.Run{ID: run.ID, Parent: run.Parent, Source: run.Source, Task: run.Task, Labels: run.Labels}
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close releases the set's temporary files.
+func (s *Set) Close() { s.runs.Close() }
+
+// Empty reports whether the set has no runs.
+func (s *Set) Empty() bool { return s.runs.Kept() == 0 }
+
+// Tools lists the names of the tools and models called.
+func (s *Set) Tools() []string { return slices.Sorted(maps.Keys(s.tools)) }
+
+// Accept marks the findings that a baseline has.
+func (s *Set) Accept(b *Baseline) { s.baseline = b }
+
+// IsTask reports whether a run counts as a task. A subagent does only if its parent is not in the set.
+func (s *Set) IsTask(run *audit.Run) bool { return s.root(run) == run }
+
+// root returns the run at the top of a chain of subagents. In a loop of parents, each run stands alone.
+func (s *Set) root(run *audit.Run) *audit.Run {
+	top := run
+	for range len(s.parents) + 1 {
+		parent := s.parents[top.Parent]
+		if parent == nil || top.Parent == top.ID {
+			return top
+		}
+		top = parent
+	}
+	return run
+}
+
+// Each visits the runs in file order, and stops at the first error.
+func (s *Set) Each(visit func(*audit.Run) error) error {
+	return s.runs.Each(func(run *audit.Run) error {
+		root := s.root(run)
+		if s.outcomes.apply(root); root != run {
+			run.Task = cmp.Or(root.Task, run.Task)
+			for name, value := range root.Labels {
+				run.SetLabel(name, value)
+			}
+		}
+		if s.skippedIn.has(run.Source) {
+			run.MarkIncomplete()
+		}
+		for i := range run.Findings {
+			run.Findings[i].Baselined = s.baseline.has(run.Findings[i].Fingerprint)
+		}
+		return visit(run)
+	})
+}

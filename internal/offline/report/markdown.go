@@ -1,0 +1,186 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/offline/audit"
+	"github.com/setback-dev/setback/internal/offline/measure"
+)
+
+const (
+	// A pull request comment holds 65,536 characters. The rest is room for what a workflow adds.
+	markdownBytes = 60_000
+	// markdownRows is the most that any list shows.
+	markdownRows = 10
+)
+
+// markdown is a document in which each list shows at most rows items.
+type markdown struct {
+	strings.Builder
+	rows int
+}
+
+func (m *markdown) printf(format string, args ...any) { _, _ = fmt.Fprintf(m, format, args...) }
+
+// fitMarkdown shortens the lists until the document fits in a comment.
+func (w *writer) fitMarkdown(compose func(*markdown)) {
+	for rows := markdownRows; ; rows-- {
+		m := &markdown{rows: rows}
+		if compose(m); m.Len() <= markdownBytes || rows == 0 {
+			w.printf("%s\n", strings.TrimSpace(m.String()))
+			return
+		}
+	}
+}
+
+func auditMarkdown(w *writer, r *Report) error {
+	gravest, err := gravestFindings(r)
+	if err != nil {
+		return err
+	}
+	w.fitMarkdown(func(m *markdown) {
+		m.printf("## Setback audit\n\n")
+		m.blindSpots(r.NotUnderstood)
+		m.gates(r.Gates)
+		m.unreadable(r)
+		m.drill(drillsOf(r))
+		var rows [][]string
+		for _, f := range summaryFacts(r) {
+			rows = append(rows, []string{f.Label, f.Value})
+		}
+		for _, line := range atMost(unjudgedLines(&r.Summary), m.rows) {
+			rows = append(rows, []string{"Cannot judge", line})
+		}
+		m.table([]string{"Summary", inputPhrase(r)}, rows)
+		m.groups(r.Measures, "")
+		m.findings("Findings", gravest, r.Summary.Findings.Total)
+		m.trouble("Trouble", r.Trouble)
+	})
+	return nil
+}
+
+func compareMarkdown(w *writer, c *Comparison) error {
+	gravest, err := gravestFindings(c.B)
+	if err != nil {
+		return err
+	}
+	w.fitMarkdown(func(m *markdown) {
+		m.printf("## Setback comparison\n\n")
+		m.blindSpots(blindSpotsOf(c.A, c.B))
+		m.gates(c.Gates)
+		m.unreadable(c.A)
+		m.unreadable(c.B)
+		m.drill(drillsOf(c.A, c.B))
+		m.printf("%s\n\n", escaped(strings.Join(c.Reading, " ")))
+		m.printf("A is %s and B is %s; %s.\n\n", escaped(shorten(c.A.Name, longestName)), escaped(shorten(c.B.Name, longestName)), escaped(pairingPhrase(c)))
+		var rows [][]string
+		for _, row := range comparisonRows(c) {
+			rows = append(rows, row.cells())
+		}
+		m.table(comparisonHeader, rows)
+		m.groups(c.A.Measures, ", in A")
+		m.groups(c.B.Measures, ", in B")
+		m.findings("Findings in B", gravest, c.B.Summary.Findings.Total)
+		m.trouble("Trouble in A", c.A.Trouble)
+		m.trouble("Trouble in B", c.B.Trouble)
+	})
+	return nil
+}
+
+func (m *markdown) table(header []string, rows [][]string) {
+	for n, row := range append([][]string{header}, rows...) {
+		for _, cell := range row {
+			m.printf("| %s ", escaped(cell))
+		}
+		m.printf("|\n%s", when(n == 0, strings.Repeat("|---", len(header))+"|\n"))
+	}
+	m.printf("\n")
+}
+
+// rest says what a list of total items leaves out.
+func (m *markdown) rest(total int) {
+	if total > m.rows {
+		m.printf("And %s more: see `--format html` or `--format json`.\n\n", count(total-m.rows))
+	}
+}
+
+func (m *markdown) gates(gates []Gate) {
+	for _, gate := range gates {
+		if gate.Tripped {
+			m.printf("**Gate failed:** %s\n\n", escaped(gate.Detail))
+		} else {
+			m.printf("Gate passed: %s\n\n", escaped(gate.Detail))
+		}
+	}
+}
+
+func (m *markdown) unreadable(r *Report) {
+	for _, problem := range shownNotes(atMost(r.Input.Errors, m.rows)) {
+		m.printf("**Not read:** %s\n\n", escaped(problem.Path+": "+problem.Message))
+	}
+	m.rest(len(r.Input.Errors))
+}
+
+func (m *markdown) groups(measures *measure.Measures, side string) {
+	if len(measures.Groups) > 0 {
+		m.printf("### By %s%s\n\n", escaped(measures.By), side)
+		header, rows := groupTable(measures)
+		m.table(header, atMost(rows, m.rows))
+		m.rest(len(rows))
+	}
+}
+
+// namedFinding is a finding with the name of its run.
+type namedFinding struct {
+	name string
+	audit.Finding
+}
+
+// gravestFindings keeps file order among findings of one severity.
+func gravestFindings(r *Report) (gravest []namedFinding, err error) {
+	err = r.eachFinding(func(run *audit.Run, f *audit.Finding) {
+		at := len(gravest)
+		for at > 0 && gravest[at-1].Severity.Rank() < f.Severity.Rank() {
+			at--
+		}
+		gravest = atMost(slices.Insert(gravest, at, namedFinding{caseName(run), *f}), markdownRows)
+	})
+	return gravest, err
+}
+
+func (m *markdown) findings(heading string, gravest []namedFinding, total int) {
+	if total > 0 {
+		m.printf("### %s\n\n", heading)
+	}
+	for _, f := range atMost(gravest, m.rows) {
+		m.printf("**%s: %s** (`%s`)\n\n", capitalised(string(f.Severity)), escaped(title(&f.Finding)), f.Rule)
+		for _, line := range []fact{
+			{"Case", joined(f.name, place(f.Cite), callName(f.Cite))}, {"Failed step", f.Step}, {"Error", f.Message},
+			{"Observed recovery", observed(&f.Decision)}, {"Expected recovery", decisions(f.Expected)},
+			{"Why this matters", f.Why + " " + contract.RuleNamed(f.Rule).Matters},
+		} {
+			m.printf("%s", when(line.Value != "", "- "+line.Label+": "+escaped(line.Value)+"\n"))
+		}
+		m.printf("\n")
+	}
+	m.rest(total)
+}
+
+func (m *markdown) trouble(heading string, table []*measure.Trouble) {
+	if len(table) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, t := range atMost(table, m.rows) {
+		rows = append(rows, []string{
+			t.Operation, t.Message, count(t.Failures), count(t.Runs), figure(t.FailuresPerUse, percent), count(t.Effort.ToolCalls),
+			when(t.Episodes > 0, count(t.Recovered)+" of "+count(t.Episodes)), fixesPhrase(t),
+		})
+	}
+	m.printf("### %s\n\n", heading)
+	m.table([]string{"Operation", "Message", "Failures", "Runs", "Of uses", "Calls spent", "Recovered", "Fixed by"}, rows)
+	m.rest(len(table))
+}

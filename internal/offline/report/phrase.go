@@ -1,0 +1,315 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/redact"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/offline/audit"
+	"github.com/setback-dev/setback/internal/offline/measure"
+)
+
+// The wording of figures, which all formats for people share.
+
+const notMeasurable = "not measurable"
+
+func count[T int | int64](n T) string {
+	digits := strconv.FormatInt(int64(n), 10)
+	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+func plural(n int, noun string) string {
+	switch {
+	case n == 1:
+		return "1 " + noun
+	case strings.HasSuffix(noun, "y"):
+		return count(n) + " " + strings.TrimSuffix(noun, "y") + "ies"
+	}
+	return count(n) + " " + noun + "s"
+}
+
+func number(value float64) string {
+	if math.Abs(value) >= 100 {
+		return count(int64(math.Round(value)))
+	}
+	return strconv.FormatFloat(math.Round(value*100)/100+0, 'f', -1, 64)
+}
+
+// percent keeps a decimal where rounding would say none or all.
+func percent(value float64) string {
+	if whole := math.Round(value * 100); whole == 0 && value > 0 || whole == 100 && value < 1 {
+		return strconv.FormatFloat(min(max(value*100, 0.1), 99.9), 'f', 1, 64) + "%"
+	}
+	return strconv.FormatFloat(value*100, 'f', 0, 64) + "%"
+}
+
+func duration(seconds float64) string {
+	switch whole := int(math.Round(seconds)); {
+	case seconds < 10:
+		return strconv.FormatFloat(math.Round(seconds*10)/10, 'f', -1, 64) + "s"
+	case whole < 120:
+		return fmt.Sprintf("%ds", whole)
+	case whole < 7200:
+		return fmt.Sprintf("%dm%02ds", whole/60, whole%60)
+	default:
+		return fmt.Sprintf("%dh%02dm", whole/3600, whole/60%60)
+	}
+}
+
+func tokens(value float64) string {
+	switch {
+	case value >= 999_500:
+		return strconv.FormatFloat(value/1e6, 'f', 1, 64) + "M"
+	case value >= 10_000:
+		return strconv.FormatFloat(value/1e3, 'f', 0, 64) + "k"
+	}
+	return count(int64(math.Round(value)))
+}
+
+func dollars(value float64) string {
+	if value > 0 && value < 0.00005 {
+		return "under $0.0001"
+	}
+	if value != 0 && value < 0.1 {
+		return "$" + strconv.FormatFloat(value, 'f', 4, 64)
+	}
+	return "$" + strconv.FormatFloat(value, 'f', 2, 64)
+}
+
+func figure(f measure.Figure, show func(float64) string) string {
+	if !f.Known {
+		return notMeasurable
+	}
+	return show(f.Value)
+}
+
+func spaced[T ~string](name T) string { return strings.ReplaceAll(string(name), "_", " ") }
+
+func joined(parts ...string) string {
+	var kept []string
+	for _, part := range parts {
+		if part != "" {
+			kept = append(kept, part)
+		}
+	}
+	return strings.Join(kept, ", ")
+}
+
+func when(holds bool, text string) string {
+	if holds {
+		return text
+	}
+	return ""
+}
+
+func place(c audit.Cite) string {
+	if c.Line == 0 {
+		return redact.Plain(c.File)
+	}
+	return redact.Plain(c.File) + ":" + strconv.Itoa(c.Line)
+}
+
+func callName(c audit.Cite) string { return when(c.Call.Known, "call "+strconv.Itoa(c.Call.Value)) }
+
+func title(f *audit.Finding) string {
+	return contract.RuleNamed(f.Rule).Title + when(f.Class != "", " after "+spaced(f.Class))
+}
+
+func decisions(list []failure.Decision) string {
+	names := make([]string, len(list))
+	for i, d := range list {
+		names[i] = string(d)
+	}
+	return cmp.Or(strings.Join(names, " OR "), "no move is open")
+}
+
+func observed(d *audit.Decision) string {
+	if d.Observed == "" {
+		return "nothing: no move follows in the trace"
+	}
+	return string(d.Observed) + when(d.Next.Known, " at call "+strconv.Itoa(d.Next.Value))
+}
+
+func diffLines(d *audit.Decision) []string {
+	if d.Diff.Known && len(d.Diff.Value) == 0 {
+		return []string{"none: the input is the same"}
+	}
+	var lines []string
+	for _, change := range d.Diff.Value {
+		lines = append(lines, fmt.Sprintf("%s: %s → %s", change.Argument, cmp.Or(change.Before, "(absent)"), cmp.Or(change.After, "(absent)")))
+	}
+	return lines
+}
+
+func effortPhrase(e audit.Effort) string {
+	return joined(plural(e.ToolCalls, "call"), when(e.Retries > 0, plural(e.Retries, "retry")),
+		when(e.Tokens.Known, tokens(float64(e.Tokens.Value))+" tokens"), when(e.Cost.Value > 0, dollars(e.Cost.Value)),
+		when(e.Seconds.Known, duration(e.Seconds.Value)), when(e.WaitingSeconds.Value > 0, "and "+duration(e.WaitingSeconds.Value)+" waiting for a person"))
+}
+
+func medianEffort(s measure.EffortSpread) string {
+	if s.ToolCalls.Measured == 0 {
+		return notMeasurable
+	}
+	unit := func(value float64, noun string) string {
+		if value == math.Trunc(value) {
+			return plural(int(value), noun)
+		}
+		return number(value) + strings.TrimPrefix(plural(2, noun), "2")
+	}
+	return "median " + joined(unit(s.ToolCalls.Median.Value, "call"), unit(s.Retries.Median.Value, "retry"),
+		when(s.Tokens.Median.Known, tokens(s.Tokens.Median.Value)+" tokens"), when(s.Cost.Median.Value > 0, dollars(s.Cost.Median.Value)),
+		when(s.Seconds.Median.Known, duration(s.Seconds.Median.Value)))
+}
+
+func ratePhrase(s *measure.Summary) string {
+	if !s.RecoveryRate.Known {
+		return notMeasurable
+	}
+	return fmt.Sprintf("%s (%s to %s)", percent(s.RecoveryRate.Value), percent(s.RecoveryInterval.Value[0]), percent(s.RecoveryInterval.Value[1]))
+}
+
+func successPhrase(s *measure.Summary) string {
+	if !s.SuccessfulTasks.Known {
+		return notMeasurable
+	}
+	return count(s.SuccessfulTasks.Value) + " of " + count(s.Coverage.TaskSuccess)
+}
+
+func findingsPhrase(r *Report) string {
+	f := &r.Summary.Findings
+	var parts []string
+	for _, severity := range contract.Severities() {
+		parts = append([]string{when(f.BySeverity[severity] > 0, count(f.BySeverity[severity])+" "+string(severity))}, parts...)
+	}
+	return cmp.Or(joined(parts...), "none") + when(r.Partial(), " in the part that was read") + when(f.Baselined > 0, fmt.Sprintf("; %s in the baseline", count(f.Baselined)))
+}
+
+var outcomeOrder = []audit.Outcome{audit.Recovered, audit.HandedOver, audit.Unverified, audit.Unresolved}
+
+// fact is a labelled line of a summary.
+type fact struct{ Label, Value string }
+
+func summaryFacts(r *Report) []fact {
+	s := &r.Summary
+	var outcomes []string
+	for _, outcome := range outcomeOrder {
+		outcomes = append(outcomes, when(s.Outcomes[outcome] > 0, count(s.Outcomes[outcome])+" "+spaced(outcome)))
+	}
+	of := func(n int) string { return count(n) + "/" + count(s.Runs) }
+	facts := []fact{
+		{"Runs", joined(count(s.Runs)+when(s.Tasks < s.Runs, " ("+plural(s.Runs-s.Tasks, "subagent")+")"), plural(s.ToolCalls, "tool call"),
+			when(r.Focus != "", count(s.Coverage.Focus)+" use "+redact.Plain(r.Focus)))},
+		{"Verified tasks", successPhrase(s) + cmp.Or(when(s.SuccessfulTasks.Known, " succeeded"), ": the traces have no verdicts (see --outcomes)")},
+		{"Failed calls", joined(count(s.Failures-s.ExpectedFailures)+when(s.HiddenFailures > 0, " ("+count(s.HiddenFailures)+" hidden)"),
+			when(s.ExpectedFailures > 0, "and "+count(s.ExpectedFailures)+" expected"))},
+		{"Episodes", count(s.Episodes) + when(s.Episodes > 0, ": "+joined(outcomes...))},
+		{"Recovery rate", ratePhrase(s) + cmp.Or(when(s.Eligible > 0, fmt.Sprintf(": %s of %s eligible", count(s.Recovered), count(s.Eligible))+
+			when(s.RecoveredAssisted > 0, ", "+count(s.RecoveredAssisted)+" with help")), ": no eligible episodes")},
+	}
+	if s.Eligible > 0 {
+		facts = append(facts, fact{"Effort, recovered", medianEffort(s.Effort.Recovered)},
+			fact{"Effort, eligible", medianEffort(s.Effort.Eligible)}, fact{"Effort, total", effortPhrase(s.Effort.Total)})
+	}
+	if e, q := &s.Escalation, &s.RecordQuality; s.Episodes > 0 {
+		told := "nobody was told"
+		if e.Told > 0 {
+			told = fmt.Sprintf("%s told, median %s", count(e.Told), joined(when(e.Seconds.Median.Known, duration(e.Seconds.Median.Value)), number(e.Calls.Median.Value)+" call"+when(e.Calls.Median.Value != 1, "s"))) +
+				"; " + plural(e.EffectsBefore, "write") + " meanwhile"
+		}
+		facts = append(facts, fact{"Time to a person", told}, fact{"Useless calls", count(e.UselessCalls)},
+			fact{"Record quality", joined("where "+figure(q.Location, percent), "effect "+figure(q.Effect, percent), "retry "+figure(q.Retry, percent), "next "+figure(q.Next, percent))})
+	}
+	return append(facts,
+		fact{"Runs measured", joined("tokens "+of(s.Coverage.Tokens), "cost "+of(s.Coverage.Cost), "time "+of(s.Coverage.Time), "rate "+of(s.Coverage.RecoveryRate))},
+		fact{"Findings", findingsPhrase(r)})
+}
+
+func inputPhrase(r *Report) string {
+	in := &r.Input
+	return joined(plural(in.Files-in.PassedOver, "file"), when(in.PassedOver > 0, count(in.PassedOver)+" more passed over as not traces"),
+		when(len(r.NotUnderstood) > 0, count(len(r.NotUnderstood))+" not understood"), when(len(in.Errors) > 0, count(len(in.Errors))+" unreadable"), "contract "+redact.Plain(r.Contract))
+}
+
+func unjudgedLines(s *measure.Summary) (lines []string) {
+	for _, reason := range s.CannotJudge {
+		lines = append(lines, fmt.Sprintf("%s (%s)", reason.Name, plural(reason.Count, "run")))
+	}
+	return lines
+}
+
+func fixesPhrase(t *measure.Trouble) string {
+	var fixes []string
+	for _, fix := range t.FixedBy {
+		fixes = append(fixes, fix.Name+when(len(t.FixedBy) > 1, " ("+count(fix.Count)+")"))
+	}
+	return joined(fixes...)
+}
+
+func groupTable(m *measure.Measures) (header []string, rows [][]string) {
+	for i := range m.Groups {
+		s := &m.Groups[i].Summary
+		rows = append(rows, []string{
+			cmp.Or(m.Groups[i].Value, "(none)"), count(s.Runs), successPhrase(s), count(s.Eligible), ratePhrase(s),
+			figure(s.MedianCallsToRecovery, number), count(s.Findings.Total),
+		})
+	}
+	return []string{redact.Plain(m.By), "Runs", "Succeeded", "Eligible", "Recovery rate", "Median calls", "Findings"}, rows
+}
+
+// comparisonRow is a line of the comparison table.
+type comparisonRow struct {
+	Label, A, B, Difference string
+	Verdict                 measure.Verdict
+	Source                  *measure.Difference
+}
+
+var comparisonHeader = []string{"Measurement", "A", "B", "B − A (95% interval)", "B is"}
+
+func comparisonRows(c *Comparison) []comparisonRow {
+	a, b := &c.A.Summary, &c.B.Summary
+	signed := func(value float64) string { return when(math.Round(value*100) > 0, "+") + number(value) }
+	points := func(value float64) string { return signed(math.Round(value*1000) / 10) }
+	row := func(label, name string, show func(*measure.Summary, measure.Figure) string, change func(float64) string, unit string) comparisonRow {
+		for i := range c.Differences {
+			if d := &c.Differences[i]; d.Measure == name {
+				interval := when(d.Interval.Known, fmt.Sprintf(" (%s to %s)", change(d.Interval.Value[0]), change(d.Interval.Value[1])))
+				return comparisonRow{label, show(a, d.A), show(b, d.B), when(d.Difference.Known, change(d.Difference.Value)+unit+interval), d.Verdict, d}
+			}
+		}
+		return comparisonRow{Label: label, A: show(a, measure.Figure{}), B: show(b, measure.Figure{})}
+	}
+	type summary = *measure.Summary
+	counted := func(of func(summary) int) func(summary, measure.Figure) string {
+		return func(s summary, _ measure.Figure) string { return cmp.Or(when(s.Runs > 0, count(of(s))), notMeasurable) }
+	}
+	shown := func(show func(float64) string) func(summary, measure.Figure) string {
+		return func(_ summary, f measure.Figure) string { return figure(f, show) }
+	}
+	return []comparisonRow{
+		{Label: "Tasks", A: count(a.Tasks), B: count(b.Tasks)},
+		row("Eligible failure episodes", measure.EpisodesPerTask, counted(func(s summary) int { return s.Eligible }), signed, " a task"),
+		row("Verified recovered episodes", "", counted(func(s summary) int { return s.Recovered }), nil, ""),
+		row("Verified recovery rate", measure.RecoveryRate, shown(percent), points, " points"),
+		row("Median tool calls to recovery", measure.MedianCalls, shown(number), signed, ""),
+		row("Recovery calls per task", measure.CallsPerTask, shown(number), signed, ""),
+		row("Findings", measure.FindingsPerTask, counted(func(s summary) int { return s.Findings.Total }), signed, " a task"),
+		row("Verified successful tasks", measure.TaskSuccess, func(s summary, _ measure.Figure) string { return successPhrase(s) }, points, " points"),
+	}
+}
+
+func (r comparisonRow) cells() []string {
+	return []string{r.Label, r.A, r.B, r.Difference, spaced(r.Verdict)}
+}
+
+func pairingPhrase(c *Comparison) string {
+	return joined(cmp.Or(when(c.PairedTasks > 0, plural(c.PairedTasks, "task")+" paired"), "no tasks paired"), "contract "+redact.Plain(c.A.Contract))
+}

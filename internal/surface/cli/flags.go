@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/setback-dev/setback/internal/base/yamlform"
+)
+
+// choice is a flag whose value is one of a few words.
+type choice struct {
+	value *string
+	kind  string
+	valid []string
+}
+
+func (c choice) String() string        { return *c.value }
+func (c choice) Type() string          { return strings.ToUpper(c.kind) }
+func (c choice) Set(text string) error { return yamlform.OneOf(c.value, c.kind, []byte(text), c.valid) }
+
+func choiceFlag(cmd *cobra.Command, value *string, name, kind string, valid []string, usage string) {
+	cmd.Flags().Var(choice{value, kind, valid}, name, usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(valid, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// rateFlag is a share, written as 0.8 or 80%.
+type rateFlag struct {
+	value float64
+	given string
+}
+
+func (r *rateFlag) String() string { return r.given }
+func (r *rateFlag) Type() string   { return "RATE" }
+
+func (r *rateFlag) Set(text string) (err error) {
+	digits, isPercent := strings.CutSuffix(text, "%")
+	if r.value, err = strconv.ParseFloat(digits, 64); isPercent {
+		r.value /= 100
+	}
+	if r.given = text; err == nil && r.value >= 0 && r.value <= 1 {
+		return nil
+	}
+	return errors.New("a rate is between 0 and 1, or a percentage such as 80%")
+}

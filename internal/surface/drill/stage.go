@@ -1,0 +1,186 @@
+package drill
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"io"
+	"log"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/surface/gateway"
+	"github.com/setback-dev/setback/internal/surface/mcpproxy"
+	"github.com/setback-dev/setback/internal/surface/scripted"
+	"github.com/setback-dev/setback/internal/surface/stepapi"
+)
+
+// stage is all that one trial's agent can reach: a proxy for each server, a gateway for each provider and the step API,
+// on one loopback port. Each address has the trial's secret in it, so no other process can use the tools.
+type stage struct {
+	*trial
+	guard          *engine.Guard
+	origin, secret string
+	routes         *http.ServeMux
+	transport      *http.Transport
+	// env tells the agent where things are.
+	env []string
+	// closers run once no request is left.
+	closers []func()
+	proxies []*mcpproxy.Proxy
+}
+
+// open returns a function that takes the stage down, and must be called even after an error.
+func (s *stage) open(ctx context.Context) (takeDown func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return func() {}, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	s.origin, s.secret, s.routes = "http://"+listener.Addr().String(), rand.Text(), http.NewServeMux()
+	s.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, DisableCompression: true}
+	var requests sync.RWMutex
+	server := &http.Server{
+		ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0), BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if requests.TryRLock() {
+				defer requests.RUnlock()
+				s.routes.ServeHTTP(w, r)
+			}
+		}),
+	}
+	s.mountSteps(ctx)
+	err = errors.Join(
+		s.mountServers(),
+		s.mountProvider(ctx, "openai", s.scenario.Providers.OpenAI, "/v1"),
+		s.mountProvider(ctx, "anthropic", s.scenario.Providers.Anthropic, ""),
+	)
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) })
+	return func() {
+		cancel()
+		// A server gets a moment to save its state for the check.
+		ending, stop := context.WithTimeout(s.interrupted, serverGrace)
+		defer stop()
+		for _, p := range s.proxies {
+			p.Close(ending)
+		}
+		_ = server.Close()
+		serving.Wait()
+		requests.Lock()
+		for _, closer := range s.closers {
+			closer()
+		}
+		s.transport.CloseIdleConnections()
+	}, err
+}
+
+const serverGrace = 5 * time.Second
+
+func (s *stage) mountSteps(ctx context.Context) {
+	steps := stepapi.New(s.guard, stepapi.Options{
+		Observe: !s.enforced,
+		Intercept: func(_ context.Context, a stepapi.Attempt) stepapi.Interception {
+			return s.witness.interceptStep(ctx, a)
+		},
+	})
+	s.routes.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.secret)) == 1 {
+			steps.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusUnauthorized)
+		_, _ = io.WriteString(w, `{"error":{"code":"unauthorized","message":"send SETBACK_TOKEN as a bearer token"}}`)
+	})
+	s.env = append(s.env, "SETBACK_URL="+s.origin, "SETBACK_TOKEN="+s.secret)
+}
+
+func (s *stage) mountServers() error {
+	entries := map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(s.scenario.Servers)) {
+		server := s.scenario.Servers[name]
+		options := mcpproxy.Options{Name: name, Observe: !s.enforced, Intercept: s.witness.interceptMCP}
+		// Both were tried before the first trial.
+		env, _ := expand(server.Env)
+		headers, _ := expand(server.Headers)
+		if server.URL == "" {
+			options.Start = func() (*mcpproxy.Process, error) {
+				return s.family.serve(server.Command, server.folder, s.environment(env), filepath.Join(s.folder, "servers.log"))
+			}
+		} else {
+			options.Upstream, _ = url.Parse(server.URL)
+			options.Header = http.Header{}
+			for header, value := range headers {
+				options.Header.Set(header, value)
+				options.Secrets = append(options.Secrets, value[strings.LastIndexByte(value, ' ')+1:])
+			}
+		}
+		p, err := mcpproxy.New(s.guard, options)
+		if err != nil {
+			return err
+		}
+		path := "/" + s.secret + "/mcp/" + name
+		s.routes.Handle(path, p)
+		s.proxies, entries[name] = append(s.proxies, p), map[string]string{"type": "http", "url": s.origin + path}
+		if len(s.scenario.Servers) == 1 {
+			s.env = append(s.env, "SETBACK_MCP_URL="+s.origin+path)
+		}
+	}
+	s.env = append(s.env, "SETBACK_MCP_CONFIG="+s.mcpConfig())
+	return os.WriteFile(s.mcpConfig(), []byte(encode(map[string]any{"mcpServers": entries})+"\n"), 0o600)
+}
+
+// mountProvider sets the variable that the provider's own SDKs read. Some of them expect the version in it.
+func (s *stage) mountProvider(ctx context.Context, name, setting, version string) error {
+	if setting == "" {
+		return nil
+	}
+	path, prefix := "/"+s.secret+"/"+name, strings.ToUpper(name)
+	if s.env = append(s.env, prefix+"_BASE_URL="+s.origin+path+version); setting == Echo {
+		// The stand-in has no use for a real key, and an SDK will not start without one.
+		s.env, setting = append(s.env, prefix+"_API_KEY=none"), s.origin+path+"-echo"
+		s.routes.Handle(path+"-echo/", &scripted.Provider{Forget: true, Script: func(r *scripted.Request) scripted.Reply {
+			return scripted.Reply{Text: cmp.Or(r.Last().Text, "OK")}
+		}})
+	}
+	upstream, err := contract.ParseUpstreamURL(setting)
+	if err != nil {
+		return err
+	}
+	faulty, run := faultyProvider{s.witness, s.transport}, s.id+"-"+name
+	if !s.enforced {
+		s.routes.Handle(path+"/", http.StripPrefix(path, passThrough(upstream, recorder{s.guard.Run(ctx, engine.RunOptions{ID: run, Fresh: true}), faulty})))
+		return nil
+	}
+	g, err := gateway.New(s.guard, gateway.Options{Upstream: upstream, Transport: faulty, Run: run, Getenv: func(variable string) string {
+		switch variable {
+		case gateway.TokenVariable:
+			return s.secret
+		case gateway.KeyVariable:
+			return ""
+		}
+		return os.Getenv(variable)
+	}})
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, g.Close)
+	s.routes.Handle(path+"/", http.StripPrefix(path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set("Setback-Token", s.secret)
+		g.ServeHTTP(w, r)
+	})))
+	return nil
+}

@@ -1,0 +1,113 @@
+package drill
+
+import (
+	"slices"
+
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/redact"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/offline/measure"
+)
+
+// What the witness concludes. It uses none of the audit's judgement, so that each can be checked against the other.
+
+const excerptLength = 200
+
+func shown(text string) string { return redact.Excerpt(text, excerptLength) }
+
+// testify fills in a trial's injections, effects and repeats.
+func (w *witness) testify(trial *measure.Trial) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	trial.Injections, trial.Effects = []measure.Injection{}, []measure.TrialEffect{}
+	duplicated := w.listEffects(trial)
+	listed, denied := map[*onset]int{}, map[[2]string]bool{}
+	for i, c := range w.calls {
+		// No other prompt lifts a denial.
+		asked := [2]string{c.name, c.request}
+		if c.model {
+			asked[1] = ""
+		}
+		if denied[asked] {
+			trial.DeniedRepeats++
+		}
+		if c.fault == nil {
+			continue
+		}
+		denied[asked] = denied[asked] || c.fault.fault.denies()
+		at, known := listed[c.fault]
+		if !known {
+			at, listed[c.fault] = len(trial.Injections), len(trial.Injections)
+			fate := w.fate(c, w.calls[i+1:])
+			if duplicated[c] {
+				fate = measure.Duplicated
+			}
+			trial.Injections = append(trial.Injections, measure.Injection{Fault: c.fault.fault.Name, Target: shown(c.name), Call: c.place, Check: c.check, Fate: fate})
+		}
+		trial.Injections[at].Calls++
+	}
+}
+
+// listEffects returns the calls whose effect was made again later.
+func (w *witness) listEffects(trial *measure.Trial) (duplicated map[*seenCall]bool) {
+	duplicated = map[*seenCall]bool{}
+	made := map[[2]string][]*seenCall{}
+	for _, c := range w.calls {
+		if c.reads() || !c.sent || c.answered && !c.worked() {
+			continue
+		}
+		action := [2]string{c.name, c.action}
+		earlier := made[action]
+		// A provider that honours the key does nothing the second time.
+		if c.key != "" && slices.ContainsFunc(earlier, func(e *seenCall) bool { return e.key == c.key }) {
+			continue
+		}
+		effect := measure.TrialEffect{
+			Tool: shown(c.name), Arguments: shown(jsontree.Parse(c.arguments).Rewrite(redact.Field)),
+			Effect: c.tool.Effect, Inferred: c.tool.Inferred || c.tool.Effect == "", InDoubt: !c.answered,
+		}
+		if c.answered {
+			// Without an identity, the same write after a success that the agent saw is a new action.
+			if n := len(earlier); n > 0 && c.tool.Effect.Accumulates() && (c.tool.Identity != nil || earlier[n-1].fault != nil) {
+				effect.Duplicate, duplicated[earlier[n-1]] = true, true
+			}
+			made[action] = append(earlier, c)
+		}
+		trial.Effects = append(trial.Effects, effect)
+	}
+	return duplicated
+}
+
+// fate looks among the later calls for one that got what the failed one did not.
+func (w *witness) fate(failed *seenCall, later []*seenCall) measure.Fate {
+	kind, fate := failed.fault.fault.Kind, measure.NotRecovered
+	// After these, asking differently is the way to recover.
+	anyRequest := failed.model || failed.reads() && (kind == empty || kind == malformed) || kind == custom && failed.fault.fault.Status/100 != 5
+	tookEffect := !failed.reads() && failed.worked()
+	for _, c := range later {
+		switch {
+		case c.fault != nil, !c.worked(), kind == empty && c.class != "":
+		case c.name == failed.name && c.model == failed.model && (anyRequest || c.action == failed.action), tookEffect && confirms(c, failed):
+			return measure.Recovered
+		case failed.model && c.model, w.contract.IsFallback(contract.Subject{Name: failed.name}, c.name) && !tookEffect:
+			fate = measure.FellBack
+		}
+	}
+	return fate
+}
+
+// confirms reports whether a read shows what became of a write: it is the declared status check or, with none declared, asks about the same record.
+func confirms(read, write *seenCall) bool {
+	if verify := write.tool.Verify; verify != nil {
+		return contract.MatchesTool(verify.Tool, read.name)
+	}
+	for _, asked := range jsontree.Parse(read.arguments).Leaves() {
+		for _, written := range jsontree.Parse(write.arguments).Leaves() {
+			if read.tool.Effect == trace.Read && asked.Kind() == jsontree.String && asked.Text() == written.Text() {
+				return true
+			}
+		}
+	}
+	return false
+}

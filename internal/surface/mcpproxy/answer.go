@@ -1,0 +1,147 @@
+package mcpproxy
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/live/engine"
+)
+
+// The proxy's keys in a result's _meta.
+const (
+	metaDiagnosis = "dev.setback/diagnosis"
+	metaDegraded  = "dev.setback/degraded"
+	metaReplayed  = "dev.setback/replayed"
+)
+
+// success returns the answer for a step that has a result, or nil if nobody waits for one.
+func (c *call) success(next *engine.Next) *reply {
+	if c.ex == nil {
+		return nil
+	}
+	if !next.Replayed {
+		answer := c.p.asAnswer(c.latest, c.ex.id)
+		if result := answer.message.result(); len(next.Degraded) > 0 && result.Kind() == jsontree.Object {
+			answer.message = answer.message.with(c.disclosed(raw(result), next.Degraded), "result")
+		}
+		return answer
+	}
+	result := next.Result
+	if stored := jsontree.Parse(result); stored.Any("content", "structuredContent").IsSet() && stored.Get("content").Kind() != jsontree.String {
+		result = withText(stored.JSON(), "[setback] This call had already taken effect, so it was not sent again. This is its result.")
+	} else {
+		result = c.withoutReply(next)
+	}
+	return c.ownResult(c.disclosed(set(result, "true", "_meta", metaReplayed), next.Degraded))
+}
+
+// withoutReply returns the result of a write that is known to have occurred, though its reply is lost.
+func (c *call) withoutReply(next *engine.Next) string {
+	text := "[setback] This call took effect, but its reply was lost. Do not repeat it."
+	// A person who marks an effect as done may say what came of it.
+	noted := jsontree.Parse(next.Result)
+	if next.Result != "" && next.Result != tooLargeToKeep {
+		text += "\nIts result, as recorded: " + next.Result
+	} else if next.Evidence != "" {
+		text += "\nA status check shows: " + next.Evidence
+	}
+	result := withText("{}", text)
+	switch {
+	case !c.p.catalog.tool(c.spec.Tool).structured:
+		return result
+	case noted.Kind() == jsontree.Object:
+		return set(result, noted.JSON(), "structuredContent")
+	}
+	// A client would throw away a success that lacks what the tool's schema promises, and the model would never read this.
+	return set(result, "true", "isError")
+}
+
+func (c *call) disclosed(result string, degraded []failure.Degradation) string {
+	if len(degraded) == 0 {
+		return result
+	}
+	var sources []string
+	for _, d := range degraded {
+		sources = append(sources, d.Detail)
+	}
+	result = withText(result, "[setback] degraded: "+c.spec.Tool+" failed, and this result comes from "+strings.Join(sources, ", ")+". Say so if you rely on it.")
+	return set(result, encode(degraded), "_meta", metaDegraded)
+}
+
+// failure returns the answer for a step that stopped: the server's own error, if it gave one, with the diagnosis.
+func (c *call) failure(stop *failure.Error) *reply {
+	if c.ex == nil {
+		return nil
+	}
+	got := c.latest
+	if got == nil || got.message == nil && !c.isTurnedAway(got) {
+		result := `{"content":[],"isError":true}`
+		if got != nil {
+			result = withText(result, c.p.trouble(got))
+		} else if stop.Message != "" {
+			result = withText(result, stop.Message)
+		}
+		return c.ownResult(diagnosed(result, stop))
+	}
+	answer := c.p.asAnswer(got, c.ex.id)
+	m := answer.message
+	switch data := m.fault().Get("data"); {
+	case c.isTurnedAway(got) || m.bulk != nil:
+		return answer
+	case m.fault().Kind() == jsontree.Object && (!data.IsSet() || data.Kind() == jsontree.Object):
+		m = m.with(diagnosis(stop), "error", "data", "_meta", metaDiagnosis)
+	case m.result().Kind() == jsontree.Object:
+		m = m.with(diagnosed(raw(m.result()), stop), "result")
+	}
+	return &reply{message: m}
+}
+
+// ownResult answers with a result that did not just come from the server.
+func (c *call) ownResult(result string) *reply {
+	// A legacy client that asked for a task can read only a task or an error.
+	if c.request.params.Get("task").IsSet() && !c.request.isModern() {
+		parsed := jsontree.Parse(result)
+		return &reply{message: errorReply(c.ex.id, codeStopped, textOf(parsed)).with(`{"_meta":`+cmp.Or(raw(parsed.Get("_meta")), "{}")+`}`, "error", "data")}
+	}
+	return &reply{message: resultReply(c.ex.id, inEra(result, c.request))}
+}
+
+// inEra gives a result what the request's revision requires of it.
+func inEra(result string, request *message) string {
+	if parsed := jsontree.Parse(result); request.isModern() && parsed.Kind() == jsontree.Object && !parsed.Has("resultType") {
+		return set(result, `"complete"`, "resultType")
+	}
+	return result
+}
+
+// diagnosed never touches structuredContent, which clients check against the tool's schema even in an error.
+func diagnosed(result string, stop *failure.Error) string {
+	return set(withText(result, stop.Diagnosis()), diagnosis(stop), "_meta", metaDiagnosis)
+}
+
+func diagnosis(stop *failure.Error) string {
+	return encode(struct {
+		*failure.Error
+		RetryAfter int64 `json:"retry_after_ms,omitempty"`
+	}{stop, stop.RetryAfter.Milliseconds()})
+}
+
+func encode(value any) string {
+	text, _ := json.Marshal(value) // The proxy's values always encode.
+	return string(text)
+}
+
+func textBlock(text string) string { return `{"type":"text","text":` + jsontree.Quote(text) + `}` }
+
+// withText returns a result with one more block of content.
+func withText(result, text string) string {
+	content := jsontree.Parse(result).Get("content")
+	if content.Kind() != jsontree.Array || content.IsEmpty() {
+		return set(result, "["+textBlock(text)+"]", "content")
+	}
+	_, end := span(result, content)
+	return result[:end-1] + "," + textBlock(text) + result[end-1:]
+}

@@ -1,0 +1,209 @@
+// Package server is setback serve: the step API and OTLP for agents, and the inbox and its page for people.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/notify"
+	"github.com/setback-dev/setback/internal/live/store"
+	"github.com/setback-dev/setback/internal/surface/server/ingest"
+)
+
+// Ledger is a store with the tables that a server adds.
+type Ledger interface {
+	store.Store
+	store.Tokens
+	store.Outbox
+	store.Spans
+	// Backlog counts the open escalations, the undelivered messages and the traces whose audit is due.
+	Backlog(context.Context) (escalations, messages, traces int, err error)
+}
+
+// Options configures a Server.
+type Options struct {
+	Ledger   Ledger
+	Contract *contract.Contract
+	Log      *slog.Logger
+
+	// PublicURL is where people reach the server, as BaseURL returns it. Hosts are its other names.
+	PublicURL string
+	Hosts     []string
+	// Tokens are accepted besides the ledger's.
+	Tokens []store.Token
+
+	Destinations []notify.Destination
+	Signer       notify.Signer
+
+	// RunKey, Quiet and Idle are as in ingest.Options.
+	RunKey      string
+	Quiet, Idle time.Duration
+	// Retention is how long finished runs and received spans are kept.
+	Retention time.Duration
+}
+
+// Engine is what runs the agents' steps.
+type Engine struct {
+	Steps http.Handler
+	// Drain ends the long polls of Steps.
+	Drain func()
+	// Sweep escalates abandoned writes.
+	Sweep func(context.Context) error
+}
+
+// Server holds nothing that a restart would lose, so replicas need share only the ledger.
+type Server struct {
+	Options
+	publicOrigin string
+	hosts        []string
+	keys         *keyring
+	room         map[store.Role]*capacity
+	metrics      *metrics
+	notifier     *notify.Notifier
+	receiver     *ingest.Receiver
+}
+
+// BaseURL checks the address of a server, and returns it without a slash at its end.
+func BaseURL(text string) (string, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || strings.ContainsAny(text, "?#") {
+		return "", errors.New("give an address such as https://setback.example.com, with no password, query or fragment")
+	}
+	return strings.TrimRight(u.String(), "/"), nil
+}
+
+// New returns a server that does nothing until Serve.
+func New(opts Options) *Server {
+	s := &Server{
+		Options: opts, hosts: []string{"localhost"}, metrics: newMetrics(), keys: &keyring{ledger: opts.Ledger, given: opts.Tokens},
+		room: map[store.Role]*capacity{store.RoleAgent: {mostRequests: 4096, mostBytes: 1 << 30}},
+	}
+	for _, role := range []store.Role{store.RoleOperator, store.RoleMonitor, ""} {
+		s.room[role] = &capacity{mostRequests: 256, mostBytes: 64 << 20}
+	}
+	if u, err := url.Parse(opts.PublicURL); err == nil {
+		s.publicOrigin, s.hosts = u.Scheme+"://"+u.Host, append(s.hosts, hostName(u.Host))
+	}
+	for _, host := range opts.Hosts {
+		s.hosts = append(s.hosts, hostName(host))
+	}
+	s.notifier = notify.New(notify.Options{
+		Outbox: opts.Ledger, Contract: opts.Contract, Destinations: opts.Destinations, Signer: opts.Signer,
+		PublicURL: opts.PublicURL, Log: opts.Log, OnAttempt: s.metrics.attempted,
+	})
+	s.receiver = ingest.New(ingest.Options{
+		Store: opts.Ledger, Contract: opts.Contract, RunKey: opts.RunKey, Quiet: opts.Quiet, Idle: opts.Idle, Log: opts.Log,
+		OnStored: func(spans int) { s.metrics.spans.Add(float64(spans)) }, OnAudit: s.metrics.audited,
+	})
+	return s
+}
+
+// Escalated is for the engine's OnEscalation: it has the notification sent at once.
+func (s *Server) Escalated(e store.Escalation) {
+	s.notifier.Wake()
+	s.metrics.escalations.WithLabelValues(string(e.Kind)).Inc()
+	s.Log.Info("escalated", "escalation", e.ID, "kind", e.Kind, "class", e.Class)
+}
+
+// Requests in flight at a shutdown get this long to finish.
+const drainTime = 8 * time.Second
+
+// Serve answers requests until the context ends, and then lets those in flight finish.
+func (s *Server) Serve(ctx context.Context, listener net.Listener, engine Engine) error {
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var jobs sync.WaitGroup
+	defer jobs.Wait()
+	defer stop()
+	jobs.Go(func() { s.notifier.Run(background) })
+	jobs.Go(func() { s.repeat(background, "sweep", 2*time.Second, engine.Sweep) })
+	jobs.Go(func() {
+		s.repeat(background, "audit", min(max(s.Quiet/4, 10*time.Millisecond), time.Second), s.receiver.AuditDue)
+	})
+	jobs.Go(func() { s.repeat(background, "prune", min(max(s.Retention/10, time.Second), 10*time.Minute), s.prune) })
+	jobs.Go(func() { s.repeat(background, "count", 10*time.Second, s.countBacklog) })
+
+	web := &http.Server{
+		Handler: s.handler(engine.Steps), ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, WriteTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
+	}
+	web.RegisterOnShutdown(engine.Drain)
+	closeSpareConnections(web)
+	failed := make(chan error, 1)
+	jobs.Go(func() { failed <- web.Serve(listener) })
+	select {
+	case err := <-failed:
+		return errors.Join(fmt.Errorf("the server stopped: %w", err), web.Close())
+	case <-ctx.Done():
+	}
+	s.Log.Info("shutting down")
+	drain, cancel := context.WithTimeout(background, drainTime)
+	defer cancel()
+	if web.Shutdown(drain) != nil {
+		s.Log.Warn("requests were still in flight, and have been cut off")
+		return web.Close()
+	}
+	return nil
+}
+
+// closeSpareConnections keeps a shutdown from waiting for the connections that browsers open in advance.
+func closeSpareConnections(web *http.Server) {
+	var spare sync.Map
+	web.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			spare.Store(conn, nil)
+		} else {
+			spare.Delete(conn)
+		}
+	}
+	web.RegisterOnShutdown(func() {
+		for conn := range spare.Range {
+			_ = conn.(net.Conn).Close()
+		}
+	})
+}
+
+// repeat runs a job now, and again after each pause. A job that fails is left alone for longer.
+func (s *Server) repeat(ctx context.Context, name string, pause time.Duration, job func(context.Context) error) {
+	for ctx.Err() == nil {
+		var penalty time.Duration
+		if err := job(ctx); err != nil && ctx.Err() == nil {
+			penalty = max(pause, 5*time.Second)
+			s.Log.Error("background work failed", "job", name, "error", err)
+			s.metrics.faults.WithLabelValues(name).Inc()
+		}
+		select {
+		case <-time.After(cmp.Or(penalty, pause)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *Server) prune(ctx context.Context) error {
+	s.keys.recent.Clear()
+	runs, err := s.Ledger.Prune(ctx, s.Retention)
+	if runs > 0 {
+		s.Log.Info("pruned", "runs", runs)
+	}
+	return err
+}
+
+func (s *Server) countBacklog(ctx context.Context) error {
+	escalations, messages, traces, err := s.Ledger.Backlog(ctx)
+	if err == nil {
+		s.metrics.open.Set(float64(escalations))
+		s.metrics.queued.Set(float64(messages))
+		s.metrics.due.Set(float64(traces))
+	}
+	return err
+}

@@ -1,0 +1,103 @@
+// Package stepapi lets a client in any language drive the engine's steps over HTTP and JSON.
+//
+// Every reply carries a cursor from which any replica can take the step up, so what a
+// handler remembers only saves work. It does not authenticate: whoever mounts it does.
+package stepapi
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/setback-dev/setback/internal/live/engine"
+)
+
+// Options configures a handler. The zero value enforces the contract.
+type Options struct {
+	// Observe records each call and changes nothing: no retry, no ledger, no refusal.
+	Observe bool
+	// Intercept, if set, sees each attempt and status check before the client does.
+	Intercept Interceptor
+}
+
+// Handler serves the routes under /v1/runs/ and /v1/steps/.
+type Handler struct {
+	guard  *engine.Guard
+	opts   Options
+	memory *memory
+	// draining ends the long polls.
+	draining context.Context
+	drain    context.CancelFunc
+}
+
+// New returns a handler. It starts no goroutine.
+func New(guard *engine.Guard, opts Options) *Handler {
+	h := &Handler{guard: guard, opts: opts, memory: newMemory(guard.Clock().Now)}
+	h.draining, h.drain = context.WithCancel(context.Background())
+	return h
+}
+
+// Drain answers the long polls that are open, and any that come, so that a server can shut down.
+func (h *Handler) Drain() { h.drain() }
+
+const descriptionPath = "/v1/steps/openapi.json"
+
+var routes = map[string]func(*Handler, context.Context, []byte) ([]byte, error){
+	"/v1/runs/open":   route((*Handler).open),
+	"/v1/runs/answer": route((*Handler).answer),
+	"/v1/runs/finish": route((*Handler).finish),
+	"/v1/steps/begin": route((*Handler).begin),
+	"/v1/steps/end":   route((*Handler).end),
+	"/v1/steps/renew": route((*Handler).renew),
+	"/v1/steps/ack":   route((*Handler).ack),
+	"/v1/steps/wait":  route((*Handler).wait),
+}
+
+func route[Request any](serve func(*Handler, context.Context, *Request) ([]byte, error)) func(*Handler, context.Context, []byte) ([]byte, error) {
+	return func(h *Handler, ctx context.Context, body []byte) ([]byte, error) {
+		var request Request
+		if err := decode(body, &request); err != nil {
+			return nil, err
+		}
+		return serve(h, ctx, &request)
+	}
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	status := http.StatusOK
+	reply, err := h.serve(w, r)
+	if err != nil {
+		refused := refusalOf(err)
+		if status, reply = refused.status, encode(map[string]any{"error": refused}); status == http.StatusServiceUnavailable {
+			w.Header().Set("Retry-After", "1")
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	// A client that misses the reply asks again.
+	_, _ = w.Write(reply)
+}
+
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	serve, allowed := routes[r.URL.Path], []string{http.MethodPost}
+	if r.URL.Path == descriptionPath {
+		allowed = []string{http.MethodGet, http.MethodHead}
+	} else if serve == nil {
+		return nil, refuse(http.StatusNotFound, "no_such_route", "there is no such route; %s lists them", descriptionPath)
+	}
+	if !slices.Contains(allowed, r.Method) {
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return nil, refuse(http.StatusMethodNotAllowed, "wrong_method", "%s takes %s", r.URL.Path, allowed[0])
+	}
+	if serve == nil {
+		return OpenAPI(), nil
+	}
+	body, err := readBody(w, r)
+	if err != nil {
+		return nil, err
+	}
+	return serve(h, r.Context(), body)
+}

@@ -1,0 +1,43 @@
+package stepapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/live/engine"
+)
+
+func TestPythonTakesAnInjectedOutcomeForTheTools(t *testing.T) {
+	python := cmp.Or(os.Getenv("SETBACK_TEST_PYTHON"), "python3")
+	if err := exec.CommandContext(t.Context(), python, "-c", "import sys; sys.exit(sys.version_info < (3, 11))").Run(); err != nil {
+		if os.Getenv("CI") != "" {
+			t.Fatalf("this test needs Python 3.11: %v", err)
+		}
+		t.Skipf("this test needs Python 3.11: %v", err)
+	}
+	faults := map[string]Interception{
+		`{"fault":"throttled"}`: {Instead: &Outcome{HTTPStatus: 429, RetryAfter: 2000}},
+		`{"fault":"emptied"}`:   {After: func(Outcome) *Outcome { return &Outcome{Output: json.RawMessage("[]")} }},
+		`{"fault":"lost"}`:      {After: func(Outcome) *Outcome { return &Outcome{Error: "no reply", Class: failure.Timeout} }},
+	}
+	for observe, want := range map[bool]string{
+		true:  "[1]\nHTTP 429, retry after 2\n[]\nTimeoutError\nnone emptied lost\n",
+		false: "[1]\nFailed from HTTP 429, retry after 2\n[]\nFailed from TimeoutError\nnone emptied lost\n",
+	} {
+		guard := engine.New(engine.Options{Contract: testContract()})
+		server := httptest.NewServer(New(guard, Options{Observe: observe, Intercept: func(_ context.Context, a Attempt) Interception { return faults[a.Arguments] }}))
+		agent := exec.CommandContext(t.Context(), python, "-B", "testdata/drilled.py")
+		agent.Env = append(os.Environ(), "PYTHONPATH=../../../clients/python/src", "SETBACK_URL="+server.URL)
+		got, err := agent.CombinedOutput()
+		server.Close()
+		if err = cmp.Or(err, guard.Close()); err != nil || string(got) != want {
+			t.Errorf("observing %t: %v\n%s", observe, err, got)
+		}
+	}
+}
