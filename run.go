@@ -88,7 +88,7 @@ type Effect struct {
 	Cleanup string
 }
 
-func publicEffects(made []store.Made) (effects []Effect) {
+func publicEffects(made []store.EffectSummary) (effects []Effect) {
 	for _, m := range made {
 		effects = append(effects, Effect(m))
 	}

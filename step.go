@@ -133,7 +133,7 @@ func Do[In, Out any](ctx context.Context, run *Run, id string, step Step[In, Out
 		return Result[Out]{}, fmt.Errorf("setback: the effect of %s is %q, and not read, idempotent, write or irreversible", step.Tool, step.Effect)
 	}
 	d := &doing[In, Out]{step: step, in: in}
-	call := engine.Call{ID: id, Tool: step.Tool, Input: &d.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel, ByFunction: true, Decodes: true, Checks: step.Verify != nil}
+	call := engine.StepSpec{ID: id, Tool: step.Tool, Input: &d.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel, ByFunction: true, Decodes: true, Checks: step.Verify != nil}
 	driver := engine.Driver{Send: d.send}
 	if len(step.Fallbacks) > 0 {
 		call.Tools = slices.Collect(maps.Keys(step.Fallbacks))

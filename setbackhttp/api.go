@@ -128,8 +128,8 @@ func (t *Transport) describe(req *http.Request) Step {
 	return Step{}
 }
 
-func (t *Transport) call(req *http.Request, body []byte, step Step) (engine.Call, error) {
-	call := engine.Call{
+func (t *Transport) call(req *http.Request, body []byte, step Step) (engine.StepSpec, error) {
+	call := engine.StepSpec{
 		ID: step.ID, Tool: cmp.Or(step.Tool, apiTool(req)), Effect: cmp.Or(trace.ToolEffect(step.Effect), apiEffect(req.Method)),
 		Key: req.Header.Get(t.options.KeyHeader), Keep: step.Keep, Tools: t.tools,
 		Dependency: func(tool string) string { return req.URL.Host + " " + tool },

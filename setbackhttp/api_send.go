@@ -27,7 +27,7 @@ type apiExchange struct {
 	*Transport
 	request *http.Request
 	body    []byte
-	call    engine.Call
+	call    engine.StepSpec
 	stream  bool
 
 	attempts int

@@ -138,7 +138,7 @@ func (t *turn) task() string {
 func (t *turn) prepare(ctx context.Context, run *engine.Run, n names) (err error) {
 	const mostCutChecks = 3
 	opts := &t.worker.opts
-	call := engine.Call{
+	call := engine.StepSpec{
 		ID: n.Step, Numbered: n.Life != "", Life: n.Life,
 		Tool: t.info.ActivityType.Name, Tools: slices.Collect(maps.Keys(opts.Fallbacks)), Earlier: t.carried.Sent + t.lost,
 		ByFunction: true, Checks: opts.Verify != nil && t.carried.CutChecks < mostCutChecks,

@@ -29,8 +29,8 @@ func (c *Contract) Writes() (writes []Write) {
 	return writes
 }
 
-// Hurried returns the contract with its backoff divided by speed. Limits, cool-downs and settle_after stay as they are.
-func (c *Contract) Hurried(speed float64) *Contract {
+// WithFasterBackoff returns the contract with its backoff divided by speed. Limits, cool-downs and settle_after stay as they are.
+func (c *Contract) WithFasterBackoff(speed float64) *Contract {
 	if speed == 1 {
 		return c
 	}

@@ -52,8 +52,8 @@ func (c *Contract) Delay(s *Situation, asked time.Duration, jitter float64) time
 	return max(time.Duration(delay*(1-jitter/2)), asked+time.Duration(min(initial, float64(asked)/10)*jitter))
 }
 
-// Trips reports whether a failure suggests that the dependency is down. One that limits its callers is not.
-func (c *Contract) Trips(class failure.Class) bool {
+// OpensBreaker reports whether a failure suggests that the dependency is down. One that limits its callers is not.
+func (c *Contract) OpensBreaker(class failure.Class) bool {
 	return c.Retry(class) == failure.RetryAfterDelay && class != failure.RateLimited
 }
 

@@ -117,7 +117,7 @@ func TestClassifyConditions(t *testing.T) {
 }
 
 func TestUnseenTools(t *testing.T) {
-	got := parse(t, "tools:\n- {match: 'get_*'}\n- {match: by_postage}").Unseen([]string{"get_dock", "buy_postage"})
+	got := parse(t, "tools:\n- {match: 'get_*'}\n- {match: by_postage}").UncalledTools([]string{"get_dock", "buy_postage"})
 	if want := []string{`c.yaml:3: no run calls a tool named "by_postage"`}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -94,8 +94,8 @@ func (c *Contract) validate() error {
 
 func (l classList) isEmptied() bool { return l != nil && len(l) == 0 }
 
-// Unseen warns of each tool that the contract's rules name and no run called.
-func (c *Contract) Unseen(seen []string) (warnings []string) {
+// UncalledTools warns of each tool that the contract's rules name and no run called.
+func (c *Contract) UncalledTools(seen []string) (warnings []string) {
 	check := func(pattern string, at yamlform.Place) {
 		if pattern != "" && !slices.ContainsFunc(seen, func(tool string) bool { return MatchesTool(pattern, tool) }) {
 			warnings = append(warnings, at.Errorf("no run calls a tool named %q", pattern).Error())

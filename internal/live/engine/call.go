@@ -8,8 +8,8 @@ import (
 	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
-// Call is a step, as its caller asks for it.
-type Call struct {
+// StepSpec is a step, as its caller asks for it.
+type StepSpec struct {
 	// ID names the step within its parent. Without one, the step is known by its tool and arguments.
 	ID string
 	// Numbered means that the surface made ID from the arguments, so a rerun may give the same write another.

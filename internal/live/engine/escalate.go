@@ -122,7 +122,7 @@ func (s *Step) escalate(kind store.Kind, f *failure.Error, sit *contract.Situati
 func (s *Step) tell(e *store.Escalation, after string) {
 	record, _ := json.Marshal(struct {
 		failure.Record
-		Effects []store.Made `json:"effects,omitempty"`
+		Effects []store.EffectSummary `json:"effects,omitempty"`
 	}{e.Brief.Record, e.Brief.Effects})
 	s.run.emit(&trace.Event{Type: trace.Escalation, Text: e.Brief.Summary, Detail: &trace.Detail{
 		After: after, Step: cmp.Or(s.label, s.tool), Needs: e.Brief.Needs, Record: string(record),

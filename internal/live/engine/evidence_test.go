@@ -49,7 +49,7 @@ func TestAFunctionsRefusalIsCheckedBeforeAResend(t *testing.T) {
 
 func TestAnUndescribedToolIsHeldOnlyAfterALostReply(t *testing.T) {
 	b := newBench(t, "")
-	call := engine.Call{Tool: "deploy", Arguments: `{"password":"hunter2-hunter2"}`, ByModel: true}
+	call := engine.StepSpec{Tool: "deploy", Arguments: `{"password":"hunter2-hunter2"}`, ByModel: true}
 	for _, answer := range []engine.Outcome{gives("done"), says("timed out"), gives("done"), unanswered} {
 		_, sent := b.do(call, answer)
 		want(t, "attempts after an answer", len(sent), 1)
@@ -66,7 +66,7 @@ func TestAnUndescribedToolIsHeldOnlyAfterALostReply(t *testing.T) {
 	_, sent := b.do(call, gives("done"))
 	want(t, "attempts after a person's word", len(sent), 1)
 
-	for _, read := range []engine.Call{{Tool: "list_files", ByModel: true}, {Tool: "list_users", ByModel: true, MayWrite: true}} {
+	for _, read := range []engine.StepSpec{{Tool: "list_files", ByModel: true}, {Tool: "list_users", ByModel: true, MayWrite: true}} {
 		b.do(read, unanswered)
 		_, sent = b.do(read, gives("a"))
 		want(t, read.Tool+" is held", len(sent) == 0, read.MayWrite)
@@ -128,7 +128,7 @@ func TestAParentsRetryReplaysWritesThatHaveNoId(t *testing.T) {
 func TestAnObservedRepeatIsJudgedByItsErrorsWords(t *testing.T) {
 	for words, unsafe := range map[string]bool{"rate limit exceeded": false, "sent, but the receipt failed: rate limit exceeded": true} {
 		b := newBench(t, "tools: [{match: pay, effect: irreversible}]")
-		call := engine.Call{Tool: "pay", Arguments: `{"order":1}`, ByModel: true}
+		call := engine.StepSpec{Tool: "pay", Arguments: `{"order":1}`, ByModel: true}
 		b.run.Observe(call, b.clock.Now(), says(words))
 		b.run.Observe(call, b.clock.Now(), gives("paid"))
 		b.run.Finish(ctx, engine.Ending{})

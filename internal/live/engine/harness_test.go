@@ -68,7 +68,7 @@ func (b *bench) restart() {
 func (b *bench) sleep(d time.Duration) { _ = b.clock.Sleep(ctx, d) }
 
 // do drives a call. The outcomes answer attempts and status checks in turn, and the last one repeats.
-func (b *bench) do(call engine.Call, outcomes ...engine.Outcome) (next engine.Next, sent []engine.Next) {
+func (b *bench) do(call engine.StepSpec, outcomes ...engine.Outcome) (next engine.Next, sent []engine.Next) {
 	next = b.run.Step(ctx, call).Drive(ctx, engine.Driver{Send: func(_ context.Context, n *engine.Next) engine.Outcome {
 		sent = append(sent, *n)
 		b.sleep(10 * time.Millisecond)

@@ -15,7 +15,7 @@ func TestAnApproverSeesAllButTheSecrets(t *testing.T) {
 	b := newBench(t, `tools: [{match: pay, effect: irreversible, approval_when: "true"}]`)
 	padding := strings.Repeat(" ", 100_000)
 	needed := `{"token":"USDC","sql":"select 1` + padding + `; delete from payees;` + padding + `",`
-	b.do(engine.Call{Tool: "pay", Arguments: needed + `"credentials":{"value":"madeUp"}}`}, engine.Outcome{})
+	b.do(engine.StepSpec{Tool: "pay", Arguments: needed + `"credentials":{"value":"madeUp"}}`}, engine.Outcome{})
 	shown := b.open()[0].Brief.Arguments
 	if !strings.HasPrefix(shown, needed) || strings.Contains(shown+b.trace.String(), "madeUp") {
 		t.Errorf("shown %s", strings.Join(strings.Fields(shown), " "))
@@ -29,7 +29,7 @@ func TestEmittedSpansAreMasked(t *testing.T) {
 		Contract: b.contract, Store: b.store, Clock: b.clock, Tracer: sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder)),
 	})
 	b.run = guard.Run(ctx, engine.RunOptions{ID: "charge " + card})
-	b.do(engine.Call{ID: "check " + card, Tool: "GET /cards/" + card}, engine.Outcome{Failed: true, HTTPStatus: 403, Error: "no access to " + card})
+	b.do(engine.StepSpec{ID: "check " + card, Tool: "GET /cards/" + card}, engine.Outcome{Failed: true, HTTPStatus: 403, Error: "no access to " + card})
 	if len(recorder.Ended()) != 2 {
 		t.Fatalf("%d spans", len(recorder.Ended()))
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // nest drives a step whose function is body.
-func (b *bench) nest(ctx context.Context, call engine.Call, body func(context.Context) engine.Outcome) engine.Next {
+func (b *bench) nest(ctx context.Context, call engine.StepSpec, body func(context.Context) engine.Outcome) engine.Next {
 	return b.run.Step(ctx, call).Drive(ctx, engine.Driver{Send: func(ctx context.Context, _ *engine.Next) engine.Outcome { return body(ctx) }})
 }
 

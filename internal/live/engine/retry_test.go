@@ -20,8 +20,8 @@ tools: [{match: "search*", effect: read}]
 fallback_rules: [{from: search, to: search_cache}, {from: search, to: search_web}]
 `
 
-func read(id string, tools ...string) engine.Call {
-	return engine.Call{ID: id, Tool: "search", Arguments: `{"q":"` + id + `"}`, Tools: tools}
+func read(id string, tools ...string) engine.StepSpec {
+	return engine.StepSpec{ID: id, Tool: "search", Arguments: `{"q":"` + id + `"}`, Tools: tools}
 }
 
 func toolsOf(sent []engine.Next) string {
@@ -116,7 +116,7 @@ func TestADenialIsSentOnceUntilSomethingChanges(t *testing.T) {
 	lifts := map[string]func(*bench){
 		"the cool-down": func(b *bench) { b.sleep(30 * time.Second) },
 		"a person":      func(b *bench) { b.decide(b.open()[0].ID, store.Retry, "") },
-		"a write":       func(b *bench) { b.do(engine.Call{ID: "grant", Tool: "grant", Effect: trace.Write}, gives("{}")) },
+		"a write":       func(b *bench) { b.do(engine.StepSpec{ID: "grant", Tool: "grant", Effect: trace.Write}, gives("{}")) },
 	}
 	for name, lift := range lifts {
 		for _, byModel := range []bool{false, true} {
@@ -141,7 +141,7 @@ func TestADenialIsSentOnceUntilSomethingChanges(t *testing.T) {
 
 func TestAToolThatNobodyDescribedIsLeftAlone(t *testing.T) {
 	b := newBench(t, "")
-	call := engine.Call{Tool: "get_inbox", Arguments: "{}", ByModel: true}
+	call := engine.StepSpec{Tool: "get_inbox", Arguments: "{}", ByModel: true}
 	for range 5 {
 		next, sent := b.do(call, gives("[]"))
 		want(t, "an empty result", []int{int(next.Action), len(sent)}, []int{int(engine.Done), 1})
@@ -158,7 +158,7 @@ func TestAToolThatNobodyDescribedIsLeftAlone(t *testing.T) {
 
 func TestAModelGetsItsMistakeBackAndItsCorrectionCounts(t *testing.T) {
 	b := newBench(t, "tools: [{match: get_order, effect: read}]")
-	call := engine.Call{ID: "call_1", Tool: "get_order", Arguments: `{"order_id":"47"}`, ByModel: true}
+	call := engine.StepSpec{ID: "call_1", Tool: "get_order", Arguments: `{"order_id":"47"}`, ByModel: true}
 	next, _ := b.do(call, gives(`{"error":"order 47 not found"}`))
 	want(t, "record", stopped(t, next).Record, failure.Record{Location: failure.LocationTool, Effect: failure.EffectNotOccurred, Retry: failure.RetryAfterChange, Next: failure.NextRetry})
 	call.ID = "call_2"
@@ -178,7 +178,7 @@ func TestAProgramsResultIsNotSecondGuessed(t *testing.T) {
 		want(t, output, next.Action, engine.Done)
 	}
 	want(t, "failures in the audit", len(b.audit()[0].Failures), 0)
-	next, _ := b.do(engine.Call{ID: "w", Tool: "search_web"}, gives(`{"score":0.1}`))
+	next, _ := b.do(engine.StepSpec{ID: "w", Tool: "search_web"}, gives(`{"score":0.1}`))
 	want(t, "by a rule", stopped(t, next).Class, failure.LowConfidenceRetrieval)
 }
 
@@ -200,7 +200,7 @@ func TestAPersonIsToldInTimeThoughAnAttemptHangs(t *testing.T) {
 
 func TestARequiredStepFailsClosed(t *testing.T) {
 	b := newBench(t, searching+"fail_closed_rules: [{required_step: search}]")
-	write := engine.Call{ID: "first", Tool: "pay", Effect: trace.Write, Arguments: "1"}
+	write := engine.StepSpec{ID: "first", Tool: "pay", Effect: trace.Write, Arguments: "1"}
 	b.do(write, gives("paid"))
 	b.do(read("policy"), fails(failure.AuthenticationFailed))
 	next, _ := b.do(write, gives("never"))
@@ -242,13 +242,13 @@ func TestTheRunsCostIsCapped(t *testing.T) {
 
 func TestAModelFallsBackOnceItsRetriesAreSpent(t *testing.T) {
 	b, down := newBench(t, "fallback_rules: [{from: small, to: large, allowed_when: [budget_exhausted]}]"), fails(failure.Timeout)
-	_, sent := b.do(engine.Call{ID: "a", Tool: "small", Model: true, Tools: []string{"large"}}, down, down, down, down, gives("answer"))
+	_, sent := b.do(engine.StepSpec{ID: "a", Tool: "small", Model: true, Tools: []string{"large"}}, down, down, down, down, gives("answer"))
 	want(t, "attempts", toolsOf(sent), "small small small small large")
 	b.wantNoFinding()
 }
 
 func TestAWriteFromBeforeACrashIsNotTakenForFailingOpen(t *testing.T) {
-	b, write := newBench(t, searching+"fail_closed_rules: [{required_step: search}]"), engine.Call{ID: "pay", Tool: "pay", Effect: trace.Write}
+	b, write := newBench(t, searching+"fail_closed_rules: [{required_step: search}]"), engine.StepSpec{ID: "pay", Tool: "pay", Effect: trace.Write}
 	b.run.Step(ctx, write).Begin(ctx)
 	b.kill()
 	b.sleep(time.Minute)

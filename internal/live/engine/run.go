@@ -215,7 +215,7 @@ func (r *Run) noteEffect(e *store.Effect) {
 }
 
 // made lists what the run has done to the world, or may have.
-func (r *Run) made() (list []store.Made) {
+func (r *Run) made() (list []store.EffectSummary) {
 	for i := range r.effects {
 		e := &r.effects[i]
 		if e.State == failure.EffectNotOccurred || r.guard.profile(e.Via, false).tool.Effect == trace.Read {
@@ -225,16 +225,16 @@ func (r *Run) made() (list []store.Made) {
 		if state == store.Pending {
 			state = failure.EffectUnknown
 		}
-		list = append(list, store.Made{Step: e.Step, Tool: e.Via, Arguments: e.Arguments, Effect: state, Cleanup: e.Cleanup})
+		list = append(list, store.EffectSummary{Step: e.Step, Tool: e.Via, Arguments: e.Arguments, Effect: state, Cleanup: e.Cleanup})
 	}
 	// A tool that nobody described is not in the ledger, but a person should still hear of it.
 	for _, tool := range r.unledgered {
-		list = append(list, store.Made{Tool: tool, Effect: failure.EffectOccurred})
+		list = append(list, store.EffectSummary{Tool: tool, Effect: failure.EffectOccurred})
 	}
 	if r.tracker != nil {
 		for _, e := range r.tracker.Effects {
 			if s := e.Call; s.Call.Effect == "" && e.Effect != failure.EffectNotOccurred {
-				list = append(list, store.Made{Step: s.Call.Step, Tool: s.Call.Name, Effect: e.Effect})
+				list = append(list, store.EffectSummary{Step: s.Call.Step, Tool: s.Call.Name, Effect: e.Effect})
 			}
 		}
 	}
@@ -294,7 +294,7 @@ type Report struct {
 	StopReason failure.StopReason
 	// Open has the steps that stopped and have not succeeded since.
 	Open    []*failure.Error
-	Effects []store.Made
+	Effects []store.EffectSummary
 	Cost    float64
 }
 
@@ -365,7 +365,7 @@ func (r *Run) conclude(ending Ending) Report {
 }
 
 // Observe records a call that the engine had no say in.
-func (r *Run) Observe(call Call, started time.Time, o Outcome) {
+func (r *Run) Observe(call StepSpec, started time.Time, o Outcome) {
 	s := r.Step(context.Background(), call)
 	s.sent = started
 	r.mu.Lock()

@@ -148,7 +148,7 @@ func (w *world) apply(n int, next *engine.Next) {
 type crash struct{}
 
 func (w *world) step(n int, tool string) (next engine.Next) {
-	call := engine.Call{ID: fmt.Sprint("step", n), Tool: tool, Arguments: fmt.Sprintf(`{"n":%d}`, n), Tools: slices.Concat(readTools, writeTools, []string{"status"})}
+	call := engine.StepSpec{ID: fmt.Sprint("step", n), Tool: tool, Arguments: fmt.Sprintf(`{"n":%d}`, n), Tools: slices.Concat(readTools, writeTools, []string{"status"})}
 	if slices.Contains(models, tool) {
 		call.Model, call.Tools = true, models
 		call.Changes = []failure.Decision{failure.ReduceContext, failure.MutatePrompt, failure.EscalateModel, failure.DecomposeTask}
@@ -187,7 +187,7 @@ func (w *world) change(step *engine.Step, next *engine.Next) engine.Next {
 		return step.Changed(ctx, engine.Revision{Hash: fmt.Sprint("revision", w.seen[string(next.Decision)], next.Decision), Note: "changed", Last: chance(w.t, 40, "last")})
 	}
 	inner := step.Context(ctx)
-	part := w.run.Step(inner, engine.Call{ID: "part", Tool: next.Tool, Model: true, Hash: "part", Quiet: true, MaxAttempts: 3})
+	part := w.run.Step(inner, engine.StepSpec{ID: "part", Tool: next.Tool, Model: true, Hash: "part", Quiet: true, MaxAttempts: 3})
 	if part.Drive(inner, engine.Driver{Send: func(context.Context, *engine.Next) engine.Outcome {
 		if w.sleep(time.Second); chance(w.t, 40, "part fails") {
 			return fails(failure.Timeout)

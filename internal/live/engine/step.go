@@ -26,7 +26,7 @@ const maxDepth = 32
 type Step struct {
 	run    *Run
 	parent *Step
-	call   Call
+	call   StepSpec
 	depth  int
 
 	// tool is where attempts go now, and spec what is known of it.
@@ -98,7 +98,7 @@ type attempt struct {
 type stepKey struct{}
 
 // Step prepares a step. If ctx comes from another step of the run, this one is nested in it.
-func (r *Run) Step(ctx context.Context, call Call) *Step {
+func (r *Run) Step(ctx context.Context, call StepSpec) *Step {
 	s := &Step{run: r, call: call, tool: call.Tool, spec: r.guard.profile(call.Tool, call.Model)}
 	if parent, _ := ctx.Value(stepKey{}).(*Step); parent != nil && parent.run == r {
 		s.parent, s.depth = parent, parent.depth+1
@@ -198,7 +198,7 @@ func (s *Step) End(ctx context.Context, o Outcome) Next {
 		step := s.describe(&o)
 		// Whatever the caller's own context did says nothing about the dependency.
 		if s.effect() != "" && ctx.Err() == nil && s.latest.nested == nil && step.Class != failure.Cancelled {
-			if g.contract.Trips(step.Class) {
+			if g.contract.OpensBreaker(step.Class) {
 				g.breakers.failed(s.dependency(s.tool), step.Class, g.clock.Now())
 			} else if !g.breakers.calm() {
 				g.breakers.answered(s.dependency(s.tool))

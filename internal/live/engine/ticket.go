@@ -73,7 +73,7 @@ func (g *Guard) effectOf(ctx context.Context, t *ticket, caller store.Caller) (s
 
 // Adopt takes over a step that another process began. If an attempt or a status check was out, End
 // reports it; otherwise End and Begin both begin the step again.
-func (r *Run) Adopt(ctx context.Context, call Call, text string) (*Step, error) {
+func (r *Run) Adopt(ctx context.Context, call StepSpec, text string) (*Step, error) {
 	t, err := readTicket(text)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 // stepOf stands in for the step of an episode, which may be busy in its own goroutine, or gone.
 func (r *Run) stepOf(e *episode.Episode) *Step {
 	latest := e.Latest()
-	call := Call{Tool: latest.Call.Name, Model: latest.Subject.Model, Effect: latest.Call.Effect, Arguments: latest.Call.Arguments, Hash: latest.Call.ArgumentsHash}
+	call := StepSpec{Tool: latest.Call.Name, Model: latest.Subject.Model, Effect: latest.Call.Effect, Arguments: latest.Call.Arguments, Hash: latest.Call.ArgumentsHash}
 	s := r.Step(context.Background(), call)
 	s.expand()
 	s.label, s.episode, s.latest.step, s.attempts = latest.Call.Step, e, latest, len(e.Points)

@@ -121,7 +121,7 @@ func (s *Step) startCheck(ctx context.Context) Next {
 	if err != nil {
 		return s.inconclusive(ctx, "The status check's arguments are not JSON: "+masked(err.Error())+".")
 	}
-	check := r.Step(context.Background(), Call{Tool: verify.Tool, Arguments: string(encoded), Quiet: true, Dependency: s.call.Dependency})
+	check := r.Step(context.Background(), StepSpec{Tool: verify.Tool, Arguments: string(encoded), Quiet: true, Dependency: s.call.Dependency})
 	check.spec = &profile{tool: check.spec.tool}
 	if check.spec.tool.Effect = trace.Read; s.call.Patience > 0 {
 		check.call.Patience = max(s.call.Patience-s.sent.Sub(s.began), 1)

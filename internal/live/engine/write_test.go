@@ -33,8 +33,8 @@ tools:
 fallback_rules: [{from: bare, to: keyed}, {from: workflow, to: keyed}]
 `
 
-func pay(id, tool, arguments string) engine.Call {
-	return engine.Call{ID: id, Tool: tool, Arguments: arguments, Tools: []string{"*"}}
+func pay(id, tool, arguments string) engine.StepSpec {
+	return engine.StepSpec{ID: id, Tool: tool, Arguments: arguments, Tools: []string{"*"}}
 }
 
 var lost = fails(failure.Timeout)
@@ -158,7 +158,7 @@ func TestALateReplySettlesAWrite(t *testing.T) {
 
 func TestWhichCallsAreOneAction(t *testing.T) {
 	for name, c := range map[string]struct {
-		first, second engine.Call
+		first, second engine.StepSpec
 		otherRun      bool
 		wait          time.Duration
 		want          string
@@ -216,7 +216,7 @@ func TestAModelCannotRewordItsWayPastALostWrite(t *testing.T) {
 
 func TestApproval(t *testing.T) {
 	b, call := newBench(t, paying), pay("a", "large", `{"amount":900}`)
-	held := func(call engine.Call) *failure.Error {
+	held := func(call engine.StepSpec) *failure.Error {
 		t.Helper()
 		next, sent := b.do(call, gives("never"))
 		want(t, "attempts", len(sent), 0)
@@ -341,7 +341,7 @@ func TestAFallbackIsTheSameActionThoughNobodyDescribedIt(t *testing.T) {
 
 func TestAWriteThatAnotherStepLostStaysDoneForThisOne(t *testing.T) {
 	b := newBench(t, strings.Replace(paying, "identity: {arguments: [order], window: 24h}", "", 1))
-	b.do(engine.Call{ID: "a", Tool: "verified", Arguments: `{"order":1}`}, lost)
+	b.do(engine.StepSpec{ID: "a", Tool: "verified", Arguments: `{"order":1}`}, lost)
 	repeat := pay("b", "verified", `{"order":1}`)
 	_, sent := b.do(repeat, gives(`{"state":"paid"}`))
 	want(t, "calls", toolsOf(sent), "status")

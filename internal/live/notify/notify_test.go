@@ -249,7 +249,7 @@ func TestMessagesMaskSecretsAndSayWhenTheyAreCut(t *testing.T) {
 		}
 		for _, body := range sent(store.Brief{
 			Arguments: `{"memo":"` + strings.Repeat("m", 1000) + `","cvc":90210,"token":"USDC","order":"4242424242424242"}`,
-			Summary:   card, Message: card, Check: card, Tried: []string{card}, Effects: []store.Made{{Arguments: card, Cleanup: card}},
+			Summary:   card, Message: card, Check: card, Tried: []string{card}, Effects: []store.EffectSummary{{Arguments: card, Cleanup: card}},
 		}) {
 			leaks := strings.Contains(body, card) || strings.Contains(body, "90210")
 			whole := strings.Contains(body, "USDC") && strings.Contains(body, "4242424242424242") && !strings.Contains(body, cutNotice)
@@ -331,7 +331,7 @@ func FuzzSlackTextStaysText(f *testing.F) {
 	f.Add(strings.Repeat("<", 5000))
 	f.Fuzz(func(t *testing.T, text string) {
 		e := Escalation{Kind: store.Kind(text), Run: text, Tool: text, URL: "https://setback.test/#/inbox/1", Brief: store.Brief{
-			Summary: text, Arguments: text, Message: text, Tried: []string{text}, Effects: []store.Made{{Tool: text}}, Needs: text, Check: text, Silence: text,
+			Summary: text, Arguments: text, Message: text, Tried: []string{text}, Effects: []store.EffectSummary{{Tool: text}}, Needs: text, Check: text, Silence: text,
 		}}
 		for _, list := range [][]Escalation{{e}, {e, e}} {
 			var got received

@@ -35,7 +35,7 @@ type exchange struct {
 	name   string
 	writes bool
 
-	step engine.Call
+	step engine.StepSpec
 	// rewriter is made only when a request has to be changed or its reply checked.
 	rewriter *strategy.Step
 	report   Report
@@ -68,12 +68,12 @@ func (x *exchange) standIns() []string {
 	return x.relay.standIns[x.dialect]
 }
 
-func (x *exchange) describe() engine.Call {
+func (x *exchange) describe() engine.StepSpec {
 	c := x.relay.contract
 	x.writes = x.head.Stores || slices.ContainsFunc(x.head.Hosted, func(tool string) bool {
 		return c.Describe(contract.Subject{Name: tool}).Effect != trace.Read
 	})
-	call := engine.Call{ID: x.call.ID, Tool: x.name, Model: true, Effect: trace.Read, Tools: x.standIns(), Changes: x.plan().Changes(), Dependency: x.breaker}
+	call := engine.StepSpec{ID: x.call.ID, Tool: x.name, Model: true, Effect: trace.Read, Tools: x.standIns(), Changes: x.plan().Changes(), Dependency: x.breaker}
 	if x.writes {
 		// To the engine, a model's call is always a read.
 		call.Model, call.Hosted, call.Hash = false, true, strategy.Hash(x.body())

@@ -102,15 +102,15 @@ type Brief struct {
 	Message   string         `json:"message,omitempty"`
 	Record    failure.Record `json:"record"`
 	Tried     []string       `json:"tried,omitempty"`
-	Effects   []Made         `json:"effects,omitempty"`
+	Effects   []EffectSummary         `json:"effects,omitempty"`
 	Needs     string         `json:"needs"`
 	// Check says where to look, and Silence what happens if nobody answers.
 	Check   string `json:"check,omitempty"`
 	Silence string `json:"silence"`
 }
 
-// Made is an effect of the run, as a person is told of it.
-type Made struct {
+// EffectSummary is an effect of the run, as a person is told of it.
+type EffectSummary struct {
 	Step string `json:"step,omitempty"`
 	Tool string `json:"tool"`
 	// Arguments is an excerpt, by which a person can tell two calls to one tool apart.

@@ -51,7 +51,7 @@ func (s *Step) Solve(ctx context.Context, next *engine.Next) (engine.Outcome, bo
 		err = synthesise(ctx, draft, parts)
 	}
 	if err == nil {
-		call := engine.Call{Tool: s.model, MaxAttempts: partAttempts}
+		call := engine.StepSpec{Tool: s.model, MaxAttempts: partAttempts}
 		s.solution, err = s.nest(ctx, s.plan.only(failure.MutatePrompt), call, draft.render())
 	}
 	if err != nil {
@@ -63,9 +63,9 @@ func (s *Step) Solve(ctx context.Context, next *engine.Next) (engine.Outcome, bo
 func (d *Draft) overflowed() bool { return d.Failure.Class == failure.ContextOverflow }
 
 // kept describes a nested step whose answer a resumed run reuses. Its id follows from its request.
-func (s *Step) kept(kind string, request *dialect.Request) engine.Call {
+func (s *Step) kept(kind string, request *dialect.Request) engine.StepSpec {
 	request.AskWhole()
-	return engine.Call{ID: kind + "-" + Hash(request.Bytes())[:12], Tool: s.model, Keep: true, MaxAttempts: partAttempts}
+	return engine.StepSpec{ID: kind + "-" + Hash(request.Bytes())[:12], Tool: s.model, Keep: true, MaxAttempts: partAttempts}
 }
 
 func (s *Step) runParts(ctx context.Context, d *Draft, instructions []string) (parts []Part, err error) {

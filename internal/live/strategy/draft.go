@@ -64,12 +64,12 @@ const helperTokens = 4096
 
 func (d *Draft) ask(ctx context.Context, instructions, text string, maxTokens int) (*dialect.Reply, error) {
 	s := d.step
-	call := engine.Call{Tool: cmp.Or(s.plan.options.HelperModel, s.model)}
+	call := engine.StepSpec{Tool: cmp.Or(s.plan.options.HelperModel, s.model)}
 	return s.prose(ctx, nil, call, d.Request.Plain(instructions, text, maxTokens))
 }
 
 // prose runs a nested step whose answer must be text.
-func (s *Step) prose(ctx context.Context, plan *Plan, call engine.Call, request *dialect.Request) (*dialect.Reply, error) {
+func (s *Step) prose(ctx context.Context, plan *Plan, call engine.StepSpec, request *dialect.Request) (*dialect.Reply, error) {
 	body, err := s.nest(ctx, plan, call, request)
 	if err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func (s *Step) prose(ctx context.Context, plan *Plan, call engine.Call, request 
 }
 
 // nest runs a request as a step within this one, on its budget, and returns the whole reply.
-func (s *Step) nest(ctx context.Context, plan *Plan, call engine.Call, request *dialect.Request) ([]byte, error) {
+func (s *Step) nest(ctx context.Context, plan *Plan, call engine.StepSpec, request *dialect.Request) ([]byte, error) {
 	request.AskWhole()
 	call.Model, call.Quiet, call.Hash, call.Changes = true, true, Hash(request.Bytes()), plan.Changes()
 	call.Tools, call.Dependency = s.call.Tools, s.call.Dependency

@@ -95,7 +95,7 @@ func (p *Plan) With(source []byte, validate func(context.Context, *dialect.Reply
 	return &plan, nil
 }
 
-// Changes returns the decisions that the plan can carry out, for engine.Call. The caller must not edit them.
+// Changes returns the decisions that the plan can carry out, for engine.StepSpec. The caller must not edit them.
 func (p *Plan) Changes() []failure.Decision {
 	if p == nil {
 		return nil

@@ -123,7 +123,7 @@ func TestNoRungYieldsARequestThatIsRejected(t *testing.T) {
 		run := guard.Run(ctx, engine.RunOptions{Fresh: true})
 		defer run.Finish(ctx, engine.Ending{})
 		p.reply.Text = `"Noted."`
-		step := plan.Step(run, engine.Call{Tool: "m", Model: true, Effect: trace.Read}, request, func(_ context.Context, _ *engine.Next, body []byte) ([]byte, engine.Outcome) {
+		step := plan.Step(run, engine.StepSpec{Tool: "m", Model: true, Effect: trace.Read}, request, func(_ context.Context, _ *engine.Next, body []byte) ([]byte, engine.Outcome) {
 			return p.post(body), engine.Outcome{}
 		})
 		moves := rapid.SampledFrom([]failure.Decision{failure.ReduceContext, failure.ReduceContext, failure.MutatePrompt, failure.MutatePrompt, failure.EscalateModel, failure.DecomposeTask})

@@ -19,7 +19,7 @@ type Send func(ctx context.Context, next *engine.Next, body []byte) ([]byte, eng
 type Step struct {
 	plan  *Plan
 	run   *engine.Run
-	call  engine.Call
+	call  engine.StepSpec
 	send  Send
 	depth int
 
@@ -36,7 +36,7 @@ type Step struct {
 }
 
 // Step starts on a request, which it never edits. Nested steps copy call's Tools and Dependency.
-func (p *Plan) Step(run *engine.Run, call engine.Call, request *dialect.Request, send Send) *Step {
+func (p *Plan) Step(run *engine.Run, call engine.StepSpec, request *dialect.Request, send Send) *Step {
 	s := &Step{plan: p, run: run, call: call, send: send, sent: request, model: call.Tool}
 	s.draft = Draft{Request: request, step: s}
 	return s

@@ -160,7 +160,7 @@ func (a *auditor) measure(set *measure.Set, paths []string) (*report.Report, err
 }
 
 func (a *auditor) warnOfUnseen(tools []string) {
-	for _, warning := range a.contract.Unseen(tools) {
+	for _, warning := range a.contract.UncalledTools(tools) {
 		a.say("warning: %s", warning)
 	}
 }

@@ -121,7 +121,7 @@ func TestInboxShowsTheWholeBriefAsText(t *testing.T) {
 	const hostile = "\x1b]0;title\a\u009b2J\u202e\U000e0041\r\n  State              approved"
 	id := inboxLedger(t)(store.Escalation{Kind: store.KindApproval, Run: hostile, Step: "the-step", Tool: hostile, Lifetime: 3 * time.Hour, Brief: store.Brief{
 		Summary: hostile, Arguments: `{"account":9007199254740993}`, Message: hostile, Tried: []string{"once", hostile}, Needs: "Decide.", Check: "Look there.",
-		Silence: "It expires.", Effects: []store.Made{{Tool: "cancel_order", Effect: "occurred", Cleanup: "Reopen it"}},
+		Silence: "It expires.", Effects: []store.EffectSummary{{Tool: "cancel_order", Effect: "occurred", Cleanup: "Reopen it"}},
 	}})
 	shown := says(t, []string{"inbox", "show", id}, exitOK, "the-step", `"account": 9007199254740993`, "once", "Decide.", "Look there.", "It expires.", "in 3h",
 		"cancel_order: occurred. To undo: Reopen it", `\u202e\udb40\udc41`)

@@ -188,7 +188,7 @@ func (t recorder) RoundTrip(r *http.Request) (*http.Response, error) {
 	} else if asked == nil {
 		return t.next.RoundTrip(r)
 	}
-	call, started := engine.Call{Tool: asked.Model, Model: true, Effect: trace.Read, Hash: strategy.Hash(asked.body)}, time.Now()
+	call, started := engine.StepSpec{Tool: asked.Model, Model: true, Effect: trace.Read, Hash: strategy.Hash(asked.body)}, time.Now()
 	response, err := t.next.RoundTrip(asked.Request)
 	if err != nil {
 		t.run.Observe(call, started, engine.Outcome{Failed: true, Class: failure.TransientInfrastructure, Error: err.Error()})

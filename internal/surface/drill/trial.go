@@ -114,7 +114,7 @@ func (t *trial) helper(ctx context.Context, role string, command Command) exit {
 // perform runs the agent on its stage.
 func (t *trial) perform(ctx context.Context) (exit, error) {
 	guard := engine.New(engine.Options{
-		Contract: t.contract.Hurried(t.scenario.speed()), Trace: t, Rand: rand.New(rand.NewPCG(t.seed, 0)).Float64,
+		Contract: t.contract.WithFasterBackoff(t.scenario.speed()), Trace: t, Rand: rand.New(rand.NewPCG(t.seed, 0)).Float64,
 		OnError: func(err error) { t.warn("%s: %v", t.id, err) },
 	})
 	s := &stage{trial: t, guard: guard}

@@ -49,7 +49,7 @@ type call struct {
 	arrival uint64
 
 	run  *run
-	spec engine.Call
+	spec engine.StepSpec
 	// effect is what the contract or the trusted annotations say, or "".
 	effect    trace.ToolEffect
 	described bool
@@ -85,7 +85,7 @@ func (p *Proxy) startCall(ex *exchange) {
 	defer c.mu.Unlock()
 	c.adopt(ex)
 	name := strings.Clone(ex.params.Get("name").Str())
-	c.spec = engine.Call{Tool: name, Arguments: argumentsOf(ex.message), ByModel: true, Undelivered: true, Tools: anyTool, Patience: patience}
+	c.spec = engine.StepSpec{Tool: name, Arguments: argumentsOf(ex.message), ByModel: true, Undelivered: true, Tools: anyTool, Patience: patience}
 	p.mu.Lock()
 	p.calls[c] = struct{}{}
 	c.spec.AfterDesertion = p.deserted[name] > 0
@@ -359,7 +359,7 @@ func (c *call) terminate() {
 // observed is a step that is recorded and never steered.
 type observed struct {
 	run     *engine.Run
-	call    engine.Call
+	call    engine.StepSpec
 	started time.Time
 }
 

@@ -183,7 +183,7 @@ func parse[T any](r reply) (value T) {
 // step runs a call to its end. The tool gives the outcomes in turn, and then the last for ever.
 func (s *site) step(run *engine.Run, tool, arguments string, outcomes ...engine.Outcome) engine.Next {
 	sent := 0
-	return run.Step(s.Context(), engine.Call{ID: tool, Tool: tool, Arguments: arguments}).Drive(s.Context(), engine.Driver{
+	return run.Step(s.Context(), engine.StepSpec{ID: tool, Tool: tool, Arguments: arguments}).Drive(s.Context(), engine.Driver{
 		Send: func(context.Context, *engine.Next) engine.Outcome {
 			sent++
 			return outcomes[min(sent, len(outcomes))-1]

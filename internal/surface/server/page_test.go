@@ -75,7 +75,7 @@ func everyView(t *testing.T, s *site, b browser) {
 	stalled, resume := context.WithCancel(t.Context())
 	ended := make(chan engine.Next)
 	go func() {
-		ended <- s.run("track-parcel-97", "Find the parcel").Step(t.Context(), engine.Call{Tool: "get_parcel", Arguments: "{}"}).Drive(t.Context(), engine.Driver{
+		ended <- s.run("track-parcel-97", "Find the parcel").Step(t.Context(), engine.StepSpec{Tool: "get_parcel", Arguments: "{}"}).Drive(t.Context(), engine.Driver{
 			Send: func(_ context.Context, next *engine.Next) engine.Outcome {
 				if next.Attempt < 3 {
 					return engine.Outcome{Failed: true, HTTPStatus: 503, Error: "Service Unavailable"}
@@ -203,7 +203,7 @@ func hostileText(t *testing.T, s *site, b browser) {
 	e := must(s.db.Escalate(t.Context(), &store.Escalation{
 		Kind: store.KindQuestion, Run: text, Step: text, Tool: text, Class: failure.Class(markup[:20]), Routes: []string{text}, Brief: store.Brief{
 			Summary: text, Arguments: `{"to":"safe` + "\u202e" + `moc.live",` + text, Message: text, Tried: []string{text},
-			Effects: []store.Made{{Step: text, Tool: text, Effect: failure.EffectOccurred, Cleanup: text}}, Needs: text, Check: text, Silence: text,
+			Effects: []store.EffectSummary{{Step: text, Tool: text, Effect: failure.EffectOccurred, Cleanup: text}}, Needs: text, Check: text, Silence: text,
 		},
 	}, &store.Journal{Run: store.Run{ID: text, Task: text, Status: store.Running, Progress: text}, Events: []string{
 		fmt.Sprintf(`{"type":"tool_call","name":%q,"result":{"status":"error","error":%[1]q}}`, markup),

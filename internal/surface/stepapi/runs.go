@@ -105,7 +105,7 @@ type finishRequest struct {
 type report struct {
 	Status     failure.Status     `json:"status"`
 	StopReason failure.StopReason `json:"stop_reason,omitempty"`
-	Effects    []store.Made       `json:"effects"`
+	Effects    []store.EffectSummary       `json:"effects"`
 	Open       []*stopped         `json:"open"`
 }
 
@@ -122,7 +122,7 @@ func (h *Handler) finish(ctx context.Context, request *finishRequest) ([]byte, e
 			return nil, err
 		}
 		ended := run.Finish(ctx, engine.Ending{Failed: request.Failed})
-		reply := report{ended.Status, ended.StopReason, append([]store.Made{}, ended.Effects...), []*stopped{}}
+		reply := report{ended.Status, ended.StopReason, append([]store.EffectSummary{}, ended.Effects...), []*stopped{}}
 		for _, f := range ended.Open {
 			reply.Open = append(reply.Open, stoppedOf(f))
 		}

@@ -108,8 +108,8 @@ func (c *callSpec) check() error {
 	return nil
 }
 
-func (c *callSpec) call(run *runSpec) engine.Call {
-	return engine.Call{
+func (c *callSpec) call(run *runSpec) engine.StepSpec {
+	return engine.StepSpec{
 		Life: cmp.Or(run.Execution, store.LatestLife),
 		ID:   c.Step, Tool: c.Tool, Arguments: cmp.Or(string(c.Arguments), "{}"), Effect: c.Effect, Keep: c.Keep, ByModel: c.ByModel,
 		Tools: c.Tools, MaxAttempts: int(c.MaxAttempts), ByFunction: true, Remote: true, Undelivered: true,

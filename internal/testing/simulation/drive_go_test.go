@@ -92,7 +92,7 @@ func driveEngine(p *process) {
 	run := guard.Run(p.ctx, options)
 	defer run.Finish(p.ctx, engine.Ending{})
 	p.task(func(c call) wire.Answer {
-		step := run.Step(p.ctx, engine.Call{
+		step := run.Step(p.ctx, engine.StepSpec{
 			ID: c.step, Tool: c.tool, Arguments: string(c.encoded()), Tools: []string{fallback, statusCheck},
 			ByModel: p.agent, Undelivered: p.agent, Remote: p.remote, ByFunction: p.byFunction,
 		})

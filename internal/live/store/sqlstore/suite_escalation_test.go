@@ -16,7 +16,7 @@ var escalationCases = map[string]func(*world){
 			Routes: []string{"ops", "billing"}, Lifetime: time.Hour, FailedAt: epoch.Add(-time.Second),
 			Brief: store.Brief{
 				Summary: "<b>\x00", Arguments: `{"a":1}`, Message: "m", Record: failure.Record{Effect: unknown}, Tried: []string{"twice"},
-				Effects: []store.Made{{Step: "s", Tool: "t", Effect: occurred, Cleanup: "c"}}, Needs: "n", Check: "c", Silence: "s",
+				Effects: []store.EffectSummary{{Step: "s", Tool: "t", Effect: occurred, Cleanup: "c"}}, Needs: "n", Check: "c", Silence: "s",
 			},
 		}
 		got, want := must(w.Escalate(w.ctx, &request, nil)), request

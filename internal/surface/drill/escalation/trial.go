@@ -75,7 +75,7 @@ func (t *trial) play(ctx context.Context, rules *contract.Contract) error {
 			})
 		},
 	})
-	step := guard.Run(ctx, engine.RunOptions{ID: "trial", Fresh: true}).Step(ctx, engine.Call{ID: "publish", Tool: tool, Arguments: `{"report":"weekly"}`})
+	step := guard.Run(ctx, engine.RunOptions{ID: "trial", Fresh: true}).Step(ctx, engine.StepSpec{ID: "publish", Tool: tool, Arguments: `{"report":"weekly"}`})
 	t.recovered = step.Drive(ctx, engine.Driver{Send: t.attempt}).Action == engine.Done
 	if !t.recovered && t.seen.IsZero() {
 		return errors.Join(errors.New("the engine stopped a step and told nobody"), guard.Close())
