@@ -84,7 +84,8 @@ func Run(ctx context.Context, s Settings) (*measure.Experiment, error) {
 		for _, toldApart := range []bool{false, true} {
 			for _, visible := range []bool{false, true} {
 				for _, c := range policies {
-					c.Failure, c.ToldApart, c.Visible = failure, toldApart, visible
+					c.Failure = failure
+					c.ToldApart, c.Visible = toldApart, visible
 					if err := s.measure(ctx, &c); err != nil {
 						return nil, err
 					}
@@ -130,12 +131,17 @@ func (s *Settings) measure(ctx context.Context, c *measure.Condition) error {
 		c.FailedRetries += float64(t.failures - 1)
 		c.SideEffects += float64(t.retryEffects)
 		if !t.recovered {
-			waits, history, cleanup = append(waits, t.seen.Sub(t.failed).Seconds()), history+float64(t.events), cleanup+float64(t.effects)
+			waits = append(waits, t.seen.Sub(t.failed).Seconds())
+			history += float64(t.events)
+			cleanup += float64(t.effects)
 		}
 	}
 	trials := float64(s.Trials)
-	c.FailedRetries, c.SideEffects, c.NeededPerson = c.FailedRetries/trials, c.SideEffects/trials, float64(len(waits))/trials
-	if slices.Sort(waits); len(waits) > 0 {
+	c.FailedRetries /= trials
+	c.SideEffects /= trials
+	c.NeededPerson = float64(len(waits)) / trials
+	if len(waits) > 0 {
+		slices.Sort(waits)
 		c.MedianSecondsToPerson = audit.Some(waits[(len(waits)-1)/2])
 		c.P90SecondsToPerson = audit.Some(waits[(9*len(waits)-1)/10])
 		c.History, c.Cleanup = audit.Some(history/float64(len(waits))), audit.Some(cleanup/float64(len(waits)))

@@ -21,7 +21,7 @@ const (
 // trial is one failing step, its tool and its person.
 type trial struct {
 	*measure.Condition
-	clock *engine.VirtualClock
+	clock *virtualClock
 	// Each source of chance has a stream of its own, so that a policy which draws more from one does not shift the others.
 	jitter, leaks            *rand.Rand
 	leak                     float64
@@ -38,7 +38,7 @@ func newTrial(s *Settings, c *measure.Condition, n int) *trial {
 	stream := func() *rand.Rand { return rand.New(rand.NewPCG(draws.Uint64(), draws.Uint64())) }
 	exponential := func(mean time.Duration) time.Duration { return time.Duration(draws.ExpFloat64() * float64(mean)) }
 	return &trial{
-		Condition: c, clock: engine.NewVirtualClock(time.Unix(0, 0).AddDate(50, 0, 0)), jitter: stream(), leaks: stream(), leak: s.Leak,
+		Condition: c, clock: &virtualClock{now: time.Unix(0, 0).AddDate(50, 0, 0)}, jitter: stream(), leaks: stream(), leak: s.Leak,
 		outage: exponential(s.Outage), response: exponential(s.Response), glance: exponential(s.Glance),
 	}
 }
@@ -69,7 +69,8 @@ func (t *trial) play(ctx context.Context, rules *contract.Contract) error {
 			// Looks come at random, so the wait for the next is the same whenever it starts.
 			watching = true
 			t.clock.AfterFunc(t.glance, func() {
-				if t.see(t.clock.Now()); t.Failure == measure.Persistent {
+				t.see(t.clock.Now())
+				if t.Failure == measure.Persistent {
 					stopRun()
 				}
 			})
@@ -92,7 +93,8 @@ func (t *trial) attempt(ctx context.Context, _ *engine.Next) engine.Outcome {
 	} else if t.Failure == measure.Transient && sent.Sub(t.failed) >= t.outage {
 		return engine.Outcome{Output: "published"}
 	}
-	if t.failures++; t.leaks.Float64() < t.leak {
+	t.failures++
+	if t.leaks.Float64() < t.leak {
 		t.effects++
 		t.retryEffects += min(t.failures-1, 1)
 	}
