@@ -15,7 +15,7 @@ import (
 
 var updateFields = flag.Bool("update-fields", false, "rewrite testdata/fields.txt")
 
-// A shape that occurs in many places is listed once, under the name that docs/reports.md gives it.
+// A shape that occurs in many places is listed once, under the name that docs/reference/reports.md gives it.
 var shapes = map[string]*regexp.Regexp{
 	"summary": regexp.MustCompile(`\.summary$|^compare\.[ab]$`),
 	"effort":  regexp.MustCompile(`^(run|trouble)\.effort$|\[\]\.effort$|\.effort\.total$`),
