@@ -35,13 +35,14 @@ func (t *Tool) Name(arguments, hash string) Name {
 	var n Name
 	v := jsontree.Parse(arguments)
 	if t.Idempotency != nil && t.Idempotency.Argument != "" {
-		n.Equal.Without, n.Key = []string{t.Idempotency.Argument}, v.Get(t.Idempotency.Argument).Text()
+		n.Equal.Without = []string{t.Idempotency.Argument}
+		n.Key = v.Get(t.Idempotency.Argument).Text()
 	}
 	if v.Exists() {
-		var w canonicalWriter
-		n.Exact = Digest(w.append(make([]byte, 0, len(arguments)), v, n.Equal.Without))
-		if w.repeated != "" {
-			n.Flaw = fmt.Errorf("the arguments name %q twice", w.repeated)
+		canonical, repeated := jsontree.AppendCanonical(make([]byte, 0, len(arguments)), v, n.Equal.Without...)
+		n.Exact = Digest(canonical)
+		if repeated != "" {
+			n.Flaw = fmt.Errorf("the arguments name %q twice", repeated)
 		}
 	} else {
 		n.Exact = Digest([]byte(arguments))
@@ -117,7 +118,8 @@ func (view View) Hash(arguments jsontree.Value) string {
 	if len(view.Only) > 0 {
 		return view.hashIdentity(arguments, nil)
 	}
-	return Digest(new(canonicalWriter).append(nil, arguments, view.Without))
+	canonical, _ := jsontree.AppendCanonical(nil, arguments, view.Without...)
+	return Digest(canonical)
 }
 
 func (view View) hashIdentity(arguments jsontree.Value, omitted []string) string {
@@ -131,7 +133,8 @@ func (view View) hashIdentity(arguments jsontree.Value, omitted []string) string
 		case isPlainInteger(value.Str()):
 			value = jsontree.Parse(value.Str())
 		}
-		text = append(new(canonicalWriter).append(jsontree.AppendQuoted(text, name), value, nil), 0)
+		text, _ = jsontree.AppendCanonical(jsontree.AppendQuoted(text, name), value)
+		text = append(text, 0)
 	}
 	return Digest(text)
 }

@@ -109,30 +109,10 @@ func isInterim(got *reply) bool {
 func isContinuation(m *message) bool { return m.params.Any("requestState", "inputResponses").IsSet() }
 
 func inputKey(from peer, call *message, state jsontree.Value) parkingKey {
-	text := appendSorted([]byte(jsontree.Quote(call.params.Get("name").Str())+jsontree.Quote(state.Str())), jsontree.Parse(argumentsOf(call)))
+	text := jsontree.AppendQuoted(nil, call.params.Get("name").Str())
+	text = jsontree.AppendQuoted(text, state.Str())
+	text, _ = jsontree.AppendCanonical(text, jsontree.Parse(argumentsOf(call)))
 	return parkingKey{peer: from, input: sha256.Sum256(text)}
-}
-
-// appendSorted writes a value in a form that does not depend on the order of members or on escapes.
-func appendSorted(out []byte, v jsontree.Value) []byte {
-	var parts []string
-	switch v.Kind() {
-	case jsontree.String:
-		return jsontree.AppendQuoted(out, v.Str())
-	case jsontree.Array:
-		for item := range v.Items() {
-			parts = append(parts, string(appendSorted(nil, item)))
-		}
-		return append(out, "["+strings.Join(parts, ",")+"]"...)
-	case jsontree.Object:
-		for name, field := range v.Fields() {
-			parts = append(parts, string(appendSorted(jsontree.AppendQuoted(nil, name), field)))
-		}
-		slices.Sort(parts)
-		return append(out, "{"+strings.Join(parts, ",")+"}"...)
-	default:
-		return append(out, v.Raw()...)
-	}
 }
 
 // park passes an interim reply on, and keeps the attempt out until the client takes it further.

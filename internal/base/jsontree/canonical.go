@@ -1,44 +1,50 @@
-package contract
+package jsontree
 
 import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/setback-dev/setback/internal/base/jsontree"
 )
 
-// canonicalWriter gives equal JSON values one spelling, and different ones different spellings.
-type canonicalWriter struct {
-	// repeated is a name that an object has twice. Readers disagree on which of the two counts.
-	repeated string
+// AppendCanonical gives equal values one spelling, and different ones different spellings. Ledgers store
+// hashes of these bytes, so they must never change. They are not JSON: a comma follows every element.
+//
+// skipped names members of the outermost object to leave out. repeated is a name that some object
+// has twice, or "": readers disagree on which of the two counts.
+func AppendCanonical(out []byte, v Value, skipped ...string) (_ []byte, repeated string) {
+	var w canonicalWriter
+	out = w.append(out, v, skipped)
+	return out, w.repeated
 }
 
-func (w *canonicalWriter) append(out []byte, v jsontree.Value, skipped []string) []byte {
+type canonicalWriter struct{ repeated string }
+
+func (w *canonicalWriter) append(out []byte, v Value, skipped []string) []byte {
 	switch v.Kind() {
-	case jsontree.Object:
-		fields := v.SortedFields(make([]jsontree.Field, 0, 8))
+	case Object:
+		fields := v.SortedFields(make([]Field, 0, 8))
 		out = append(out, '{')
 		for i, f := range fields {
 			if i > 0 && f.Name == fields[i-1].Name {
 				w.repeated = f.Name
 			}
 			if !slices.Contains(skipped, f.Name) {
-				out = append(w.append(append(jsontree.AppendQuoted(out, f.Name), ':'), f.Value, nil), ',')
+				out = append(AppendQuoted(out, f.Name), ':')
+				out = append(w.append(out, f.Value, nil), ',')
 			}
 		}
 		return append(out, '}')
-	case jsontree.Array:
+	case Array:
 		out = append(out, '[')
 		for item := range v.Items() {
 			out = append(w.append(out, item, nil), ',')
 		}
 		return append(out, ']')
-	case jsontree.String:
-		return jsontree.AppendQuoted(out, v.Str())
-	case jsontree.Number:
+	case String:
+		return AppendQuoted(out, v.Str())
+	case Number:
 		return appendDecimal(out, string(v.Raw()))
-	case jsontree.Missing:
+	case Missing:
 		return append(out, "null"...)
 	default:
 		return append(out, v.Raw()...)
@@ -62,5 +68,7 @@ func appendDecimal(out []byte, number string) []byte {
 	if negative {
 		out = append(out, '-')
 	}
-	return strconv.AppendInt(append(append(out, significant...), 'e'), exponent+int64(len(digits)-len(significant)-len(fraction)), 10)
+	exponent += int64(len(digits) - len(significant) - len(fraction))
+	out = append(append(out, significant...), 'e')
+	return strconv.AppendInt(out, exponent, 10)
 }
