@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback"
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/dialect"
@@ -71,10 +72,11 @@ func New(guard *setback.Guard, o Options) (*Client, error) {
 		return nil, fmt.Errorf("llm: the API %q is none of %s, %s and %s", o.API, OpenAIChat, OpenAIResponses, AnthropicMessages)
 	case err != nil:
 		return nil, fmt.Errorf("llm: BaseURL: %w", err)
-	case strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }):
+	case !httpkit.IsPrintable(key):
 		return nil, errors.New("llm: the key holds a character that a header cannot carry")
 	case c.dialect == dialect.Messages:
-		if c.header.Set("Anthropic-Version", "2023-06-01"); key != "" {
+		c.header.Set("Anthropic-Version", "2023-06-01")
+		if key != "" {
 			c.header.Set("X-Api-Key", key)
 		}
 	case key != "":
@@ -88,7 +90,8 @@ func New(guard *setback.Guard, o Options) (*Client, error) {
 			return nil, err
 		}
 	}
-	c.url, c.plan = base.JoinPath(c.dialect.Path()).String(), (*strategy.Plan)(o.Strategies)
+	c.url = base.JoinPath(c.dialect.Path()).String()
+	c.plan = (*strategy.Plan)(o.Strategies)
 	if c.relay, err = relay.New((*engine.Guard)(guard), relay.Options{Transport: o.Transport, OptedIn: true}); err != nil {
 		return nil, fmt.Errorf("llm: %w", err)
 	}
@@ -162,13 +165,13 @@ func (c *Client) encode(r *Request) ([]byte, error) {
 		return nil, errors.New("the request has no messages")
 	case r.MaxTokens < 0:
 		return nil, fmt.Errorf("MaxTokens is %d", r.MaxTokens)
-	case len(r.Schema) > 0 && !json.Valid(r.Schema):
+	case !isJSONOrEmpty(r.Schema):
 		return nil, errors.New("the request's schema is not JSON")
 	case r.Extra["stream"] == true:
 		return nil, errors.New("Ask returns whole replies; to stream, use an SDK with setbackhttp's model transport")
 	}
 	for _, tool := range r.Tools {
-		if tool.Name == "" || len(tool.Schema) > 0 && !json.Valid(tool.Schema) {
+		if tool.Name == "" || !isJSONOrEmpty(tool.Schema) {
 			return nil, fmt.Errorf("the tool %q has no name, or its schema is not JSON", tool.Name)
 		}
 		prompt.Tools = append(prompt.Tools, dialect.Tool{Name: tool.Name, Description: tool.Description, Schema: string(tool.Schema)})
@@ -181,18 +184,9 @@ func (c *Client) encode(r *Request) ([]byte, error) {
 		prompt.Extra[name] = string(encoded)
 	}
 	for i, m := range r.Messages {
-		message := dialect.Message{Role: dialect.Role(m.Role), Text: m.Text, CallID: m.CallID, Failed: m.Failed}
-		for _, call := range m.Calls {
-			message.Calls = append(message.Calls, dialect.ToolCall{ID: call.ID, Name: call.Name, Arguments: call.Arguments})
-		}
-		var own native
-		if len(m.Native) > 0 && json.Unmarshal(m.Native, &own) != nil {
-			return nil, fmt.Errorf("message %d: Native is not from a reply", i+1)
-		}
-		if own.API == c.dialect {
-			for _, element := range own.Elements {
-				message.Own = append(message.Own, string(element))
-			}
+		message, err := inDialect(c.dialect, &m)
+		if err != nil {
+			return nil, fmt.Errorf("message %d: %w", i+1, err)
 		}
 		prompt.Messages = append(prompt.Messages, message)
 	}
@@ -202,3 +196,5 @@ func (c *Client) encode(r *Request) ([]byte, error) {
 	}
 	return request.Bytes(), nil
 }
+
+func isJSONOrEmpty(text []byte) bool { return len(text) == 0 || json.Valid(text) }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	"go.uber.org/goleak"
 
@@ -37,20 +37,21 @@ type fixture struct {
 
 func inEachAPI(t *testing.T, contract string, test func(*fixture)) {
 	for _, api := range []llm.API{llm.OpenAIChat, llm.OpenAIResponses, llm.AnthropicMessages} {
-		t.Run(string(api), func(t *testing.T) {
+		inBubble := func(t *testing.T) {
 			f, network := &fixture{T: t, Provider: &scripted.Provider{Key: "test-key", BindThinking: true}}, new(scripted.Network)
 			defer network.Close()
 			f.options = llm.Options{API: api, BaseURL: network.Serve("model", f.Provider) + "/v1", Key: "test-key", Model: "small", Transport: network}
 			c, err := setback.ParseContract([]byte("version: 1\n" + contract))
 			f.must(err)
-			f.guard, err = setback.New(setback.Options{Contract: c, Trace: &f.trace, Clock: engine.NewVirtualClock(time.Now())})
+			f.guard, err = setback.New(setback.Options{Contract: c, Trace: &f.trace})
 			f.must(err)
 			defer f.guard.Close()
 			f.run, err = f.guard.Run(t.Context(), "run")
 			f.must(err)
 			test(f)
 			f.resume()
-		})
+		}
+		t.Run(string(api), func(t *testing.T) { synctest.Test(t, inBubble) })
 	}
 }
 

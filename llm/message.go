@@ -2,6 +2,7 @@ package llm
 
 import (
 	"encoding/json"
+	"errors"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/dialect"
@@ -37,6 +38,24 @@ type Native []byte
 type native struct {
 	API      dialect.Dialect   `json:"api"`
 	Elements []json.RawMessage `json:"elements"`
+}
+
+// inDialect prepares a message to be sent. Its native form is used only in the dialect that it came from.
+func inDialect(d dialect.Dialect, m *Message) (dialect.Message, error) {
+	message := dialect.Message{Role: dialect.Role(m.Role), Text: m.Text, CallID: m.CallID, Failed: m.Failed}
+	for _, call := range m.Calls {
+		message.Calls = append(message.Calls, dialect.ToolCall{ID: call.ID, Name: call.Name, Arguments: call.Arguments})
+	}
+	var own native
+	if len(m.Native) > 0 && json.Unmarshal(m.Native, &own) != nil {
+		return message, errors.New("Native is not from a reply")
+	}
+	if own.API == d {
+		for _, element := range own.Elements {
+			message.Own = append(message.Own, string(element))
+		}
+	}
+	return message, nil
 }
 
 // User returns a message of the user's.

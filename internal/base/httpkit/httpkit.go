@@ -47,3 +47,16 @@ func IsForeign(origin string) bool {
 	u, err := url.Parse(origin)
 	return err != nil || !IsLoopback(u.Host)
 }
+
+// RedirectsUnchanged reports whether a status asks for the same request, body and all, to be sent elsewhere.
+func RedirectsUnchanged(status int) bool {
+	return status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
+}
+
+// SameOrigin reports whether two URLs spell their scheme, host and port alike.
+func SameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && a.Host == b.Host }
+
+// IsPrintable reports whether a text is all printable ASCII, which any header can carry.
+func IsPrintable(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+}

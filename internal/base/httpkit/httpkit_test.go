@@ -2,6 +2,7 @@ package httpkit
 
 import (
 	"net/http"
+	"net/url"
 	"testing"
 	"time"
 )
@@ -40,6 +41,28 @@ func TestWhatIsThisMachine(t *testing.T) {
 	for origin, want := range map[string]bool{"http://localhost:3000": false, "null": true, "https://localhost@example.com": true} {
 		if IsForeign(origin) != want {
 			t.Errorf("IsForeign(%q) is %t", origin, !want)
+		}
+	}
+}
+
+func TestWhichRedirectsAreSafeToFollow(t *testing.T) {
+	for status, want := range map[int]bool{200: false, 301: false, 302: false, 303: false, 307: true, 308: true} {
+		if RedirectsUnchanged(status) != want {
+			t.Errorf("RedirectsUnchanged(%d) is %t", status, !want)
+		}
+	}
+	from := &url.URL{Scheme: "https", Host: "api.example"}
+	for location, want := range map[string]bool{"/moved": true, "http://api.example/": false, "//api.example:8443/": false, "//other.example/": false} {
+		if to, err := from.Parse(location); err != nil || SameOrigin(to, from) != want {
+			t.Errorf("SameOrigin(%q) is %t: %v", location, !want, err)
+		}
+	}
+}
+
+func TestWhatAHeaderCanCarry(t *testing.T) {
+	for text, want := range map[string]bool{"": true, "sk-1 ~": true, "a\nb": false, "\x7f": false, "é": false, "\xff": false} {
+		if IsPrintable(text) != want {
+			t.Errorf("IsPrintable(%q) is %t", text, !want)
 		}
 	}
 }

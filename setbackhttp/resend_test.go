@@ -18,7 +18,7 @@ import (
 )
 
 // warm leaves an idle connection, since Go resends only on one that is reused.
-func (f *apiFixture) warm() {
+func (f *fixture) warm() {
 	var idle atomic.Bool
 	ctx := httptrace.WithClientTrace(f.Context(), &httptrace.ClientTrace{PutIdleConn: func(err error) { idle.Store(err == nil) }})
 	for !idle.Load() {
@@ -31,7 +31,7 @@ func (f *apiFixture) warm() {
 }
 
 // Each case is first sent bare, to show what Go does, and then as a step.
-func TestAPIGoDoesNotResendAWrite(t *testing.T) {
+func TestGoDoesNotResendAWrite(t *testing.T) {
 	for name, c := range map[string]struct {
 		method, body, header     string
 		noGetBody, stopListening bool
@@ -45,13 +45,13 @@ func TestAPIGoDoesNotResendAWrite(t *testing.T) {
 		"key, server goes away": {method: "POST", body: "x", header: "Idempotency-Key", stopListening: true, bare: 1},
 		"a GET that writes":     {method: "GET", header: "X-Other", bare: 2},
 	} {
-		start := func(t *testing.T) (f *apiFixture, req *http.Request) {
-			f = newAPIFixture(t, "", func(w http.ResponseWriter, r *http.Request) {
+		start := func(t *testing.T) (f *fixture, req *http.Request) {
+			f = newFixture(t, "", func(w http.ResponseWriter, r *http.Request) {
 				if c.stopListening {
 					f.server.Listener.Close()
 				}
-				apiHangsUp(w, r)
-			}, apiSays(200, ""))
+				hangsUp(w, r)
+			}, says(200, ""))
 			f.warm()
 			if req = f.request(Step{Effect: "write"}, c.method, "/pay", c.body, c.header, "k"); c.noGetBody {
 				req.GetBody = nil
@@ -77,13 +77,13 @@ func TestAPIGoDoesNotResendAWrite(t *testing.T) {
 	}
 }
 
-type apiRoundTripFunc func(*http.Request) (*http.Response, error)
+type roundTripFunc func(*http.Request) (*http.Response, error)
 
-func (f apiRoundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
-func TestAPINeverSentIsToldFromUnknown(t *testing.T) {
+func TestNeverSentIsToldFromUnknown(t *testing.T) {
 	refused := &net.OpError{Op: "dial", Net: "tcp", Err: io.ErrClosedPipe}
-	f := newAPIFixture(t, "", apiSays(200, ""))
+	f := newFixture(t, "", says(200, ""))
 	var dials atomic.Int32
 	f.options.Base.(*http.Transport).DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if dials.Add(1) == 1 {
@@ -97,7 +97,7 @@ func TestAPINeverSentIsToldFromUnknown(t *testing.T) {
 	f.resume()
 
 	// The same error proves nothing from a transport that does not report its connections.
-	f.options.Base = apiRoundTripFunc(func(*http.Request) (*http.Response, error) { return nil, refused })
+	f.options.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, refused })
 	f.expectStop(f.do(Step{}, "POST", "/other", "x"), failure.EffectUnknown, 1)
 
 	untrusted := httptest.NewUnstartedServer(f)
@@ -111,8 +111,8 @@ func TestAPINeverSentIsToldFromUnknown(t *testing.T) {
 	}
 }
 
-// apiServeFrames speaks just enough HTTP/2 to end the first request with a given frame, and to answer the rest with 200.
-func apiServeFrames(t *testing.T, kind byte, payload ...byte) (url string, requests *atomic.Int32) {
+// serveFrames speaks just enough HTTP/2 to end the first request with a given frame, and to answer the rest with 200.
+func serveFrames(t *testing.T, kind byte, payload ...byte) (url string, requests *atomic.Int32) {
 	const headers, settings, goAway, endStream, endHeaders, status200 = 1, 4, 7, 1, 4, 0x88
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -153,7 +153,7 @@ func apiServeFrames(t *testing.T, kind byte, payload ...byte) (url string, reque
 	return "http://" + listener.Addr().String(), requests
 }
 
-func TestAPIOverHTTP2(t *testing.T) {
+func TestOverHTTP2(t *testing.T) {
 	const reset, goAway = 3, 7
 	for name, c := range map[string]struct {
 		kind     byte
@@ -166,12 +166,12 @@ func TestAPIOverHTTP2(t *testing.T) {
 	} {
 		for _, body := range []string{"", "x"} {
 			t.Run(name+body, func(t *testing.T) {
-				f := newAPIFixture(t, "")
+				f := newFixture(t, "")
 				base := f.options.Base.(*http.Transport)
 				base.Protocols = new(http.Protocols)
 				base.Protocols.SetUnencryptedHTTP2(true)
 				var requests *atomic.Int32
-				f.url, requests = apiServeFrames(t, c.kind, c.payload...)
+				f.url, requests = serveFrames(t, c.kind, c.payload...)
 				a := f.do(Step{}, "POST", "/", body)
 				if requests.Load() != c.requests || c.requests == 2 && a.Attempts != 2 || c.requests == 1 && (a.stopped == nil || a.stopped.Record.Effect != failure.EffectUnknown) {
 					t.Errorf("got %+v after %d requests", a, requests.Load())

@@ -50,11 +50,11 @@ type Step struct {
 	Stream bool
 }
 
-type apiStepKey struct{}
+type stepKey struct{}
 
 // WithStep describes the one request that is made with the returned context.
 func WithStep(ctx context.Context, step Step) context.Context {
-	return context.WithValue(ctx, apiStepKey{}, step)
+	return context.WithValue(ctx, stepKey{}, step)
 }
 
 // Transport is an http.RoundTripper that makes each request a step. It is safe for concurrent use.
@@ -72,7 +72,8 @@ func NewTransport(guard *setback.Guard, o Options) *Transport {
 	if o.Base == nil {
 		o.Base = http.DefaultTransport
 	}
-	o.KeyHeader, o.Tools = cmp.Or(o.KeyHeader, "Idempotency-Key"), maps.Clone(o.Tools)
+	o.KeyHeader = cmp.Or(o.KeyHeader, "Idempotency-Key")
+	o.Tools = maps.Clone(o.Tools)
 	return &Transport{(*engine.Guard)(guard), o, slices.Sorted(maps.Keys(o.Tools))}
 }
 
@@ -83,7 +84,7 @@ func (t *Transport) CloseIdleConnections() {
 
 // RoundTrip carries out the step.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	body, err := apiRequestBody(req)
+	body, err := readRequestBody(req)
 	if err != nil {
 		return nil, err
 	}
@@ -97,12 +98,12 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if t.guard.Err() != nil {
 			return nil, errors.New("setbackhttp: the request has no run in its context, and the transport has no guard that came from setback.New")
 		}
-		run = t.guard.Run(ctx, engine.RunOptions{Fresh: true, Caller: apiCaller(req)})
+		run = t.guard.Run(ctx, engine.RunOptions{Fresh: true, Caller: callerOf(req)})
 		defer run.Finish(context.WithoutCancel(ctx), engine.Ending{})
 	} else if err := run.Err(); err != nil {
 		return nil, err
 	}
-	x := &apiExchange{Transport: t, request: req, body: body, call: call, stream: step.Stream}
+	x := &exchange{Transport: t, request: req, body: body, call: call, stream: step.Stream}
 	// Drive passes a panic on, and the reply must not outlive it.
 	defer x.discard()
 	live := run.Step(ctx, call)
@@ -110,7 +111,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		live.CheckNames()
 	}
 	next := live.Drive(ctx, engine.Driver{Send: x.send})
-	if next.Replayed && next.Result == apiNotKept {
+	if next.Replayed && next.Result == notKept {
 		x.call.Keep = false
 		next = run.Step(ctx, x.call).Drive(ctx, engine.Driver{Send: x.send})
 	}
@@ -119,7 +120,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (t *Transport) describe(req *http.Request) Step {
 	// A request that follows a redirect inherits the context, but is not the request that was described.
-	if step, described := req.Context().Value(apiStepKey{}).(Step); described && req.Response == nil {
+	if step, described := req.Context().Value(stepKey{}).(Step); described && req.Response == nil {
 		return step
 	}
 	if t.options.Describe != nil {
@@ -130,7 +131,7 @@ func (t *Transport) describe(req *http.Request) Step {
 
 func (t *Transport) call(req *http.Request, body []byte, step Step) (engine.StepSpec, error) {
 	call := engine.StepSpec{
-		ID: step.ID, Tool: cmp.Or(step.Tool, apiTool(req)), Effect: cmp.Or(trace.ToolEffect(step.Effect), apiEffect(req.Method)),
+		ID: step.ID, Tool: cmp.Or(step.Tool, toolName(req)), Effect: cmp.Or(trace.ToolEffect(step.Effect), methodEffect(req.Method)),
 		Key: req.Header.Get(t.options.KeyHeader), Keep: step.Keep, Tools: t.tools,
 		Dependency: func(tool string) string { return req.URL.Host + " " + tool },
 	}
@@ -138,7 +139,7 @@ func (t *Transport) call(req *http.Request, body []byte, step Step) (engine.Step
 	case !slices.Contains(trace.ToolEffects(), call.Effect):
 		return call, fmt.Errorf("setbackhttp: the effect %q is none of %v", call.Effect, trace.ToolEffects())
 	case step.Arguments == nil:
-		call.Arguments = apiArguments(req, body)
+		call.Arguments = argumentsOf(req, body)
 		return call, nil
 	}
 	arguments, err := json.Marshal(step.Arguments)
@@ -149,20 +150,20 @@ func (t *Transport) call(req *http.Request, body []byte, step Step) (engine.Step
 	return call, nil
 }
 
-// apiMaxRequest bounds a body, which is held so that it can be sent again.
-const apiMaxRequest = 64 << 20
+// maxRequest bounds a body, which is held so that it can be sent again.
+const maxRequest = 64 << 20
 
-func apiRequestBody(req *http.Request) ([]byte, error) {
+func readRequestBody(req *http.Request) ([]byte, error) {
 	if req.Body == nil {
 		return nil, nil
 	}
 	defer req.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(req.Body, apiMaxRequest+1))
+	body, err := io.ReadAll(io.LimitReader(req.Body, maxRequest+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("setbackhttp: nothing was sent, because the request's body could not be read: %w", err)
-	case len(body) > apiMaxRequest:
-		return nil, fmt.Errorf("setbackhttp: nothing was sent, because the request's body is over %d MiB; send it within setback.Do", apiMaxRequest>>20)
+	case len(body) > maxRequest:
+		return nil, fmt.Errorf("setbackhttp: nothing was sent, because the request's body is over %d MiB; send it within setback.Do", maxRequest>>20)
 	case req.ContentLength > 0 && req.ContentLength != int64(len(body)):
 		return nil, fmt.Errorf("setbackhttp: nothing was sent, because the request's body has %d bytes and its ContentLength is %d", len(body), req.ContentLength)
 	}

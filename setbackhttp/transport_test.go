@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
@@ -28,10 +29,11 @@ import (
 	"github.com/setback-dev/setback/internal/live/engine"
 	"github.com/setback-dev/setback/internal/offline/audit"
 	"github.com/setback-dev/setback/internal/surface/scripted"
+	"github.com/setback-dev/setback/internal/testing/surfacetest"
 )
 
-// apiFixture is a run whose requests go to a server that plays its handlers in turn, and then repeats the last.
-type apiFixture struct {
+// fixture is a run whose requests go to a server that plays its handlers in turn, and then repeats the last.
+type fixture struct {
 	*testing.T
 	server  *httptest.Server
 	url     string
@@ -42,17 +44,31 @@ type apiFixture struct {
 
 	mu       sync.Mutex
 	handlers []http.HandlerFunc
-	seen     []apiSeen
+	seen     []seenRequest
 }
 
-type apiSeen struct {
+type seenRequest struct {
 	*http.Request
 	body string
 }
 
-func newAPIFixture(t *testing.T, yaml string, handlers ...http.HandlerFunc) *apiFixture {
+// skippingClock takes no time to sleep. These tests are about real connections, which synctest cannot wait for.
+type skippingClock struct{ skipped atomic.Int64 }
+
+func (c *skippingClock) Now() time.Time { return time.Now().Add(time.Duration(c.skipped.Load())) }
+
+func (c *skippingClock) Sleep(ctx context.Context, d time.Duration) error {
+	c.skipped.Add(int64(d))
+	return ctx.Err()
+}
+
+func (*skippingClock) AfterFunc(d time.Duration, f func()) func() bool {
+	return time.AfterFunc(d, f).Stop
+}
+
+func newFixture(t *testing.T, yaml string, handlers ...http.HandlerFunc) *fixture {
 	before := goleak.IgnoreCurrent()
-	f := newAPIRun(t, yaml, handlers)
+	f := newRun(t, yaml, handlers)
 	base := &http.Transport{}
 	f.server = httptest.NewServer(f)
 	f.url, f.options.Base = f.server.URL, base
@@ -65,36 +81,36 @@ func newAPIFixture(t *testing.T, yaml string, handlers ...http.HandlerFunc) *api
 	return f
 }
 
-func newAPIRun(t *testing.T, yaml string, handlers []http.HandlerFunc) *apiFixture {
+func newRun(t *testing.T, yaml string, handlers []http.HandlerFunc) *fixture {
 	c, err := contract.Parse("contract.yaml", []byte("version: 1\n"+yaml))
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &apiFixture{T: t, handlers: handlers}
-	f.guard = engine.New(engine.Options{Contract: c, Trace: &f.trace, Clock: engine.NewVirtualClock(time.Now())})
+	f := &fixture{T: t, handlers: handlers}
+	f.guard = engine.New(engine.Options{Contract: c, Trace: &f.trace, Clock: &skippingClock{}})
 	f.run = f.guard.Run(t.Context(), engine.RunOptions{ID: "run"})
 	return f
 }
 
-func (f *apiFixture) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (f *fixture) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	if r.URL.Path == "/warm" {
 		return
 	}
 	f.mu.Lock()
 	handler := f.handlers[min(len(f.seen), len(f.handlers)-1)]
-	f.seen = append(f.seen, apiSeen{r, string(body)})
+	f.seen = append(f.seen, seenRequest{r, string(body)})
 	f.mu.Unlock()
 	handler(w, r)
 }
 
-func (f *apiFixture) requests() []apiSeen {
+func (f *fixture) requests() []seenRequest {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Clone(f.seen)
 }
 
-func apiSays(status int, body string, headers ...string) http.HandlerFunc {
+func says(status int, body string, headers ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		for i := 0; i < len(headers); i += 2 {
 			w.Header().Set(headers[i], headers[i+1])
@@ -104,9 +120,9 @@ func apiSays(status int, body string, headers ...string) http.HandlerFunc {
 	}
 }
 
-func apiHangsUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+func hangsUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
-func (f *apiFixture) request(step Step, method, path, body string, headers ...string) *http.Request {
+func (f *fixture) request(step Step, method, path, body string, headers ...string) *http.Request {
 	req, err := http.NewRequestWithContext(WithStep(setback.WithRun(f.Context(), (*setback.Run)(f.run)), step), method, f.url+path, strings.NewReader(body))
 	if err != nil {
 		f.Fatal(err)
@@ -117,7 +133,7 @@ func (f *apiFixture) request(step Step, method, path, body string, headers ...st
 	return req
 }
 
-type apiAnswer struct {
+type answer struct {
 	Result
 	status  int
 	header  http.Header
@@ -126,7 +142,7 @@ type apiAnswer struct {
 	stopped *failure.Error
 }
 
-func (f *apiFixture) send(req *http.Request) (a apiAnswer) {
+func (f *fixture) send(req *http.Request) (a answer) {
 	reply, err := (&http.Client{Transport: NewTransport((*setback.Guard)(f.guard), f.options)}).Do(req)
 	if a.err = err; err != nil {
 		errors.As(err, &a.stopped)
@@ -134,22 +150,22 @@ func (f *apiFixture) send(req *http.Request) (a apiAnswer) {
 	}
 	defer reply.Body.Close()
 	body, err := io.ReadAll(reply.Body)
-	return apiAnswer{ResultOf(reply), reply.StatusCode, reply.Header, string(body), err, nil}
+	return answer{ResultOf(reply), reply.StatusCode, reply.Header, string(body), err, nil}
 }
 
-func (f *apiFixture) do(step Step, method, path, body string, headers ...string) apiAnswer {
+func (f *fixture) do(step Step, method, path, body string, headers ...string) answer {
 	return f.send(f.request(step, method, path, body, headers...))
 }
 
 // expect checks the status, which is 0 for an error, and how many requests the server has had.
-func (f *apiFixture) expect(a apiAnswer, status, requests int) {
+func (f *fixture) expect(a answer, status, requests int) {
 	f.Helper()
 	if a.status != status || len(f.requests()) != requests {
 		f.Fatalf("got status %d after %d requests, want %d after %d: %+v", a.status, len(f.requests()), status, requests, a)
 	}
 }
 
-func (f *apiFixture) expectStop(a apiAnswer, effect failure.Effect, requests int) {
+func (f *fixture) expectStop(a answer, effect failure.Effect, requests int) {
 	f.Helper()
 	if f.expect(a, 0, requests); a.stopped == nil || a.stopped.Record.Effect != effect {
 		f.Fatalf("got %v, want the effect %s", a.err, effect)
@@ -157,7 +173,7 @@ func (f *apiFixture) expectStop(a apiAnswer, effect failure.Effect, requests int
 }
 
 // resume audits the run so far, and starts it again.
-func (f *apiFixture) resume() {
+func (f *fixture) resume() {
 	f.Helper()
 	f.run.Finish(f.Context(), engine.Ending{})
 	var run trace.Run
@@ -171,12 +187,12 @@ func (f *apiFixture) resume() {
 	f.run = f.guard.Run(f.Context(), engine.RunOptions{ID: "run"})
 }
 
-const apiKeyed = "tools: [{match: pay, effect: irreversible, idempotency: {retention: 24h}}]"
+const keyedContract = "tools: [{match: pay, effect: irreversible, idempotency: {retention: 24h}}]"
 
-func TestAPIMethodsSayWhatMayBeResent(t *testing.T) {
+func TestMethodsSayWhatMayBeResent(t *testing.T) {
 	for method, requests := range map[string]int{"GET": 2, "PUT": 2, "DELETE": 2, "POST": 1, "PATCH": 1} {
 		t.Run(method, func(t *testing.T) {
-			f := newAPIFixture(t, "", apiSays(503, ""), apiSays(200, "done"))
+			f := newFixture(t, "", says(503, ""), says(200, "done"))
 			a := f.do(Step{}, method, "/orders/7", `{"n":1}`)
 			if requests == 1 {
 				f.expectStop(a, failure.EffectUnknown, 1)
@@ -192,8 +208,8 @@ func TestAPIMethodsSayWhatMayBeResent(t *testing.T) {
 	}
 }
 
-func TestAPIRefusalReachesTheCallerAsItWas(t *testing.T) {
-	f := newAPIFixture(t, "", apiSays(404, `{"error":"no such order"}`))
+func TestRefusalReachesTheCallerAsItWas(t *testing.T) {
+	f := newFixture(t, "", says(404, `{"error":"no such order"}`))
 	a := f.do(Step{}, "POST", "/orders/7/cancel", "")
 	if f.expect(a, 404, 1); a.body != `{"error":"no such order"}` || a.Failure.Class != failure.NotFound || a.header.Get("X-Should-Retry") != "false" {
 		t.Errorf("got %+v", a)
@@ -201,9 +217,9 @@ func TestAPIRefusalReachesTheCallerAsItWas(t *testing.T) {
 	f.resume()
 }
 
-func TestAPISuccessIsWhatTheStatusSays(t *testing.T) {
-	for _, body := range []string{"", "[]", `{"ok":false,"error":"ratelimited"}`, "\xff\x00", strings.Repeat("x", apiMaxReply+10)} {
-		f := newAPIFixture(t, "", apiSays(200, body))
+func TestSuccessIsWhatTheStatusSays(t *testing.T) {
+	for _, body := range []string{"", "[]", `{"ok":false,"error":"ratelimited"}`, "\xff\x00", strings.Repeat("x", maxReply+10)} {
+		f := newFixture(t, "", says(200, body))
 		for i, method := range []string{"GET", "GET", "POST"} {
 			a := f.do(Step{}, method, "/", "")
 			if f.expect(a, 200, i+1); a.body != body {
@@ -211,15 +227,15 @@ func TestAPISuccessIsWhatTheStatusSays(t *testing.T) {
 			}
 		}
 	}
-	f := newAPIFixture(t, `classify: [{when: "result.ok == false", error_class: rate_limited}]`, apiSays(200, `{"ok":false}`), apiSays(200, `{"ok":true}`))
+	f := newFixture(t, `classify: [{when: "result.ok == false", error_class: rate_limited}]`, says(200, `{"ok":false}`), says(200, `{"ok":true}`))
 	f.expect(f.do(Step{}, "POST", "/", ""), 200, 2)
 	f.resume()
 }
 
-func TestAPIResendCarriesTheSavedKey(t *testing.T) {
-	for name, first := range map[string]http.HandlerFunc{"lost": apiHangsUp, "in use": apiSays(409, `{"error":{"code":"idempotency_key_in_use"}}`)} {
+func TestResendCarriesTheSavedKey(t *testing.T) {
+	for name, first := range map[string]http.HandlerFunc{"lost": hangsUp, "in use": says(409, `{"error":{"code":"idempotency_key_in_use"}}`)} {
 		t.Run(name, func(t *testing.T) {
-			f := newAPIFixture(t, apiKeyed, first, apiSays(201, "paid"))
+			f := newFixture(t, keyedContract, first, says(201, "paid"))
 			req := f.request(Step{Tool: "pay"}, "POST", "/pay", `{"amount":5}`)
 			f.expect(f.send(req), 201, 2)
 			if seen := f.requests(); seen[0].Header.Get("Idempotency-Key") == "" || seen[0].Header.Get("Idempotency-Key") != seen[1].Header.Get("Idempotency-Key") || len(req.Header) > 0 {
@@ -230,8 +246,8 @@ func TestAPIResendCarriesTheSavedKey(t *testing.T) {
 	}
 }
 
-func TestAPICallersKeyIsTheSavedOne(t *testing.T) {
-	f := newAPIFixture(t, apiKeyed, apiHangsUp, apiSays(201, ""))
+func TestCallersKeyIsTheSavedOne(t *testing.T) {
+	f := newFixture(t, keyedContract, hangsUp, says(201, ""))
 	f.options.KeyHeader = "Request-Id"
 	f.expect(f.do(Step{Tool: "pay"}, "POST", "/pay", "", "Request-Id", "mine"), 201, 2)
 	if h := f.requests()[1].Header; h.Get("Request-Id") != "mine" || h.Get("Idempotency-Key") != "" {
@@ -239,33 +255,33 @@ func TestAPICallersKeyIsTheSavedOne(t *testing.T) {
 	}
 }
 
-func TestAPIPollingForAnExpectedFailure(t *testing.T) {
-	f := newAPIFixture(t, `expected_failures: [{tool: "GET */exports/*", error_class: not_found}]`, apiSays(404, ""), apiSays(404, ""), apiSays(200, ""))
+func TestPollingForAnExpectedFailure(t *testing.T) {
+	f := newFixture(t, `expected_failures: [{tool: "GET */exports/*", error_class: not_found}]`, says(404, ""), says(404, ""), says(200, ""))
 	for i, status := range []int{404, 404, 200} {
 		f.expect(f.do(Step{}, "GET", "/exports/7", ""), status, i+1)
 	}
 	f.resume()
 }
 
-func TestAPIKeyGoesWhereTheContractSays(t *testing.T) {
+func TestKeyGoesWhereTheContractSays(t *testing.T) {
 	const yaml = "tools: [{match: pay, idempotency: {argument: request_id, retention: 1h}}]"
 	for body, want := range map[string]string{`{"amount":12345678901234567890}`: `{"amount":12345678901234567890,"request_id":"`, "amount=5": "amount=5&request_id="} {
-		f := newAPIFixture(t, yaml, apiHangsUp, apiSays(200, ""))
-		f.expect(f.do(Step{Tool: "pay"}, "POST", "/", body, "Content-Type", apiForm), 200, 2)
+		f := newFixture(t, yaml, hangsUp, says(200, ""))
+		f.expect(f.do(Step{Tool: "pay"}, "POST", "/", body, "Content-Type", formType), 200, 2)
 		if seen := f.requests(); !strings.HasPrefix(seen[0].body, want) || len(seen[0].body) < len(want)+16 || seen[1].body != seen[0].body {
 			t.Errorf("sent %s, then %s", seen[0].body, seen[1].body)
 		}
 	}
-	f := newAPIFixture(t, yaml, apiSays(200, ""))
+	f := newFixture(t, yaml, says(200, ""))
 	f.expectStop(f.do(Step{Tool: "pay"}, "POST", "/", "<xml/>"), failure.EffectNotOccurred, 0)
 }
 
-func TestAPIResumedRunGetsTheStoredReply(t *testing.T) {
+func TestResumedRunGetsTheStoredReply(t *testing.T) {
 	for _, c := range []struct {
 		step         Step
 		method, body string
 	}{{Step{ID: "pay"}, "POST", `{"id":"ré"}`}, {Step{ID: "pay"}, "POST", "\xff\x00"}, {Step{ID: "quote", Keep: true}, "GET", "12"}} {
-		f := newAPIFixture(t, "", apiSays(201, c.body, "Location", "/payments/1"))
+		f := newFixture(t, "", says(201, c.body, "Location", "/payments/1"))
 		f.expect(f.do(c.step, c.method, "/pay", ""), 201, 1)
 		f.resume()
 		a := f.do(c.step, c.method, "/pay", "")
@@ -278,8 +294,8 @@ func TestAPIResumedRunGetsTheStoredReply(t *testing.T) {
 	}
 }
 
-func TestAPIReadThatCannotBeKeptIsMadeAgain(t *testing.T) {
-	f := newAPIFixture(t, "", apiSays(200, "data: 1\n\n", "Content-Type", "text/event-stream"))
+func TestReadThatCannotBeKeptIsMadeAgain(t *testing.T) {
+	f := newFixture(t, "", says(200, "data: 1\n\n", "Content-Type", "text/event-stream"))
 	for requests := 1; requests <= 2; requests++ {
 		a := f.do(Step{ID: "feed", Keep: true}, "GET", "/", "")
 		if f.expect(a, 200, requests); a.body != "data: 1\n\n" {
@@ -289,8 +305,8 @@ func TestAPIReadThatCannotBeKeptIsMadeAgain(t *testing.T) {
 	}
 }
 
-func TestAPIUpgradeStaysWritable(t *testing.T) {
-	f := newAPIFixture(t, "", func(w http.ResponseWriter, _ *http.Request) {
+func TestUpgradeStaysWritable(t *testing.T) {
+	f := newFixture(t, "", func(w http.ResponseWriter, _ *http.Request) {
 		conn, buffered, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
 		_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
@@ -307,8 +323,8 @@ func TestAPIUpgradeStaysWritable(t *testing.T) {
 	}
 }
 
-func TestAPIConcurrentCallersGetOneExecution(t *testing.T) {
-	f := newAPIFixture(t, "tools: [{match: pay, identity: {arguments: [order]}}]", apiSays(201, "paid"))
+func TestConcurrentCallersGetOneExecution(t *testing.T) {
+	f := newFixture(t, "tools: [{match: pay, identity: {arguments: [order]}}]", says(201, "paid"))
 	// Callers that wait for one another need the real clock.
 	f.guard = engine.New(engine.Options{Contract: f.guard.Contract()})
 	var callers sync.WaitGroup
@@ -325,9 +341,9 @@ func TestAPIConcurrentCallersGetOneExecution(t *testing.T) {
 	}
 }
 
-func TestAPICutBody(t *testing.T) {
-	cut := apiSays(200, "half", "Content-Length", "100")
-	f := newAPIFixture(t, "", cut, apiSays(200, "whole"), cut)
+func TestCutBody(t *testing.T) {
+	cut := says(200, "half", "Content-Length", "100")
+	f := newFixture(t, "", cut, says(200, "whole"), cut)
 	if a := f.do(Step{}, "GET", "/", ""); a.body != "whole" {
 		t.Errorf("a read got %+v", a)
 	}
@@ -342,12 +358,12 @@ func TestAPICutBody(t *testing.T) {
 	}
 }
 
-func TestAPIStatusCheck(t *testing.T) {
+func TestStatusCheck(t *testing.T) {
 	const yaml = `tools:
   - {match: get_refund, effect: read}
   - {match: refund, verify: {tool: get_refund, arguments: {order: args.order}, occurred_when: result.state == "paid", not_occurred_when: result.state == "none", settle_after: 1ns}}`
-	start := func(state string) (*apiFixture, apiAnswer) {
-		f := newAPIFixture(t, yaml, apiHangsUp, apiSays(200, `{"state":"`+state+`"}`))
+	start := func(state string) (*fixture, answer) {
+		f := newFixture(t, yaml, hangsUp, says(200, `{"state":"`+state+`"}`))
 		f.options.Tools = map[string]func(context.Context, json.RawMessage) (*http.Request, error){
 			"get_refund": func(ctx context.Context, arguments json.RawMessage) (*http.Request, error) {
 				return http.NewRequestWithContext(ctx, "GET", f.url+"/refunds/"+jsontree.Parse(string(arguments)).Get("order").Str(), nil)
@@ -355,8 +371,8 @@ func TestAPIStatusCheck(t *testing.T) {
 		}
 		return f, f.do(Step{ID: "refund", Tool: "refund"}, "POST", "/refunds", `{"order":"A1"}`, "Authorization", "Bearer own")
 	}
-	writes := func(f *apiFixture) int {
-		return len(slices.DeleteFunc(f.requests(), func(r apiSeen) bool { return r.Method != "POST" }))
+	writes := func(f *fixture) int {
+		return len(slices.DeleteFunc(f.requests(), func(r seenRequest) bool { return r.Method != "POST" }))
 	}
 	f, a := start("paid")
 	if f.expect(a, 204, 2); !a.Lost || string(a.Evidence) != `{"state":"paid"}` || f.requests()[1].URL.Path != "/refunds/A1" || f.requests()[1].Header.Get("Authorization") != "" {
@@ -374,8 +390,8 @@ func TestAPIStatusCheck(t *testing.T) {
 	}
 }
 
-func TestAPIFallback(t *testing.T) {
-	f := newAPIFixture(t, "tools: [{match: cached, effect: read}]\nfallback_rules: [{from: search, to: cached, after_failures: 1}]", apiSays(503, ""), apiSays(200, "old"))
+func TestFallback(t *testing.T) {
+	f := newFixture(t, "tools: [{match: cached, effect: read}]\nfallback_rules: [{from: search, to: cached, after_failures: 1}]", says(503, ""), says(200, "old"))
 	f.options.Describe = func(*http.Request) Step { return Step{Tool: "search"} }
 	f.options.Tools = map[string]func(context.Context, json.RawMessage) (*http.Request, error){
 		"cached": func(ctx context.Context, arguments json.RawMessage) (*http.Request, error) {
@@ -390,8 +406,8 @@ func TestAPIFallback(t *testing.T) {
 	}
 }
 
-func TestAPIApprovalSeesTheBody(t *testing.T) {
-	f := newAPIFixture(t, `tools: [{match: "POST */orders/{id}/refunds", effect: irreversible, approval_when: args.amount > 500}]`, apiSays(200, ""))
+func TestApprovalSeesTheBody(t *testing.T) {
+	f := newFixture(t, `tools: [{match: "POST */orders/{id}/refunds", effect: irreversible, approval_when: args.amount > 500}]`, says(200, ""))
 	f.expect(f.do(Step{}, "POST", "/orders/17/refunds", `{"amount":500}`), 200, 1)
 	for _, body := range []string{`{"amount":501}`, `{"amount":1,"amount":900}`} {
 		if a := f.do(Step{}, "POST", "/orders/18/refunds", body); !errors.Is(a.err, failure.ErrWaiting) || len(f.requests()) != 1 {
@@ -400,25 +416,25 @@ func TestAPIApprovalSeesTheBody(t *testing.T) {
 	}
 }
 
-func TestAPIHeadersSteerRetries(t *testing.T) {
-	f := newAPIFixture(t, "", apiSays(429, "", "Retry-After", "20"), apiSays(200, ""))
+func TestHeadersSteerRetries(t *testing.T) {
+	f := newFixture(t, "", says(429, "", "Retry-After", "20"), says(200, ""))
 	began := f.guard.Clock().Now()
 	if f.expect(f.do(Step{}, "POST", "/", ""), 200, 2); f.guard.Clock().Now().Sub(began) < 20*time.Second {
 		t.Error("the retry came before Retry-After")
 	}
 	f.resume()
-	f = newAPIFixture(t, "", apiSays(429, "", "Retry-After", "3600"))
+	f = newFixture(t, "", says(429, "", "Retry-After", "3600"))
 	f.expect(f.do(Step{}, "GET", "/", ""), 429, 1)
-	f = newAPIFixture(t, "", apiSays(503, "", "X-Should-Retry", "false"))
+	f = newFixture(t, "", says(503, "", "X-Should-Retry", "false"))
 	f.expect(f.do(Step{}, "GET", "/", ""), 503, 1)
-	f = newAPIFixture(t, "", apiSays(400, "", "Stripe-Should-Retry", "true"), apiSays(200, ""))
+	f = newFixture(t, "", says(400, "", "Stripe-Should-Retry", "true"), says(200, ""))
 	f.expect(f.do(Step{}, "POST", "/", ""), 200, 2)
-	f = newAPIFixture(t, "", apiSays(500, "rate limit exceeded", "X-Should-Retry", "true"))
+	f = newFixture(t, "", says(500, "rate limit exceeded", "X-Should-Retry", "true"))
 	f.expectStop(f.do(Step{}, "POST", "/", ""), failure.EffectUnknown, 1)
 }
 
-func TestAPIRedirects(t *testing.T) {
-	f := newAPIFixture(t, "", apiSays(307, "", "Location", "/v2/pay"), apiSays(303, "", "Location", "/receipt"), apiSays(200, "receipt"))
+func TestRedirects(t *testing.T) {
+	f := newFixture(t, "", says(307, "", "Location", "/v2/pay"), says(303, "", "Location", "/receipt"), says(200, "receipt"))
 	for _, requests := range []int{3, 4} {
 		f.expect(f.do(Step{ID: "pay", Effect: "write"}, "POST", "/pay", "5"), 200, requests)
 		f.resume()
@@ -428,11 +444,11 @@ func TestAPIRedirects(t *testing.T) {
 	}
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the write left its origin") }))
 	defer other.Close()
-	f = newAPIFixture(t, "", apiSays(308, "", "Location", other.URL))
+	f = newFixture(t, "", says(308, "", "Location", other.URL))
 	f.expectStop(f.do(Step{}, "POST", "/pay", "5"), failure.EffectNotOccurred, 1)
 }
 
-func TestAPITimeLimitsAndStreams(t *testing.T) {
+func TestTimeLimitsAndStreams(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hangs := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 		drips := func(w http.ResponseWriter, _ *http.Request) {
@@ -442,7 +458,7 @@ func TestAPITimeLimitsAndStreams(t *testing.T) {
 				time.Sleep(time.Minute)
 			}
 		}
-		f, network := newAPIRun(t, "", []http.HandlerFunc{hangs, drips, hangs}), new(scripted.Network)
+		f, network := newRun(t, "", []http.HandlerFunc{hangs, drips, hangs}), new(scripted.Network)
 		defer network.Close()
 		f.url, f.options = network.Serve("api", f), Options{Base: network, AttemptTimeout: time.Second}
 		a := f.do(Step{Stream: true}, "GET", "/", "")
@@ -463,8 +479,8 @@ func TestAPITimeLimitsAndStreams(t *testing.T) {
 	})
 }
 
-func TestAPIBadInputSendsNothing(t *testing.T) {
-	f := newAPIFixture(t, "", apiSays(200, ""))
+func TestBadInputSendsNothing(t *testing.T) {
+	f := newFixture(t, "", says(200, ""))
 	unreadable, short := f.request(Step{}, "POST", "/", ""), f.request(Step{}, "POST", "/", "abc")
 	unreadable.Body, short.ContentLength = io.NopCloser(iotest.ErrReader(errors.New("disk gone"))), 9
 	for want, req := range map[string]*http.Request{
@@ -478,12 +494,12 @@ func TestAPIBadInputSendsNothing(t *testing.T) {
 	}
 }
 
-func TestAPIDefaultDescription(t *testing.T) {
+func TestDefaultDescription(t *testing.T) {
 	req := httptest.NewRequest("POST", "https://user:hunter2@api.example.com/v1beta2/oauth2/orders/ch_3Nx/A1/77?api_key=k1&tag=a&tag=b", nil)
-	if got := apiTool(req); got != "POST api.example.com/v1beta2/oauth2/orders/{id}/{id}/{id}" {
+	if got := toolName(req); got != "POST api.example.com/v1beta2/oauth2/orders/{id}/{id}/{id}" {
 		t.Errorf("got %s", got)
 	}
-	got := apiArguments(req, []byte(`{"amount": 1.50}`))
+	got := argumentsOf(req, []byte(`{"amount": 1.50}`))
 	if v := jsontree.Parse(got); strings.Contains(got, "hunter2") || strings.Contains(got, "k1") || v.Get("amount").JSON() != "1.50" || v.Get("tag").JSON() != `["a","b"]` {
 		t.Errorf("got %s", got)
 	}
@@ -492,7 +508,7 @@ func TestAPIDefaultDescription(t *testing.T) {
 		{"/?token=1", ""}, {"/?token=2", ""}, {"/?a=1", `{"a":3}`}, {"/?a=2", `{"a":3}`}, {"/", `{"_url":1}`}, {"/", `{"_url":2}`},
 		{"/", "{\"a\":\"\xff\"}"}, {"/", "{\"a\":\"\xfe\"}"}, {"/", `[1]`}, {"/", `[2]`}, {"/", ""},
 	} {
-		arguments := apiArguments(httptest.NewRequest("POST", c[0], nil), []byte(c[1]))
+		arguments := argumentsOf(httptest.NewRequest("POST", c[0], nil), []byte(c[1]))
 		if other, equal := seen[arguments]; equal {
 			t.Errorf("%q and %s are both %s", c, other, arguments)
 		}
@@ -504,40 +520,22 @@ func TestAPIDefaultDescription(t *testing.T) {
 		_ = form.WriteField("a", "1")
 		form.Close()
 		req.Header.Set("Content-Type", form.FormDataContentType())
-		return apiArguments(req, body.Bytes())
+		return argumentsOf(req, body.Bytes())
 	}
 	if first, second := upload(), upload(); first != second {
 		t.Errorf("one upload is both %s and %s", first, second)
 	}
 }
 
-func TestAPIRetryAfter(t *testing.T) {
-	now := time.Unix(1_800_000_000, 0).UTC()
-	for text, want := range map[string]time.Duration{
-		"Retry-After: 2":                    2 * time.Second,
-		"Retry-After: 0.5":                  time.Second / 2,
-		"Retry-After: 1|Retry-After-Ms: 0":  time.Second,
-		"Retry-After: 9|Retry-After-Ms: 20": 20 * time.Millisecond,
-		"X-Ms-Retry-After-Ms: 250":          time.Second / 4,
-		"Retry-After: Sun, 06 Nov 1994 08:50:07 GMT|Date: Sun, 06 Nov 1994 08:49:37 GMT": 30 * time.Second,
-		"Retry-After: " + now.Add(time.Minute).Format(time.ANSIC):                        time.Minute,
-		"X-RateLimit-Remaining: 0|X-RateLimit-Reset: 1800000040":                         40 * time.Second,
-		"X-RateLimit-Remaining: 0|X-RateLimit-Reset: 1800000040000":                      40 * time.Second,
-		"X-RateLimit-Remaining: 7|X-RateLimit-Reset: 1800000040":                         0,
-		"RateLimit-Remaining: 0|RateLimit-Reset: 12":                                     12 * time.Second,
-		`RateLimit: "burst";r=0;t=30, "daily";r=900;t=7200`:                              30 * time.Second,
-		"Retry-After: -4": 0, "Retry-After: soon": 0, "Retry-After: NaN": 0, "Retry-After: 1e300": 365 * 24 * time.Hour,
-	} {
-		h := http.Header{}
-		for line := range strings.SplitSeq(text, "|") {
-			name, value, _ := strings.Cut(line, ": ")
-			h.Add(name, value)
-		}
-		if got := apiRetryAfter(h, "", now); got != want {
-			t.Errorf("%s: got %s", text, got)
-		}
+func TestRepliesAreReadAsOnEverySurface(t *testing.T) {
+	for _, c := range surfacetest.Replies {
+		c.Check(t, outcomeOf(&http.Response{StatusCode: c.Status, Header: c.Header}, []byte(c.Body)))
 	}
-	if got := apiRetryAfter(nil, `{"error":{"details":[{},{"retryDelay":"48s"}]}}`, now); got != 48*time.Second {
-		t.Errorf("got %s from the body", got)
+}
+
+func TestACallerKeepsItsStoredForm(t *testing.T) {
+	req := &http.Request{Header: http.Header{"Authorization": {"abc"}}}
+	if got := callerOf(req); got != "sha256:ba7816bf8f01cfea414140de5dae2223" {
+		t.Errorf("got %s", got)
 	}
 }
