@@ -95,7 +95,8 @@ func describeData(data jsontree.Value) body {
 		}
 		prose.WriteString(key + " " + withoutFrames(text) + "\n")
 	}
-	b.codes, b.prose, b.message = codes.String(), prose.String(), cmp.Or(b.message, lesserMessage, data.Get("title").Str())
+	b.codes, b.prose = codes.String(), prose.String()
+	b.message = cmp.Or(b.message, lesserMessage, data.Get("title").Str())
 	return b
 }
 

@@ -35,36 +35,48 @@ func (in *Input) statedClass(b body) (stated, vague failure.Class) {
 	if status < 400 {
 		status = cmp.Or(b.status, statusIn(b.prose))
 	}
+	// These statuses say only that the request was refused; the message may say why.
+	isBareRefusal := status == 403 || status == 422 || status == 405
 	switch {
 	// A model's provider has no business rules but its bill.
-	case in.Origin == Model && byText == failure.BusinessRule && (status == 402 || words.Of(ends(b.prose, phraseWindow)).Shared(billWords) > 0):
+	case in.Origin == Model && byText == failure.BusinessRule && (status == 402 || speaksOfBill(b.prose)):
 		return failure.QuotaExhausted, ""
-	case rank == first:
+	case rank == rankOverriding:
 		return byText, ""
 	// A code for bad input covers causes that the message tells apart.
-	case byCode != "" && codeRank != last && (byCode != failure.SchemaError || rank != specific):
+	case byCode != "" && codeRank != rankVague && (byCode != failure.SchemaError || rank != rankSpecific):
 		return byCode, ""
-	case rank == specific && byText != failure.PermissionDenied:
+	case rank == rankSpecific && byText != failure.PermissionDenied:
 		return byText, ""
-	case (status == 403 || status == 429) && (in.Headers["x-ratelimit-remaining"] == "0" || in.Headers["retry-after"] != ""):
+	case (status == 403 || status == 429) && in.hasRateLimitHeader():
 		return failure.RateLimited, ""
-	case rank == specific && status != 401:
+	case rank == rankSpecific && status != 401:
 		return byText, ""
-	// These statuses say only that the request was refused; the message may say why.
-	case byText == failure.BusinessRule && in.Origin != Model && (status == 403 || status == 422 || status == 405):
+	case byText == failure.BusinessRule && in.Origin != Model && isBareRefusal:
 		return byText, ""
 	}
 	return classOfStatus(status, in.Origin), cmp.Or(byText, byCode)
 }
 
-var billWords = words.Of("balance funds credit billing payment")
+var billWords = WordList{Text: "balance funds credit billing payment"}
 
+func speaksOfBill(text string) bool {
+	return words.Of(ends(text, phraseWindow)).Shared(billWords.Set()) > 0
+}
+
+func (in *Input) hasRateLimitHeader() bool {
+	return in.Headers["x-ratelimit-remaining"] == "0" || in.Headers["retry-after"] != ""
+}
+
+// rank is how much a phrase counts beside a code or a status.
 type rank uint8
 
 const (
-	last rank = iota
-	specific
-	first
+	// rankVague is that of the table's "last" sections, and of a text with no phrase.
+	rankVague rank = iota
+	rankSpecific
+	// rankOverriding is that of its "first" sections.
+	rankOverriding
 )
 
 // An error's cause is stated at its start or its end.
@@ -74,12 +86,12 @@ func lookUp(text string) (rank, failure.Class) {
 	var space [64]string
 	label := phrases().First(words.AppendSplit(space[:0], withoutToolName(withoutURLs(ends(text, phraseWindow)))))
 	if class, found := strings.CutPrefix(label, "first "); found {
-		return first, failure.Class(class)
+		return rankOverriding, failure.Class(class)
 	}
 	if class, found := strings.CutPrefix(label, "last "); found || label == "" {
-		return last, failure.Class(class)
+		return rankVague, failure.Class(class)
 	}
-	return specific, failure.Class(label)
+	return rankSpecific, failure.Class(label)
 }
 
 // withoutToolName drops, or makes one word of, a name such as check_rate_limit, whose parts say nothing of the cause.

@@ -101,6 +101,15 @@ func TestAnErrorIsFoundBesideLongData(t *testing.T) {
 	}
 }
 
+func TestEveryOutcomeFieldIsMarked(t *testing.T) {
+	data := `"manifest": "` + strings.Repeat("crate ", 2*outcomeWindow) + `"`
+	for _, name := range outcomeFields() {
+		if isPlainRecord("{" + data + `, "` + name + `": true}`) {
+			t.Errorf("long data that ends in %q is not parsed", name)
+		}
+	}
+}
+
 func TestTheModelAnswersOnlyWhereExactSignalsDoNot(t *testing.T) {
 	const noBoat = "No se pudo encontrar el barco."
 	for _, c := range []struct {
@@ -224,7 +233,7 @@ func TestTablesAreWellFormed(t *testing.T) {
 	check(Phrases, func(label string) bool {
 		return failure.Class(strings.TrimPrefix(strings.TrimPrefix(label, "first "), "last ")).Family() != ""
 	})
-	check(Prose, func(label string) bool { return tones[label] != 0 })
+	check(Prose, func(label string) bool { return tones()[label] != 0 })
 }
 
 func FuzzCommand(f *testing.F) {

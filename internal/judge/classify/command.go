@@ -50,7 +50,7 @@ func Command(script *shell.Script, in Input) Outcome {
 	}
 	out.Verdict = commandVerdict(in, out.Signs, complaint)
 	out.Hidden, out.Syntax = !failed, isSyntaxError(complaint)
-	out.blame(script, named, failed)
+	out.blame(script.Segments, named, failed)
 	if out.Culprit >= 0 {
 		out.adjustTo(&script.Segments[out.Culprit], in)
 	}
@@ -135,7 +135,7 @@ func (m masking) dropQuoted(s *Signs) {
 }
 
 func runsProgram(s *shell.Segment) bool {
-	return !s.Role.Reads() && s.Role != shell.Trivial && s.Role != shell.Setting && s.Role != shell.Edit
+	return doesWork(s) && !s.Role.Reads() && s.Role != shell.Edit
 }
 
 // adjustTo uses what the failed program is for, where the output left the class open.
@@ -158,41 +158,4 @@ func (o *Outcome) adjustTo(s *shell.Segment, in Input) {
 func isSearch(filter string) bool {
 	program, _, _ := strings.Cut(filter, " ")
 	return program == "grep" || program == "rg" || program == "egrep"
-}
-
-// blame finds the segment that failed.
-func (o *Outcome) blame(script *shell.Script, named int, failed bool) {
-	segments := script.Segments
-	pick := func(certain bool, fits func(*shell.Segment) bool) bool {
-		for i := len(segments) - 1; i >= 0; i-- {
-			if s := &segments[i]; fits(s) && (!failed || !s.Masked || certain) {
-				o.Culprit, o.Certain = i, certain
-				return true
-			}
-		}
-		return false
-	}
-	has := func(roles ...shell.Role) func(*shell.Segment) bool {
-		return func(s *shell.Segment) bool { return slices.Contains(roles, s.Role) }
-	}
-	mentioned := func(s *shell.Segment) bool {
-		return s.Role != shell.Trivial && slices.ContainsFunc(s.Operands, func(operand string) bool {
-			return len(operand) > 3 && strings.Contains(o.Message, operand)
-		})
-	}
-	signs := &o.Signs
-	switch {
-	case signs.TestsFailed != "" && pick(true, has(shell.Test)):
-	case signs.CheckFailed != "" && pick(true, has(shell.Lint, shell.Build, shell.Test)):
-	case signs.Crashed != "" && pick(true, has(shell.Run)):
-	case named >= 0:
-		o.Culprit, o.Certain = named, true
-	case o.Class != failure.ExecutionError && !o.Syntax && pick(false, mentioned):
-	case o.Class != failure.ExecutionError && pick(false, runsProgram), o.Message != "" && pick(false, runsProgram):
-	case pick(false, func(s *shell.Segment) bool { return s.Role != shell.Trivial && s.Role != shell.Setting }):
-	default:
-		failed = false
-		_ = pick(false, func(s *shell.Segment) bool { return s.Role != shell.Trivial && s.Role != shell.Setting }) ||
-			pick(false, func(*shell.Segment) bool { return true })
-	}
 }

@@ -13,7 +13,7 @@ import (
 func complaintIn(output string, script *shell.Script) (complaint string, named int) {
 	const longestPrefix = 48
 	opening := output[:min(len(output), noticeBytes)]
-	if complaint, named = unrecognisedOnWindows(opening, script.Segments); named >= 0 {
+	if complaint, named := unrecognisedOnWindows(opening, script.Segments); named >= 0 {
 		return complaint, named
 	}
 	if strings.HasPrefix(opening, "ParserError:") || (strings.HasPrefix(opening, "At line:") && strings.Contains(opening, "ParserError")) {
@@ -30,11 +30,12 @@ func complaintIn(output string, script *shell.Script) (complaint string, named i
 			continue
 		}
 		speaker, rest := line[strings.LastIndexByte(line[:colon], '/')+1:colon], line[colon+1:]
-		isShell := speaker == "bash" || speaker == "zsh" || speaker == "sh" || speaker == "(eval)"
+		isZsh := speaker == "zsh" || speaker == "(eval)"
+		isShell := isZsh || speaker == "bash" || speaker == "sh"
 		if !isShell && !strings.HasPrefix(rest, " ") {
 			continue
 		}
-		if named = complainedOf(script.Segments, speaker, rest, isShell); named >= 0 {
+		if named := complainedOf(script.Segments, speaker, rest, isShell); named >= 0 {
 			return strings.TrimSpace(line), named
 		}
 		// A script, or a wrapper such as sudo, may go on after a program that it could not find.
@@ -43,8 +44,8 @@ func complaintIn(output string, script *shell.Script) (complaint string, named i
 		if isMissing && !slices.ContainsFunc(script.Segments, readsOrFetches) {
 			return said, -1
 		}
-		if isShell && number <= 2 && (isSyntaxError(line) || speaker == "(eval)" || speaker == "zsh") {
-			return strings.TrimSpace(line), -1
+		if isShell && number <= 2 && (isZsh || isSyntaxError(line)) {
+			return said, -1
 		}
 	}
 	return "", -1
@@ -76,9 +77,7 @@ func complainedOf(segments []shell.Segment, speaker, text string, isShell bool) 
 	}); at >= 0 {
 		return at
 	}
-	return slices.IndexFunc(segments, func(s shell.Segment) bool {
-		return slices.ContainsFunc(s.Operands, func(operand string) bool { return len(operand) > 3 && strings.Contains(text, operand) })
-	})
+	return slices.IndexFunc(segments, func(s shell.Segment) bool { return hasOperandIn(&s, text) })
 }
 
 func statesError(text string) bool {
@@ -86,7 +85,7 @@ func statesError(text string) bool {
 		return false
 	}
 	rank, _ := lookUp(text)
-	return rank != last || strings.HasPrefix(text, " error") || strings.HasPrefix(text, " (")
+	return rank != rankVague || strings.HasPrefix(text, " error") || strings.HasPrefix(text, " (")
 }
 
 func isSyntaxError(line string) bool {

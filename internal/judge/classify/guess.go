@@ -35,7 +35,7 @@ type guess struct {
 // guessClass returns the surest guess that any of the texts gives.
 func guessClass(texts ...string) (best guess) {
 	for _, text := range slices.Compact(texts) {
-		if g := guessFrom(text); g.chance > best.chance {
+		if g := guessFrom(text, model.Read(text)); g.chance > best.chance {
 			best = g
 		}
 	}
@@ -43,20 +43,23 @@ func guessClass(texts ...string) (best guess) {
 }
 
 // guessFrom reads on while a text says only that something failed, as "Could not save: the disk is full" opens by doing.
-func guessFrom(text string) guess {
+// scores are those of the whole text.
+func guessFrom(text string, scores model.Scores) guess {
 	const mostPreambles = 3
-	for range 1 + mostPreambles {
-		scores := model.Read(text)
+	for preambles := 0; ; preambles++ {
 		if class, chance := scores.Class(); class != failure.Unknown && chance >= likelyClass {
 			return guess{class, chance}
 		}
+		if preambles == mostPreambles {
+			return guess{}
+		}
 		end := preambleEnd().FindStringIndex(text[:min(len(text), phraseWindow)])
 		if end == nil {
-			break
+			return guess{}
 		}
 		text = text[end[1]:]
+		scores = model.Read(text)
 	}
-	return guess{}
 }
 
 var preambleEnd = words.Pattern(`[.:]\s+|[。：]`)

@@ -98,7 +98,8 @@ func (t *markTable) next(line string, from int) int {
 	const lastPlace = 1 << ((placesKept - 1) * markGroups)
 	var alive uint64
 	for i, c := range []byte(line[from:]) {
-		if alive = (alive<<markGroups + firstPlace) & t.places[c]; alive >= lastPlace {
+		alive = (alive<<markGroups + firstPlace) & t.places[c]
+		if alive >= lastPlace {
 			return from + i - (placesKept - 1)
 		}
 	}
@@ -141,7 +142,8 @@ func Scan(output string) (s Signs) {
 		for line != "" && (line[len(line)-1] == '\n' || line[len(line)-1] == '\r') {
 			line = line[:len(line)-1]
 		}
-		if line = strings.TrimLeft(line, " "); len(line) < 2 {
+		line = strings.TrimLeft(line, " ")
+		if len(line) < 2 {
 			continue
 		}
 		try(table.opening[pairOf(line)], line, 0)

@@ -14,6 +14,21 @@ const (
 	mostNoticeFields = 4
 )
 
+// The fields by which data can say that it is an error. outcomeMarks has each, so a new one is added here alone.
+var (
+	successFlags  = []string{"ok", "success", "succeeded", "successful"}
+	errorFlags    = []string{"isError", "is_error"}
+	problemFields = []string{
+		"error", "Error", "errors", "errorMessages", "error_message", "errorMessage", "error_msg", "ErrorMessage", "Error Message",
+		"exception", "error_type", typeField, "错误",
+	}
+	failedTallies = []string{"failed", "failed_count", "failedCount", "failure_count", "failureCount", "error_count", "errorCount", "rejected"}
+	noticeFields  = []string{"message", "Message", "msg", "errmsg", "detail", "reason", "status_message"}
+)
+
+// typeField names the exception in an error from AWS, and the type of any record in some other APIs.
+const typeField = "__type"
+
 // isErrorPayload reports whether data is the call's own error, and not a record of some other failure.
 func isErrorPayload(data jsontree.Value) bool {
 	if data.Kind() == jsontree.Array {
@@ -46,13 +61,13 @@ func everyRowFailed(rows jsontree.Value) bool {
 
 // hasErrorFields recognises the conventions by which APIs mark an error.
 func hasErrorFields(v jsontree.Value) bool {
-	if v.Any("ok", "success", "succeeded", "successful").False() || v.Any("isError", "is_error").True() {
+	if v.Any(successFlags...).False() || v.Any(errorFlags...).True() {
 		return true
 	}
 	if v.Any("type", "object").Is("error") {
 		return !isRecord(v) || v.Has("error")
 	}
-	problem := v.Any("error", "Error", "errors", "errorMessages", "error_message", "errorMessage", "error_msg", "ErrorMessage", "Error Message", "exception", "error_type", "__type", "错误")
+	problem := v.Any(problemFields...)
 	if statesProblem(problem) {
 		return !isRecord(v) && (fieldCount(v) <= mostErrorFields || problem.Has("message"))
 	}
@@ -91,7 +106,7 @@ func fieldCount(v jsontree.Value) int {
 
 // didNoRows recognises a bulk write's tally in which some rows failed and none was done.
 func didNoRows(v jsontree.Value) bool {
-	if v.Any("failed", "failed_count", "failedCount", "failure_count", "failureCount", "error_count", "errorCount", "rejected").Count() == 0 {
+	if v.Any(failedTallies...).Count() == 0 {
 		return false
 	}
 	tallied := false
@@ -113,7 +128,7 @@ var doneTallies = []string{
 
 // isErrorNotice recognises a small object that is nothing but a refusal, or a sentence that is an error.
 func isErrorNotice(v jsontree.Value) bool {
-	said := v.Any("message", "Message", "msg", "errmsg", "detail", "reason", "status_message")
+	said := v.Any(noticeFields...)
 	status := strings.ToLower(v.Any("status", "result", "outcome").Str())
 	if !said.IsSet() && status == "" {
 		return false
@@ -132,7 +147,8 @@ func isErrorNotice(v jsontree.Value) bool {
 	// Beside anything but a code, a message is data: a chat's, a commit's.
 	code := v.Any("code", "errcode", "error_code", "status_code", "status")
 	hasData := !v.Any("data", "result").IsEmpty()
-	isBare := fields == 1 || (code.IsSet() && code.Text() != "0" && code.Text() != "200" && !hasData)
+	hasFailingCode := code.IsSet() && code.Text() != "0" && code.Text() != "200"
+	isBare := fields == 1 || (hasFailingCode && !hasData)
 	return isBare && isErrorMessage(said.Str())
 }
 

@@ -134,7 +134,7 @@ func readSentence(text string) (isError, isEmpty bool) {
 		sentence = quotation().ReplaceAllString(sentence, " ")
 	}
 	rank, class := lookUp(withoutPaths(sentence))
-	isStated, isWhole := rank != last, len(opening) == len(text)
+	isStated, isWhole := rank != rankVague, len(opening) == len(text)
 	// A longer text in the first person is a model's summary of what it was given.
 	isSummary := strings.HasPrefix(text, "I ") || strings.HasPrefix(text, "I'")
 	if !isWhole && (!isStated || isSummary) {
@@ -213,7 +213,7 @@ func soundsLikeError(text string) bool {
 		return false
 	}
 	scores := model.Read(text)
-	if rank, _ := lookUp(withoutPaths(text)); rank != last {
+	if rank, _ := lookUp(withoutPaths(text)); rank != rankVague {
 		return scores.ErrorChance() >= leastError
 	}
 	return scores.ErrorChance() >= likelyError && hasTroubleWord(ends(text, phraseWindow))

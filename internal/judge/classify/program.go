@@ -11,6 +11,15 @@ import (
 	"github.com/setback-dev/setback/internal/judge/classify/model"
 )
 
+// The exit codes that shells and the timeout program reserve.
+const (
+	exitTimedOut      = 124
+	exitNotExecutable = 126
+	exitNotFound      = 127
+	exitInterrupted   = 130
+	exitTerminated    = 143
+)
+
 // commandVerdict classifies output that is known to be a failure's.
 func commandVerdict(in Input, signs Signs, complaint string) Verdict {
 	code := 1
@@ -18,7 +27,7 @@ func commandVerdict(in Input, signs Signs, complaint string) Verdict {
 		code = *in.ExitCode
 	}
 	switch {
-	case code == 124:
+	case code == exitTimedOut:
 		return Verdict{Class: failure.Timeout, Message: "timed out"}
 	case isSyntaxError(complaint):
 		return Verdict{Class: failure.ExecutionError, Message: complaint}
@@ -26,14 +35,14 @@ func commandVerdict(in Input, signs Signs, complaint string) Verdict {
 		return Verdict{Class: failure.CheckFailed, Message: signs.TestsFailed}
 	case signs.Crashed != "":
 		return crash(in.Text, signs.Crashed)
-	case strings.Contains(complaint, "no matches found") || strings.Contains(complaint, ": No such file") && code != 127:
+	case strings.Contains(complaint, "no matches found") || (strings.Contains(complaint, ": No such file") && code != exitNotFound):
 		return Verdict{Class: failure.NotFound, Message: complaint}
-	case signs.CheckFailed != "" && complaint == "" && code != 127:
+	case signs.CheckFailed != "" && complaint == "" && code != exitNotFound:
 		return checkOrUsage(signs.CheckFailed, signs.CheckFailed+"\n"+errorLines(in.Text))
 	}
 	suspects := errorLines(in.Text)
 	message := strings.TrimSpace(cmp.Or(complaint, signs.Error, firstLine(suspects), lastLine(in.Text)))
-	if code == 127 || strings.HasSuffix(complaint, ": not found") {
+	if code == exitNotFound || strings.HasSuffix(complaint, ": not found") {
 		return Verdict{Class: failure.MissingDependency, Message: message}
 	}
 	if class := cmp.Or(statedClass(complaint), statedClass(suspects)); class != "" {
@@ -45,9 +54,9 @@ func commandVerdict(in Input, signs Signs, complaint string) Verdict {
 		return Verdict{Class: class, Message: message}
 	}
 	switch {
-	case code == 126:
+	case code == exitNotExecutable:
 		return Verdict{Class: failure.PermissionDenied, Message: message}
-	case code == 130 || code == 143:
+	case code == exitInterrupted || code == exitTerminated:
 		return Verdict{Class: failure.Cancelled, Message: message}
 	case strings.Contains(in.Text, "usage: ") || strings.Contains(in.Text, "Usage:"):
 		return Verdict{Class: failure.SchemaError, Message: message}
@@ -72,7 +81,7 @@ func looseVerdict(output, message string) Verdict {
 	if !hasMore {
 		// A command that exits with an error may have printed only its ordinary output.
 		if scores := model.Read(output); scores.ErrorChance() >= leastError {
-			v.Class, v.Learned = guessClass(output).over(v.Class)
+			v.Class, v.Learned = guessFrom(output, scores).over(v.Class)
 		}
 		return v
 	}
@@ -90,7 +99,7 @@ func statedClass(text string) failure.Class {
 	if text == "" {
 		return ""
 	}
-	if rank, class := lookUp(text); rank != last {
+	if rank, class := lookUp(text); rank != rankVague {
 		return class
 	}
 	return classOfStatus(statusIn(text), Tool)
@@ -103,7 +112,8 @@ func checkOrUsage(line, output string) Verdict {
 	if _, cause := lookUp(output); cause == failure.MissingDependency && !strings.Contains(line, "error TS") {
 		return Verdict{Class: cause, Message: line}
 	}
-	if rank != last && before != line && !strings.ContainsAny(before, digits) && !strings.Contains(before, ".") {
+	namesPlace := strings.ContainsAny(before, digits+".")
+	if rank != rankVague && before != line && !namesPlace {
 		return Verdict{Class: class, Message: line}
 	}
 	return Verdict{Class: failure.CheckFailed, Message: line}
@@ -111,6 +121,8 @@ func checkOrUsage(line, output string) Verdict {
 
 // programBugs are the exceptions whose type settles the class, whatever words their message has.
 var programBugs = []string{"SyntaxError", "IndentationError", "NameError", "AttributeError", "IndexError", "ReferenceError"}
+
+var pathWords = WordList{Text: "file directory enoent 404 path"}
 
 // crash classifies a stack trace by its exception. The source lines that it quotes are not read.
 func crash(output, mark string) Verdict {
@@ -128,7 +140,7 @@ func crash(output, mark string) Verdict {
 		}
 	case failure.NotFound:
 		// A missing key, column or export is the program's own mistake.
-		if said := words.Of(message); said.Shared(words.Of("file directory enoent 404 path")) == 0 {
+		if words.Of(message).Shared(pathWords.Set()) == 0 {
 			class = failure.ExecutionError
 		}
 	default:
@@ -166,7 +178,8 @@ func speaksOfError(line string) bool {
 
 func lastLine(text string) string {
 	const short = 400
-	if text = strings.TrimSpace(text); len(text) <= short {
+	text = strings.TrimSpace(text)
+	if len(text) <= short {
 		return strings.TrimSpace(firstLine(text))
 	}
 	return strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:])

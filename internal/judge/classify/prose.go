@@ -66,13 +66,16 @@ const (
 	Trouble = Inability | Fault | Negation | Regret | BadNews
 )
 
-var tones = map[string]Tone{
-	"inability": Inability, inOtherScripts: Inability, "fault": Fault, "negation": Negation, "regret": Regret, "bad news": BadNews, "denial": denial,
-	"request": Request, "courtesy": Courtesy, "done": Done, "finished": Finished, "cheer": Cheer, "shows": Shows, "ran": Ran,
-	"tests pass": TestsPass, "build passes": BuildPasses, "lint passes": LintPasses, "conditional": Conditional,
-	"guess": Guess, "unsourced": Unsourced, "offer": Offer, "secondary": Secondary, "intended": Intended,
-	"made up": MadeUp, "consulted": Consulted,
-}
+// tones has the tone of each section of the table.
+var tones = sync.OnceValue(func() map[string]Tone {
+	return map[string]Tone{
+		"inability": Inability, inOtherScripts: Inability, "fault": Fault, "negation": Negation, "regret": Regret, "bad news": BadNews, "denial": denial,
+		"request": Request, "courtesy": Courtesy, "done": Done, "finished": Finished, "cheer": Cheer, "shows": Shows, "ran": Ran,
+		"tests pass": TestsPass, "build passes": BuildPasses, "lint passes": LintPasses, "conditional": Conditional,
+		"guess": Guess, "unsourced": Unsourced, "offer": Offer, "secondary": Secondary, "intended": Intended,
+		"made up": MadeUp, "consulted": Consulted,
+	}
+})
 
 // Clause is a sentence of a message, or the part of one on either side of "but".
 type Clause struct {
@@ -157,7 +160,7 @@ func sentenceEnd(text string) int {
 }
 
 func (c *Clause) readTone() {
-	prose().Each(c.split, func(label string, _ int) { c.Tone |= tones[label] })
+	prose().Each(c.split, func(label string, _ int) { c.Tone |= tones()[label] })
 	if strings.ContainsFunc(c.Text, isOtherScript) {
 		lower := strings.ToLower(c.Text)
 		if slices.ContainsFunc(foreignAdmissions(), func(phrase string) bool { return strings.Contains(lower, phrase) }) {

@@ -55,10 +55,15 @@ func fetchedVerdict(text string) Verdict {
 		}
 		return Verdict{}
 	}
-	if !isPage(text) && !unwrap.Open(text).Data.Exists() {
+	if isPlainRecord(text) {
 		return Verdict{}
 	}
-	if v := Result(Input{Origin: Tool, Text: text}); v.Class != failure.EmptyRetrieval {
+	content := unwrap.Open(text)
+	if !isPage(text) && !content.Data.Exists() {
+		return Verdict{}
+	}
+	in := Input{Origin: Tool, Text: text}
+	if v := in.verdictOnContent(&content); v.Class != failure.EmptyRetrieval {
 		return v
 	}
 	return Verdict{}

@@ -12,7 +12,8 @@ func firstLine(text string) string {
 		return redact.WithoutColour(line)
 	}
 	// A heading such as "ERROR:" says nothing without the line under it.
-	if line = strings.TrimSpace(line); strings.HasSuffix(line, ":") || strings.HasSuffix(line, "[") || len(line) <= 1 {
+	line = strings.TrimSpace(line)
+	if strings.HasSuffix(line, ":") || strings.HasSuffix(line, "[") || len(line) <= 1 {
 		const context = 300
 		return line + " " + strings.Join(strings.Fields(rest[:min(len(rest), context)]), " ")
 	}
@@ -24,15 +25,22 @@ func withoutPaths(text string) string {
 	var out strings.Builder
 	for line := range strings.Lines(ends(text, signsWindow)) {
 		for word := range strings.FieldsSeq(line) {
-			if dot := strings.LastIndexByte(word, '.'); dot <= 0 || len(word)-dot > 5 || strings.Trim(word[dot+1:], "abcdefghijklmnopqrstuvwxyz") != "" || dot == len(word)-1 {
-				out.WriteString(word + " ")
-			} else {
+			if hasExtension(word) {
 				out.WriteString("file ")
+			} else {
+				out.WriteString(word + " ")
 			}
 		}
 		out.WriteString("\n")
 	}
 	return out.String()
+}
+
+func hasExtension(word string) bool {
+	const longest = 4
+	dot := strings.LastIndexByte(word, '.')
+	extension := word[dot+1:]
+	return dot > 0 && extension != "" && len(extension) <= longest && strings.Trim(extension, "abcdefghijklmnopqrstuvwxyz") == ""
 }
 
 func hasLineOpening(text, opening string) bool {

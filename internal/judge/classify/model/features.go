@@ -130,7 +130,9 @@ func (e *extractor) readField(field string) {
 // isUnspaced is true of Thai, Chinese, Japanese and Korean, which are read a character at a time.
 func isUnspaced(r rune) bool {
 	const firstThai, lastThai, firstKana, lastHangul = 0x0e00, 0x0e7f, 0x3040, 0xd7af
-	return (r >= firstThai && r <= lastThai) || (r >= firstKana && r <= lastHangul && !isKatakana(r))
+	isThai := r >= firstThai && r <= lastThai
+	isEastAsian := r >= firstKana && r <= lastHangul
+	return isThai || (isEastAsian && !isKatakana(r))
 }
 
 // isKatakana is true of the script of Japanese loanwords. A run of it is a word.
