@@ -19,7 +19,7 @@ type input struct {
 	targets      []string
 	targetKey    string
 
-	meaning               string
+	looseKey              string
 	pairs, content, topic words.Set
 }
 

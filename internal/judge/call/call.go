@@ -32,12 +32,12 @@ type Call struct {
 	// Ruled means that a classify rule of the contract gave the verdict, and ruledEffect is that rule's word on the effect, or "".
 	Ruled       bool
 	ruledEffect failure.Effect
-	// named means that the result's status is its class.
-	named bool
+	// statusIsClass means that the result's status names its class.
+	statusIsClass bool
 	// Held means that Setback's own diagnosis in the result says that the call was not sent. Only Review reads that.
 	Held bool
-	// recorded means that the call is being reviewed, not made.
-	recorded bool
+	// inReview means that the call is being reviewed, not made.
+	inReview bool
 	// Effect is what became of the action.
 	Effect failure.Effect
 	// Expected says why a failure opens no episode, or is "".
@@ -117,7 +117,8 @@ func Describe(rules *contract.Contract, e *trace.Event) *Call {
 // Review is Describe for a report, into a zero Call. It also takes the class and the effect from a
 // diagnosis that Setback wrote into the result, which a live run must not: any tool could forge one.
 func (c *Call) Review(rules *contract.Contract, e *trace.Event) *Call {
-	c.Event, c.contract, c.recorded = e, rules, true
+	c.Event, c.contract = e, rules
+	c.inReview = true
 	return describe(c)
 }
 
@@ -126,7 +127,8 @@ func describe(c *Call) *Call {
 	c.Subject = contract.Subject{Name: call.Name, Step: call.Step}
 	c.Pending = call.Result == nil || call.Result.Status == trace.Running
 	if e.Type == trace.ModelCall {
-		c.Kind, c.Subject.Model, c.Tool.Effect = Model, true, trace.Read
+		c.Kind, c.Subject.Model = Model, true
+		c.Tool.Effect = trace.Read
 	} else {
 		c.identify()
 	}

@@ -23,7 +23,7 @@ func (c *Call) describeTool() {
 	switch {
 	case c.Tool.Effect != "":
 	case c.Kind == General:
-		c.Tool.Effect, c.Tool.Inferred = verbEffects[c.Phrase().Sense], true
+		c.Tool.Effect, c.Tool.Inferred = effectOfSense(c.Phrase().Sense), true
 	case c.Kind == EditFile:
 		c.Tool.Effect = trace.Idempotent
 	default:
@@ -48,35 +48,50 @@ func (c *Call) describeCommand() {
 		cmd.chooseMain()
 	}
 	if c.contract.NamesCommands() {
-		for i := range cmd.Segments {
-			subject := c.Subject
-			subject.Name, subject.Command = "", strings.Join(cmd.Segments[i].Words, " ")
-			// After a certain failure, only the segment that failed is the operation.
-			if tool := c.contract.Describe(subject); tool.Described && (c.Class == "" || cmd.ran == 0 || cmd.Main == &cmd.Segments[i]) {
-				c.Tool, c.Subject.Command, cmd.Main = tool, subject.Command, &cmd.Segments[i]
-				break
-			}
-		}
+		c.findDescribedSegment()
 	}
 	if !c.Tool.Described {
 		c.Tool = c.contract.Describe(c.Subject)
 	}
 	c.Tool.Effect = cmp.Or(c.Tool.Effect, c.Call.Effect)
-	if c.Tool.Effect != "" {
-		return
+	if c.Tool.Effect == "" {
+		c.Tool.Effect, c.Tool.Inferred = cmd.inferEffect(), true
 	}
-	c.Tool.Effect, c.Tool.Inferred = trace.Read, true
+}
+
+// findDescribedSegment makes the first segment that the contract describes the call's operation.
+func (c *Call) findDescribedSegment() {
+	cmd := c.Command
+	// After a certain failure, only the segment that failed is the operation.
+	culpritKnown := c.Class != "" && cmd.ran != 0
 	for i := range cmd.Segments {
 		segment := &cmd.Segments[i]
-		if segment == cmd.Main && sends(segment) {
-			c.Tool.Effect = trace.Write
+		if culpritKnown && segment != cmd.Main {
+			continue
+		}
+		subject := c.Subject
+		subject.Name, subject.Command = "", strings.Join(segment.Words, " ")
+		if tool := c.contract.Describe(subject); tool.Described {
+			c.Tool, c.Subject.Command = tool, subject.Command
+			cmd.Main = segment
 			return
+		}
+	}
+}
+
+func (c *Command) inferEffect() trace.ToolEffect {
+	effect := trace.Read
+	for i := range c.Segments {
+		segment := &c.Segments[i]
+		if segment == c.Main && sends(segment) {
+			return trace.Write
 		}
 		onlyBuilds := segment.Role == shell.Build && len(segment.Writes) == 0
 		if segment.Changes() && segment.Role != shell.Setting && !onlyBuilds {
-			c.Tool.Effect = trace.Idempotent
+			effect = trace.Idempotent
 		}
 	}
+	return effect
 }
 
 // sends reports whether the table of programs, or else the subcommand's name, says that a segment makes a write that accumulates.
@@ -85,7 +100,7 @@ func sends(s *shell.Segment) bool {
 		return s.Role == shell.Send
 	}
 	_, subcommand, _ := strings.Cut(s.Name, " ")
-	return subcommand != "" && subcommand != "add" && verbEffects[ParseName(subcommand).Sense] == trace.Write
+	return subcommand != "" && subcommand != "add" && effectOfSense(ParseName(subcommand).Sense) == trace.Write
 }
 
 // IsKnownWrite reports whether the call is known to act on the world, and does not merely run something.
@@ -130,13 +145,13 @@ func (c *Call) Evidence() contract.Evidence {
 	result := c.Call.Result
 	e := contract.Evidence{Tool: c.Tool.Effect, Class: c.Class, ClassBasis: contract.Inferred, Status: result.HTTPStatus, Stated: c.ruledEffect}
 	// What is done about a write never turns on the model: to a live run its guess is an error like any other.
-	if c.Learned && !c.recorded {
+	if c.Learned && !c.inReview {
 		e.Class = failure.Unknown
 	}
 	if c.Diagnosis != nil {
 		e.Stated = cmp.Or(e.Stated, c.Diagnosis.Effect)
 	}
-	if c.named || c.Ruled {
+	if c.statusIsClass || c.Ruled {
 		e.ClassBasis = contract.Declared
 	}
 	if c.Class == "" || c.Reads() {

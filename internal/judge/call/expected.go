@@ -6,6 +6,7 @@ import (
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/shell"
 	"github.com/setback-dev/setback/internal/base/words"
+	"github.com/setback-dev/setback/internal/judge/classify"
 )
 
 // NothingAvailable is the reason given for an empty search that may simply be the answer.
@@ -16,9 +17,9 @@ func (c *Call) whyExpected() string {
 	switch {
 	case c.contract.Expects(c.Subject, c.Class, c.Variables):
 		return "the contract lists it"
-	case c.Class == failure.Cancelled && words.Of(c.Message).Shared(siblingWords) > 0:
+	case c.Class == failure.Cancelled && words.Of(c.Message).Shared(siblingWords.Set()) > 0:
 		return "cancelled because a call issued with it failed"
-	case c.Tool.Polls && (c.Class == failure.Timeout || c.Class == failure.EmptyRetrieval || words.Of(c.Message).Shared(runningWords) > 0):
+	case c.Tool.Polls && (c.Class == failure.Timeout || c.Class == failure.EmptyRetrieval || words.Of(c.Message).Shared(runningWords.Set()) > 0):
 		return "a poll of something that is still running"
 	case c.Command != nil && c.Command.Main != nil:
 		return c.whyCommandExpected()
@@ -29,9 +30,9 @@ func (c *Call) whyExpected() string {
 }
 
 var (
-	siblingWords = words.Of("sibling parallel")
-	runningWords = words.Of("running pending progress queued ready processing")
-	endlessWords = words.Of("dev start serve server runserver watch")
+	siblingWords = classify.WordList{Text: "sibling parallel"}
+	runningWords = classify.WordList{Text: "running pending progress queued ready processing"}
+	endlessWords = classify.WordList{Text: "dev start serve server runserver watch"}
 )
 
 // emptyIsAnAnswer tells a search by filters, which may rightly find nothing, from one in words, which may be badly put.
@@ -73,7 +74,7 @@ func (c *Call) whyCommandExpected() string {
 }
 
 func isTimedServer(s *shell.Segment) bool {
-	return strings.Contains(s.Context, "timeout ") && !s.Role.Checks() && words.Of(s.Words...).Shared(endlessWords) > 0
+	return strings.Contains(s.Context, "timeout ") && !s.Role.Checks() && words.Of(s.Words...).Shared(endlessWords.Set()) > 0
 }
 
 func (c *Call) missesOneOfMany(s *shell.Segment) bool {

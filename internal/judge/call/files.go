@@ -101,13 +101,16 @@ func CleanPath(file string) string {
 
 // isClean is a quick test that most paths pass: no element is empty or starts with a dot, and there is no backslash.
 func isClean(file string) bool {
-	return file != "" && file[0] != '.' && file[len(file)-1] != '/' &&
-		!strings.Contains(file, "/.") && !strings.Contains(file, "//") && !strings.Contains(file, `\`)
+	if file == "" || file[0] == '.' || file[len(file)-1] == '/' {
+		return false
+	}
+	return !strings.Contains(file, "/.") && !strings.Contains(file, "//") && !strings.Contains(file, `\`)
 }
 
 // SamePath reports whether two paths can name one file, though one may be relative.
 func SamePath(a, b string) bool {
-	if a, b = CleanPath(a), CleanPath(b); len(a) < len(b) {
+	a, b = CleanPath(a), CleanPath(b)
+	if len(a) < len(b) {
 		a, b = b, a
 	}
 	return a == b || (strings.HasSuffix(a, "/"+strings.TrimLeft(b, "./")) && !path.IsAbs(b))

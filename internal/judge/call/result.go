@@ -25,7 +25,7 @@ func (c *Call) classify() {
 	result := c.Call.Result
 	in := classify.Input{
 		Origin: classify.Tool, Flagged: result.Status == trace.Error, HTTPStatus: result.HTTPStatus, ExitCode: result.ExitCode,
-		Text: result.Text(), Arguments: c.Call.Arguments, ReadsDiagnosis: c.recorded,
+		Text: result.Text(), Arguments: c.Call.Arguments, ReadsDiagnosis: c.inReview,
 	}
 	var named failure.Class
 	switch status := failure.Class(result.Status); {
@@ -37,22 +37,24 @@ func (c *Call) classify() {
 	default:
 		named, c.Pending = c.unknownStatus(&in)
 	}
-	c.read(in)
+	c.Verdict = c.verdictOn(in)
 	// An edit that finds no match has failed to find its text. It was no search.
 	if c.Kind == EditFile && c.Class == failure.EmptyRetrieval && in.Flagged {
 		c.Class = failure.NotFound
 	}
 	if named != "" {
-		c.Class, c.Hidden, c.Message = named, false, cmp.Or(strings.TrimSpace(c.Message), string(named))
-		c.named = string(named) == result.Status
-		c.Learned = c.Learned && !c.named
+		c.Class, c.Hidden = named, false
+		c.Message = cmp.Or(strings.TrimSpace(c.Message), string(named))
+		c.statusIsClass = string(named) == result.Status
+		c.Learned = c.Learned && !c.statusIsClass
 	}
 	if c.Command != nil && c.Command.Main != nil && (c.Class != "" || c.contract.NamesCommands()) {
 		c.Subject.Command = strings.Join(c.Command.Main.Words, " ")
 	}
 	if ruling, matched := c.contract.Classify(c.Subject, c.Variables); matched {
 		c.Ruled, c.ruledEffect = true, ruling.Effect
-		c.Class, c.Hidden, c.Learned = ruling.Class, c.Class == "" || c.Hidden, false
+		c.Hidden = c.Hidden || c.Class == ""
+		c.Class, c.Learned = ruling.Class, false
 		c.Message = cmp.Or(c.Message, "a classify rule of the contract matches")
 	}
 	c.Held = c.Diagnosis != nil && c.Diagnosis.Held
@@ -65,7 +67,8 @@ func (c *Call) unknownStatus(in *classify.Input) (class failure.Class, pending b
 	if v := classify.Result(classify.Input{Flagged: true, Text: c.Call.Result.Status}); !v.Learned {
 		byName = v.Class
 	}
-	if in.Flagged = byName != failure.Unknown || c.Call.Result.Error != ""; !in.Flagged {
+	in.Flagged = byName != failure.Unknown || c.Call.Result.Error != ""
+	if !in.Flagged {
 		return "", in.HTTPStatus == 0 && in.ExitCode == nil
 	}
 	if byText := classify.Result(*in).Class; byText != failure.Unknown {
@@ -74,40 +77,53 @@ func (c *Call) unknownStatus(in *classify.Input) (class failure.Class, pending b
 	return byName, false
 }
 
-func (c *Call) read(in classify.Input) {
+// isVouchedFor reports whether the harness calls a result a success, and no status or code says otherwise.
+func isVouchedFor(r *trace.Result) bool {
+	exitedWell := r.ExitCode == nil || *r.ExitCode == 0
+	return r.Status == trace.Success && r.Error == "" && r.HTTPStatus < 400 && exitedWell
+}
+
+func (c *Call) verdictOn(in classify.Input) classify.Verdict {
+	if c.Command != nil {
+		return c.Command.classify(in)
+	}
 	result := c.Call.Result
-	vouched := result.Status == trace.Success && result.Error == "" && in.HTTPStatus < 400 && (in.ExitCode == nil || *in.ExitCode == 0)
+	vouched := isVouchedFor(result)
+	// A file may hold anything, an error too.
+	if vouched && (c.Kind == ReadFile || c.Kind == Think || c.Kind == Poll) {
+		return classify.Verdict{}
+	}
+	in.Vouched = vouched && c.Kind == EditFile
+	if c.Kind == Model {
+		in.Origin = classify.Model
+	}
+	if result.Error != "" && result.Output == "" {
+		in.Flagged = true
+	}
+	v := classify.Result(in)
 	switch {
-	case c.Command != nil:
-		c.Verdict = c.Command.classify(in)
-	case vouched && (c.Kind == ReadFile || c.Kind == Think || c.Kind == Poll):
-		// A file may hold anything, an error too.
-	default:
-		in.Vouched = vouched && c.Kind == EditFile
-		if c.Kind == Model {
-			in.Origin = classify.Model
-		}
-		in.Flagged = in.Flagged || result.Error != "" && result.Output == ""
-		if c.Verdict = classify.Result(in); c.Kind == Handoff && c.Unlabelled {
-			// A person's reply may well say no.
-			c.Verdict = classify.Verdict{}
-		} else if c.Class == "" && result.Fields != "" {
-			// The user's own fields may be an error payload too, but an empty list among them is no empty result.
-			if own := classify.Result(classify.Input{Origin: in.Origin, Text: result.Fields}); own.Class != failure.EmptyRetrieval {
-				c.Verdict = own
-			}
+	// A person's reply may well say no.
+	case c.Kind == Handoff && v.Unlabelled:
+		return classify.Verdict{}
+	// The user's own fields may be an error payload too, but an empty list among them is no empty result.
+	case v.Class == "" && result.Fields != "":
+		if own := classify.Result(classify.Input{Origin: in.Origin, Text: result.Fields}); own.Class != failure.EmptyRetrieval {
+			return own
 		}
 	}
+	return v
 }
 
 func (c *Command) classify(in classify.Input) classify.Verdict {
 	in.Origin = classify.Shell
 	out := classify.Command(&c.Script, in)
-	c.Signs, c.Garbled, c.ran = out.Signs, out.Syntax, len(c.Segments)
+	c.Signs, c.Garbled = out.Signs, out.Syntax
+	c.ran = len(c.Segments)
 	c.exitKnown, c.printed = out.ExitCode != nil, strings.TrimSpace(out.Output) != ""
 	c.chooseMain()
 	if out.Class != "" {
-		if c.ran = 0; out.Certain && !out.Syntax {
+		c.ran = 0
+		if out.Certain && !out.Syntax {
 			c.ran = out.Culprit
 		}
 		if out.Culprit >= 0 {

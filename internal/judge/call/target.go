@@ -55,7 +55,8 @@ func (c *Call) findTargets() (argument string, targets []string) {
 		}
 		// Between equals the alphabet decides, since a model orders arguments as it likes.
 		if rank := c.rankAsTarget(name); rank > best || (rank == best && name < argument) {
-			best, argument, targets = rank, name, []string{field.Text()}
+			best = rank
+			argument, targets = name, []string{field.Text()}
 		}
 	}
 	return argument, targets

@@ -11,6 +11,7 @@ import (
 
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/base/words"
+	"github.com/setback-dev/setback/internal/judge/classify"
 )
 
 // KnownTools is the table of well-known tools and verbs.
@@ -37,14 +38,32 @@ const (
 type toolTable struct {
 	kinds map[string]Kind
 	verbs map[string]string
+	parts []namePart
 }
 
-var tools = sync.OnceValue(func() toolTable {
-	t := toolTable{make(map[string]Kind, 256), make(map[string]string, 128)}
+// namePart is an entry such as "ask_user*" or "*clarif*".
+type namePart struct {
+	text     string
+	anywhere bool
+	kind     Kind
+}
+
+func (p *namePart) isIn(name string) bool {
+	if p.anywhere {
+		return strings.Contains(name, p.text)
+	}
+	return strings.HasPrefix(name, p.text)
+}
+
+var tools = sync.OnceValue(func() *toolTable {
+	t := &toolTable{kinds: make(map[string]Kind, 256), verbs: make(map[string]string, 128)}
 	words.Sections(KnownTools, func(_ int, label, entry string) {
-		if verbEffects[label] != "" {
+		switch {
+		case effectOfSense(label) != "":
 			t.verbs[entry] = label
-		} else {
+		case strings.HasSuffix(entry, "*"):
+			t.parts = append(t.parts, namePart{text: strings.Trim(entry, "*"), anywhere: entry[0] == '*', kind: Kind(label)})
+		default:
 			t.kinds[entry] = Kind(label)
 			t.kinds[strings.ToUpper(entry[:1])+entry[1:]] = Kind(label)
 		}
@@ -58,25 +77,32 @@ const (
 	Undoes = "undoes"
 )
 
-var verbEffects = map[string]trace.ToolEffect{
-	Looks: trace.Read, "repeatable": trace.Idempotent, Undoes: trace.Idempotent, "accumulates": trace.Write,
+// effectOfSense is "" for a section of the table that has no verbs.
+func effectOfSense(sense string) trace.ToolEffect {
+	switch sense {
+	case Looks:
+		return trace.Read
+	case "repeatable", Undoes:
+		return trace.Idempotent
+	case "accumulates":
+		return trace.Write
+	}
+	return ""
 }
 
 // kindOf finds the usual spellings, such as "bash" and "Bash", without making a lower-case copy.
 func kindOf(tool string) Kind {
-	if kind, found := tools().kinds[tool]; found {
+	table := tools()
+	if kind, found := table.kinds[tool]; found {
 		return kind
 	}
 	name := strings.ToLower(BareName(tool))
-	// A verb that changes something outranks the rest of a name, as in send_clarification_email.
-	if asksPerson(name) && !ParseName(tool).Acts() {
-		return Handoff
+	for _, part := range table.parts {
+		if part.isIn(name) && !ParseName(tool).Acts() {
+			return part.kind
+		}
 	}
-	return tools().kinds[name]
-}
-
-func asksPerson(tool string) bool {
-	return strings.Contains(tool, "clarif") || strings.HasPrefix(tool, "ask_user") || strings.HasPrefix(tool, "ask_human")
+	return table.kinds[name]
 }
 
 // BareName drops the server from an MCP tool's name.
@@ -130,13 +156,14 @@ func parseName(tool string) (n Phrase) {
 		followsNoun := at >= 0 && i == len(parts)-1 && isAlsoNoun(parts[at])
 		overrides := followsNoun && (sense != n.Sense || !isAlsoNoun(word))
 		if sense != "" && (at < 0 || overrides) {
-			at, n.Verb, n.Sense = i, words.Stem(word), sense
+			at = i
+			n.Verb, n.Sense = words.Stem(word), sense
 		}
 	}
 	if at >= 0 && len(parts) > 1 {
 		parts = append(parts[:at], parts[at+1:]...)
 	}
-	n.Nouns = slices.DeleteFunc(words.SetOf(parts), genericNouns.Has)
+	n.Nouns = slices.DeleteFunc(words.SetOf(parts), genericNouns.Set().Has)
 	for _, word := range parts {
 		if n.Nouns.Has(words.Stem(word)) {
 			n.Head = words.Stem(word)
@@ -154,4 +181,4 @@ func isAlsoNoun(verb string) bool {
 	return false
 }
 
-var genericNouns = words.Of("details info data tool api id all new")
+var genericNouns = classify.WordList{Text: "details info data tool api id all new"}

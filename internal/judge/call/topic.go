@@ -7,12 +7,14 @@ import (
 
 	"github.com/setback-dev/setback/internal/base/shell"
 	"github.com/setback-dev/setback/internal/base/words"
+	"github.com/setback-dev/setback/internal/judge/classify"
 )
 
 var (
-	commonInErrors = words.Of("error errors failed fail failure found cannot could invalid command file code exit line please try again")
+	commonInErrors = classify.WordList{Text: "error errors failed fail failure found cannot could invalid command file code exit line please try again"}
 	// These are in too many commands to refer to one.
-	runnerWords, scriptWords = words.Of("go run"), words.Of("py js ts sh git")
+	runnerWords = classify.WordList{Text: "go run"}
+	scriptWords = classify.WordList{Text: "py js ts sh git"}
 )
 
 // Topic returns the words by which a message can refer to a failed call.
@@ -20,7 +22,7 @@ func (c *Call) Topic() words.Set {
 	const enough = 200
 	in := c.lazy()
 	if in.topic == nil {
-		in.topic = words.Of(c.Message[:min(len(c.Message), enough)], c.Query(), strings.Join(c.Names(), " ")).Without(commonInErrors)
+		in.topic = words.Of(c.Message[:min(len(c.Message), enough)], c.Query(), strings.Join(c.Names(), " ")).Without(commonInErrors.Set())
 	}
 	return in.topic
 }
@@ -38,10 +40,10 @@ func (c *Call) Names() words.Set {
 		}
 		return words.Of(files...)
 	case g.Role.Checks():
-		return words.Of(g.Name, string(g.Role)).Without(runnerWords)
+		return words.Of(g.Name, string(g.Role)).Without(runnerWords.Set())
 	case g.Role.Reads(), g.Role == shell.Run && g.Script == "":
 		return nil
 	default:
-		return words.Of(g.Name).Without(scriptWords)
+		return words.Of(g.Name).Without(scriptWords.Set())
 	}
 }

@@ -23,7 +23,8 @@ func resultFields(r *trace.Result) map[string]any {
 	if r == nil {
 		return fields
 	}
-	fields["status"], fields["error"], fields["output"] = cmp.Or(r.Status, trace.Success), r.Error, r.Output
+	fields["status"] = cmp.Or(r.Status, trace.Success)
+	fields["error"], fields["output"] = r.Error, r.Output
 	output := jsontree.Parse(r.Output)
 	if output.Kind() >= jsontree.Array {
 		fields["output"] = output.Native()

@@ -40,7 +40,8 @@ const costLimit = 1_000_000
 type Expression struct {
 	Source  string
 	program cel.Program
-	wary    func() (cel.Program, error)
+	// unambiguous is the same program with the comparisons that MayHold needs.
+	unambiguous func() (cel.Program, error)
 	// variables has the names that it reads.
 	variables map[string]bool
 }
@@ -86,7 +87,7 @@ func compile(source string, boolean bool) (*Expression, error) {
 		return nil, err
 	}
 	e := &Expression{Source: source, program: program, variables: map[string]bool{}}
-	e.wary = sync.OnceValues(func() (cel.Program, error) { return compileWary(source) })
+	e.unambiguous = sync.OnceValues(func() (cel.Program, error) { return compileUnambiguous(source) })
 	for _, reference := range ast.NativeRep().ReferenceMap() {
 		e.variables[reference.Name] = true
 	}
@@ -105,7 +106,7 @@ func (v Variables) activation(read adapter) map[string]any {
 
 // Eval returns the expression's value. A field that is not there is an error.
 func (e *Expression) Eval(v Variables) (any, error) {
-	value, _, err := e.program.Eval(v.activation(carried))
+	value, _, err := e.program.Eval(v.activation(asLongNumber))
 	if err != nil || value == types.NullValue {
 		return nil, err
 	}
@@ -115,27 +116,27 @@ func (e *Expression) Eval(v Variables) (any, error) {
 // JSON returns the expression's value in a form that encoding/json can write.
 func (e *Expression) JSON(v Variables) (any, error) {
 	value, err := e.Eval(v)
-	return plain(value), err
+	return toNative(value), err
 }
 
-// plain unwraps the lists and maps that an expression builds itself.
-func plain(value any) any {
+// toNative unwraps the lists and maps that an expression builds itself.
+func toNative(value any) any {
 	switch v := value.(type) {
 	case ref.Val:
 		if v == types.NullValue {
 			return nil
 		}
-		return plain(v.Value())
+		return toNative(v.Value())
 	case []ref.Val:
 		list := make([]any, len(v))
 		for i := range v {
-			list[i] = plain(v[i])
+			list[i] = toNative(v[i])
 		}
 		return list
 	case map[ref.Val]ref.Val:
 		object := map[string]any{}
 		for name, field := range v {
-			object[fmt.Sprint(name.Value())] = plain(field)
+			object[fmt.Sprint(name.Value())] = toNative(field)
 		}
 		return object
 	}
@@ -147,6 +148,6 @@ func (e *Expression) Holds(v Variables) bool {
 	if e == nil {
 		return false
 	}
-	value, _, err := e.program.Eval(v.activation(nearest))
+	value, _, err := e.program.Eval(v.activation(asNearestDouble))
 	return err == nil && value == types.True
 }

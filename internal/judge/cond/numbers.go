@@ -25,17 +25,17 @@ func (read adapter) NativeToValue(value any) ref.Val {
 	return types.DefaultTypeAdapter.NativeToValue(value)
 }
 
-// nearest gives an infinity for a number past a double's range.
-func nearest(n json.Number) ref.Val {
+// asNearestDouble gives an infinity for a number past a double's range.
+func asNearestDouble(n json.Number) ref.Val {
 	f, _ := n.Float64()
 	return types.Double(f)
 }
 
-func refused(n json.Number) ref.Val {
+func asError(n json.Number) ref.Val {
 	return types.NewErr("the number %.40s is too long to work with", n)
 }
 
-func carried(n json.Number) ref.Val { return longNumber{n} }
+func asLongNumber(n json.Number) ref.Val { return longNumber{n} }
 
 // longNumber can be passed on with every digit, as it is or as text, and nothing else.
 type longNumber struct{ digits json.Number }
@@ -49,7 +49,7 @@ func (n longNumber) ConvertToType(to ref.Type) ref.Val {
 	if to == types.StringType {
 		return types.String(n.digits)
 	}
-	return refused(n.digits)
+	return asError(n.digits)
 }
 
 func (n longNumber) ConvertToNative(to reflect.Type) (any, error) {

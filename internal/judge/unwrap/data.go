@@ -11,7 +11,7 @@ import (
 type role uint8
 
 const (
-	foreign role = iota // The tool's own data.
+	ownData role = iota // No part of a wrapping.
 	payload
 	stdout
 	stderr
@@ -46,7 +46,7 @@ func roleOf(field string) role {
 		"headers", "tool", "tool_name", "tool_call_id", "duration", "duration_ms", "elapsed", "execution_time":
 		return remark
 	}
-	return foreign
+	return ownData
 }
 
 // wrapping is an object's fields by role.
@@ -90,13 +90,19 @@ func (w *wrapping) isProgramRun() bool {
 
 // isEnvelope is false if the error or the status is of a kind that only the classifier can read.
 func (w *wrapping) isEnvelope() bool {
-	if !w.has(payload) || w.payloads > 1 || !w.fields[foreign].IsEmpty() {
+	if !w.has(payload) || w.payloads > 1 || !w.fields[ownData].IsEmpty() {
 		return false
 	}
-	word := w.fields[status]
-	_, isNumber := word.Int()
-	plainStatus := !word.IsSet() || isNumber || word.IsFold("success") || word.IsFold("ok") || word.IsFold("completed")
-	return plainStatus && w.fields[errorText].Kind() < jsontree.Array && !w.fields[errorText].True() && !w.fields[remark].Is("error")
+	hasPlainError := w.fields[errorText].Kind() < jsontree.Array && !w.fields[errorText].True()
+	return isPlainStatus(w.fields[status]) && hasPlainError && !w.fields[remark].Is("error")
+}
+
+// isPlainStatus is true of a status that is missing, a number, or a word for success.
+func isPlainStatus(v jsontree.Value) bool {
+	if _, isNumber := v.Int(); isNumber || !v.IsSet() {
+		return true
+	}
+	return v.IsFold("success") || v.IsFold("ok") || v.IsFold("completed")
 }
 
 // openData takes off one wrapping that is JSON, and reports whether there was one.

@@ -44,14 +44,14 @@ func opensAsData(text string) bool {
 		name = fields[:nameLength(fields)]
 		rest = fields[len(name):]
 	}
-	return strings.HasPrefix(rest, "=") && roleOf(name) != foreign
+	return strings.HasPrefix(rest, "=") && roleOf(name) != ownData
 }
 
 // OpensAsOwnData reports whether text opens as an object, or a list of them, whose first field is no wrapping's.
 func OpensAsOwnData(text string) bool {
 	fields, isObject := strings.CutPrefix(strings.TrimLeft(text, "[ \n"), "{")
 	fields = strings.TrimLeft(fields, "\"' \n")
-	return isObject && roleOf(fields[:nameLength(fields)]) == foreign
+	return isObject && roleOf(fields[:nameLength(fields)]) == ownData
 }
 
 func opensAsWrapping(text string) bool {

@@ -37,17 +37,17 @@ func (c *Call) Key() string {
 func (c *Call) Meaning() string {
 	in := c.lazy()
 	switch {
-	case in.meaning != "":
+	case in.looseKey != "":
 	case c.Call.ArgumentsHash != "":
-		in.meaning = "#" + c.Call.ArgumentsHash
+		in.looseKey = "#" + c.Call.ArgumentsHash
 	case c.Command != nil:
-		in.meaning = c.commandMeaning()
+		in.looseKey = c.commandLooseKey()
 	case c.Arguments().Kind() == jsontree.String && c.Kind == EditFile:
-		in.meaning = c.Call.Arguments
+		in.looseKey = c.Call.Arguments
 	default:
-		in.meaning = string(c.canonical(append(make([]byte, 0, len(c.Call.Arguments)+8), '='), "", c.Arguments(), true))
+		in.looseKey = string(c.canonical(append(make([]byte, 0, len(c.Call.Arguments)+8), '='), "", c.Arguments(), true))
 	}
-	return in.meaning
+	return in.looseKey
 }
 
 // Opening is cheap to find, and equal for any two calls that have one meaning or one target.
@@ -138,8 +138,8 @@ func looksLikeCode(query string) bool {
 	return strings.ContainsAny(query, "(){}=;*<>\n") || slices.Contains([]string{"SELECT", "INSERT", "UPDATE", "DELETE", "WITH"}, first)
 }
 
-// commandMeaning leaves out the output filters, which Filters returns.
-func (c *Call) commandMeaning() string {
+// commandLooseKey leaves out the output filters, which Filters returns.
+func (c *Call) commandLooseKey() string {
 	arguments := c.Arguments()
 	parts := append(make([]string, 0, 48), "$", arguments.Any("workdir", "cwd", "directory", "dir_path").Text())
 	// These change what a command may do, or how long it may take.

@@ -21,41 +21,43 @@ import (
 
 // MayHold reports whether the condition is anything but certainly false.
 func (e *Expression) MayHold(v Variables) bool {
-	program, err := e.wary()
+	program, err := e.unambiguous()
 	if err != nil {
 		return true
 	}
-	value, _, err := program.Eval(v.activation(refused))
+	value, _, err := program.Eval(v.activation(asError))
 	return err != nil || value != types.False
 }
 
-var waryComparisons = map[string]func(a, b ref.Val) ref.Val{
-	operators.Equals:        equal,
-	operators.NotEquals:     func(a, b ref.Val) ref.Val { return not(equal(a, b)) },
-	operators.Less:          less,
-	operators.Greater:       func(a, b ref.Val) ref.Val { return less(b, a) },
-	operators.LessEquals:    func(a, b ref.Val) ref.Val { return not(less(b, a)) },
-	operators.GreaterEquals: func(a, b ref.Val) ref.Val { return not(less(a, b)) },
-	operators.In:            isIn,
+func unambiguousComparisons() map[string]func(a, b ref.Val) ref.Val {
+	return map[string]func(a, b ref.Val) ref.Val{
+		operators.Equals:        equal,
+		operators.NotEquals:     func(a, b ref.Val) ref.Val { return not(equal(a, b)) },
+		operators.Less:          less,
+		operators.Greater:       func(a, b ref.Val) ref.Val { return less(b, a) },
+		operators.LessEquals:    func(a, b ref.Val) ref.Val { return not(less(b, a)) },
+		operators.GreaterEquals: func(a, b ref.Val) ref.Val { return not(less(a, b)) },
+		operators.In:            isIn,
+	}
 }
 
-const waryPrefix = "wary"
+const unambiguousPrefix = "unambiguous"
 
-var waryEnvironment = sync.OnceValues(func() (*cel.Env, error) {
+var unambiguousEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
 	}
 	var functions []cel.EnvOption
-	for operator, compare := range waryComparisons {
-		name, operands := waryPrefix+operator, []*cel.Type{cel.DynType, cel.DynType}
+	for operator, compare := range unambiguousComparisons() {
+		name, operands := unambiguousPrefix+operator, []*cel.Type{cel.DynType, cel.DynType}
 		functions = append(functions, cel.Function(name, cel.Overload(name, operands, cel.BoolType, cel.BinaryBinding(compare))))
 	}
 	return env.Extend(functions...)
 })
 
-func compileWary(source string) (cel.Program, error) {
-	env, err := waryEnvironment()
+func compileUnambiguous(source string) (cel.Program, error) {
+	env, err := unambiguousEnvironment()
 	if err != nil {
 		return nil, err
 	}
@@ -63,10 +65,10 @@ func compileWary(source string) (cel.Program, error) {
 	if issues.Err() != nil {
 		return nil, issues.Err()
 	}
-	factory := ast.NewExprFactory()
+	factory, comparisons := ast.NewExprFactory(), unambiguousComparisons()
 	ast.PostOrderVisit(parsed.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if call := e.AsCall(); waryComparisons[call.FunctionName()] != nil {
-			e.SetKindCase(factory.NewCall(e.ID(), waryPrefix+call.FunctionName(), call.Args()...))
+		if call := e.AsCall(); comparisons[call.FunctionName()] != nil {
+			e.SetKindCase(factory.NewCall(e.ID(), unambiguousPrefix+call.FunctionName(), call.Args()...))
 		}
 	}))
 	checked, issues := env.Check(parsed)
