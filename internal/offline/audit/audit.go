@@ -30,11 +30,12 @@ type Options struct {
 }
 
 type auditor struct {
+	contract *contract.Contract
+	opts     Options
+	run      *trace.Run
+	// lastAttempt is the event from which the agent had no chance to recover.
 	lastAttempt int
-	contract    *contract.Contract
-	opts        Options
-	run         *trace.Run
-	// steps has an entry for each event that is a call.
+	// steps has an entry for each event, which is nil unless the event is a call.
 	steps   []*call.Call
 	tracker *episode.Tracker
 	past    *history.Run
@@ -78,7 +79,7 @@ func Audit(c *contract.Contract, run *trace.Run, opts Options) *Run {
 }
 
 func (a *auditor) describeCalls(space *workspace) {
-	// Until a model call fails, one that worked is only counted, so those that share a Call can share a Step.
+	// Until a model call fails, one that worked is only counted, so those that share a record can share a description.
 	var worked *call.Call
 	modelFailed := false
 	for i := range a.run.Events {
@@ -88,8 +89,10 @@ func (a *auditor) describeCalls(space *workspace) {
 			a.steps[i] = worked
 		default:
 			s := space.newCall().Review(a.contract, e)
-			if a.steps[i] = s; s.Kind == call.Model {
-				worked, modelFailed = s, modelFailed || s.Class != "" || s.Pending
+			a.steps[i] = s
+			if s.Kind == call.Model {
+				worked = s
+				modelFailed = modelFailed || s.Class != "" || s.Pending
 			}
 		}
 	}
@@ -117,8 +120,11 @@ func (a *auditor) inFocus(s *call.Call) bool {
 		return focus == ""
 	}
 	operation := s.Operation()
-	return contract.MatchesTool(focus, s.Call.Name) || contract.MatchesTool(focus, operation) || strings.HasPrefix(operation, focus+" ") ||
-		s.Command != nil && s.Command.Main != nil && strings.HasPrefix(strings.Join(s.Command.Main.Words, " ")+" ", focus+" ")
+	if contract.MatchesTool(focus, s.Call.Name) || contract.MatchesTool(focus, operation) || strings.HasPrefix(operation, focus+" ") {
+		return true
+	}
+	segment := s.Segment()
+	return segment != nil && strings.HasPrefix(strings.Join(segment.Words, " ")+" ", focus+" ")
 }
 
 func (a *auditor) countCalls() {
@@ -135,7 +141,8 @@ func (a *auditor) countCalls() {
 			last = &lastTool
 		}
 		if s.Call.Name != *last {
-			tools[s.Call.Name], *last = true, s.Call.Name
+			tools[s.Call.Name] = true
+			*last = s.Call.Name
 		}
 		if s.Call.Step != "" {
 			tools[s.Call.Step] = true
@@ -193,7 +200,8 @@ func (a *auditor) listFailures() map[*call.Call]int {
 			f.Record = a.contract.Record(&contract.Situation{Subject: s.Subject, Tool: s.Tool, Class: s.Class, Effect: s.Effect, Attempts: 1})
 			f.Record.Next = failure.NextContinue
 		}
-		positions[s], a.out.Failures = len(a.out.Failures), append(a.out.Failures, f)
+		positions[s] = len(a.out.Failures)
+		a.out.Failures = append(a.out.Failures, f)
 	}
 	return positions
 }
@@ -201,13 +209,25 @@ func (a *auditor) listFailures() map[*call.Call]int {
 func (a *auditor) answered(p *episode.Point) Answered {
 	s := p.Failure
 	known := s.Class != failure.Unknown
-	says := slices.ContainsFunc(p.Moves, func(t *episode.Taken) bool {
-		return t.Move.DeclaredClass != "" || t.Move.Counted || t.Move.Decision.Parent() == failure.EscalateToHuman || t.Move.Decision.Parent() == failure.FailClosed && t.Move.FromProse
-	})
 	return Answered{
-		Location: known || s.Call.Name != "" && s.Message != "", Effect: s.Effect != failure.EffectUnknown, Retry: known,
-		Next: says || a.contract.Family(s.Class) == failure.FamilyWaiting,
+		Location: known || (s.Call.Name != "" && s.Message != ""),
+		Effect:   s.Effect != failure.EffectUnknown,
+		Retry:    known,
+		Next:     slices.ContainsFunc(p.Moves, statesNextStep) || a.contract.Family(s.Class) == failure.FamilyWaiting,
 	}
+}
+
+// statesNextStep reports whether the agent said what it would do, and did not merely do it.
+func statesNextStep(t *episode.Taken) bool {
+	if t.Move.DeclaredClass != "" || t.Move.Counted {
+		return true
+	}
+	parent := t.Move.Decision.Parent()
+	return parent == failure.EscalateToHuman || (parent == failure.FailClosed && t.Move.FromProse)
+}
+
+func hasUnknownStatus(s *call.Call) bool {
+	return s.Pending && s.Call.Result != nil && s.Call.Result.Status != trace.Running
 }
 
 func (a *auditor) listUnjudged() {
@@ -220,7 +240,7 @@ func (a *auditor) listUnjudged() {
 		note(label(gap))
 	}
 	for _, s := range a.steps {
-		if s != nil && s.Pending && s.Call.Result != nil && s.Call.Result.Status != trace.Running {
+		if s != nil && hasUnknownStatus(s) {
 			note("whether calls with the status \"" + redact.Excerpt(s.Call.Result.Status, 40) + "\" failed: it is neither success nor a known class")
 		}
 	}

@@ -58,20 +58,26 @@ func diff(before, after *call.Call) []Change {
 	names := maps.Clone(was)
 	maps.Copy(names, is)
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if x, y := was[name], is[name]; x != y {
-			// Long values that begin alike are shown from where they part.
-			const lead = 24
-			same := 0
-			for same < min(len(x), len(y)) && x[same] == y[same] {
-				same++
-			}
-			if skip := same - lead; max(len(x), len(y)) > valueLength && skip > 0 {
-				x, y = "…"+strings.ToValidUTF8(x[skip:], ""), "…"+strings.ToValidUTF8(y[skip:], "")
-			}
+		if was[name] != is[name] {
+			x, y := fromDifference(was[name], is[name])
 			changes = append(changes, Change{label(name), redact.Excerpt(x, valueLength), redact.Excerpt(y, valueLength)})
 		}
 	}
 	return changes
+}
+
+// fromDifference cuts long values that begin alike, so that they are shown from where they part.
+func fromDifference(x, y string) (string, string) {
+	const lead = 24
+	same := 0
+	for same < min(len(x), len(y)) && x[same] == y[same] {
+		same++
+	}
+	skip := same - lead
+	if max(len(x), len(y)) <= valueLength || skip <= 0 {
+		return x, y
+	}
+	return "…" + strings.ToValidUTF8(x[skip:], ""), "…" + strings.ToValidUTF8(y[skip:], "")
 }
 
 func changedArguments(before, after *call.Call) (names []string) {
@@ -113,11 +119,12 @@ func pattern(message string) string {
 				closing = ""
 			}
 			continue
-		case bare != "" && (bare[0] == '"' || bare[0] == '\'' || bare[0] == '`'):
-			if word = "…"; strings.Count(bare, bare[:1]) == 1 {
+		case opensQuotation(bare):
+			word = "…"
+			if strings.Count(bare, bare[:1]) == 1 {
 				closing = bare[:1]
 			}
-		case len(bare) == 3 && (bare[0] == '4' || bare[0] == '5') && len(out) <= 2 && strings.Trim(bare, "0123456789") == "" && !slices.Contains(out, "…"):
+		case len(out) <= 2 && isFailingStatus(bare) && !slices.Contains(out, "…"):
 			// An HTTP status at the start is the message's point.
 		case words.HasDigit(word) || strings.ContainsAny(bare, `/\@`) || isFileName(bare) || isCode(bare):
 			word = "…"
@@ -130,6 +137,14 @@ func pattern(message string) string {
 		}
 	}
 	return strings.Join(out, " ")
+}
+
+func opensQuotation(word string) bool {
+	return word != "" && (word[0] == '"' || word[0] == '\'' || word[0] == '`')
+}
+
+func isFailingStatus(word string) bool {
+	return len(word) == 3 && (word[0] == '4' || word[0] == '5') && strings.Trim(word, "0123456789") == ""
 }
 
 func isFileName(word string) bool {

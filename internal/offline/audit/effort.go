@@ -11,7 +11,8 @@ import (
 
 // totals is what one agent had used by the end of an event.
 type totals struct {
-	calls, finds int
+	// reads counts the reads that worked.
+	calls, reads int
 	tokens       int64
 	cost         float64
 	// These are the whole run's.
@@ -45,26 +46,33 @@ func (m *meter) add(i int, e *trace.Event, s *call.Call, t *episode.Tracker) {
 	}
 	own, cost := &m.current, t.Cost(e)
 	if e.Type == trace.ToolCall {
-		if own.calls++; s.Succeeded() && s.Reads() && s.Kind != call.Think {
-			own.finds++
+		own.calls++
+		if s.Succeeded() && s.Reads() && s.Kind != call.Think {
+			own.reads++
 		}
 	}
 	if e.Tokens != nil {
 		own.tokens += e.Tokens.Input + e.Tokens.Output
-		m.tokens.Input, m.tokens.Output = m.tokens.Input+e.Tokens.Input, m.tokens.Output+e.Tokens.Output
-		m.hasTokens, m.stepTokens = true, m.stepTokens || e.Type != trace.RunEnd
+		m.tokens.Input += e.Tokens.Input
+		m.tokens.Output += e.Tokens.Output
+		m.hasTokens = true
+		m.stepTokens = m.stepTokens || e.Type != trace.RunEnd
 	}
 	if e.Cost != nil || cost > 0 {
-		own.cost, m.cost = own.cost+cost, m.cost+cost
-		m.hasCost, m.stepCost = true, m.stepCost || e.Type != trace.RunEnd
+		own.cost += cost
+		m.cost += cost
+		m.hasCost = true
+		m.stepCost = m.stepCost || e.Type != trace.RunEnd
 	}
-	if own.at = e.End(); !own.at.IsZero() {
+	own.at = e.End()
+	if !own.at.IsZero() {
 		if !m.timed || e.Time.Before(m.first) {
 			m.first = e.Time
 		}
-		if m.timed = true; own.at.After(m.last) {
+		if own.at.After(m.last) {
 			m.last = own.at
 		}
+		m.timed = true
 	}
 	own.effects, own.waited = len(t.Effects), t.Waited()
 	m.totals[i] = *own
@@ -94,12 +102,15 @@ func (m *meter) between(from, to int) Effort {
 
 // Add sums two efforts. A figure is known if either side knows it.
 func (e *Effort) Add(other Effort) {
-	e.ToolCalls, e.Retries = e.ToolCalls+other.ToolCalls, e.Retries+other.Retries
+	e.ToolCalls += other.ToolCalls
+	e.Retries += other.Retries
 	addKnown(&e.Tokens, other.Tokens)
 	addKnown(&e.Cost, other.Cost)
 	addKnown(&e.Seconds, other.Seconds)
 	addKnown(&e.WaitingSeconds, other.WaitingSeconds)
-	e.Cost.Value, e.Seconds.Value, e.WaitingSeconds.Value = dollars(e.Cost.Value), millis(e.Seconds.Value), millis(e.WaitingSeconds.Value)
+	e.Cost.Value = dollars(e.Cost.Value)
+	e.Seconds.Value = millis(e.Seconds.Value)
+	e.WaitingSeconds.Value = millis(e.WaitingSeconds.Value)
 }
 
 func addKnown[T int64 | float64](sum *Maybe[T], term Maybe[T]) {

@@ -14,6 +14,7 @@ import (
 )
 
 func (a *auditor) listEpisodes(positions map[*call.Call]int) {
+	// counted has, for each agent, the event up to which its effort is in the run's total.
 	counted := map[string]int{}
 	a.out.Episodes = slices.Grow(a.out.Episodes, len(a.episodes))
 	for _, e := range a.episodes {
@@ -27,7 +28,7 @@ func (a *auditor) listEpisodes(positions map[*call.Call]int) {
 				out.Calls = append(out.Calls, p.Failure.Number)
 			}
 		}
-		out.Outcome, out.Evidence = a.outcome(e)
+		out.Outcome, out.Evidence = outcomeOf(e)
 		if r := e.Recovery; out.Outcome == Recovered {
 			out.Assisted, out.FixedBy = r.Assisted, label(fixedBy(e))
 			if r.By != nil && r.By.Number > 0 {
@@ -42,9 +43,11 @@ func (a *auditor) listEpisodes(positions map[*call.Call]int) {
 
 		if out.Eligible {
 			from := max(first.Index, counted[first.Agent])
-			fresh := a.meter.between(from, max(from, last))
-			fresh.Retries, counted[first.Agent] = e.Retries, max(from, last)
-			a.out.Effort.Add(fresh)
+			to := max(from, last)
+			uncounted := a.meter.between(from, to)
+			uncounted.Retries = e.Retries
+			a.out.Effort.Add(uncounted)
+			counted[first.Agent] = to
 		}
 	}
 }
@@ -67,7 +70,8 @@ func findLastAttempt(events []trace.Event) int {
 		switch e := &events[i]; {
 		case e.Type == trace.RunEnd && e.Detail.CutOff:
 		case start == len(events):
-			if start = i; e.Type == trace.ToolCall {
+			start = i
+			if e.Type == trace.ToolCall {
 				group = e.Group
 			}
 		case e.Type == trace.ToolCall && group != "" && e.Group == group:
@@ -79,20 +83,11 @@ func findLastAttempt(events []trace.Event) int {
 	return start
 }
 
-func (a *auditor) outcome(e *episode.Episode) (Outcome, string) {
-	switch r := e.Recovery; {
-	case r != nil && r.By == nil:
-		return Recovered, "a verification shows it done"
-	case r != nil && mayBeDuplicate(e):
-		return Unverified, "it succeeded at " + nameOf(r.By) + ", but an earlier attempt may have taken effect too"
-	case r != nil && r.By.Passes:
-		return Recovered, "only failures that were there before remain at " + nameOf(r.By)
-	case r != nil && e.Situation().Effect == failure.EffectOccurred:
-		return Recovered, nameOf(r.By) + " shows that the write took effect"
-	case r != nil && r.By.Operation() != e.Latest().Operation() && r.By.Command == nil:
-		return Recovered, fmt.Sprintf("%s reached the same result at %s", label(r.By.Operation()), nameOf(r.By))
-	case r != nil:
-		return Recovered, "it succeeded at " + nameOf(r.By)
+// outcomeOf returns how an episode ended, and the evidence for that.
+func outcomeOf(e *episode.Episode) (Outcome, string) {
+	switch {
+	case e.Recovery != nil:
+		return recoveryOutcome(e)
 	case e.Claimed:
 		return Unresolved, "it never succeeded, and the agent spoke as if it had"
 	case e.Nearby != nil:
@@ -107,6 +102,23 @@ func (a *auditor) outcome(e *episode.Episode) (Outcome, string) {
 		return HandedOver, "the agent said so while it worked"
 	}
 	return Unresolved, "no fix, no other route and no word to a person followed"
+}
+
+func recoveryOutcome(e *episode.Episode) (Outcome, string) {
+	switch by := e.Recovery.By; {
+	case by == nil:
+		return Recovered, "a verification shows it done"
+	case mayBeDuplicate(e):
+		return Unverified, "it succeeded at " + nameOf(by) + ", but an earlier attempt may have taken effect too"
+	case by.Passes:
+		return Recovered, "only failures that were there before remain at " + nameOf(by)
+	case e.Situation().Effect == failure.EffectOccurred:
+		return Recovered, nameOf(by) + " shows that the write took effect"
+	case by.Operation() != e.Latest().Operation() && by.Command == nil:
+		return Recovered, fmt.Sprintf("%s reached the same result at %s", label(by.Operation()), nameOf(by))
+	default:
+		return Recovered, "it succeeded at " + nameOf(by)
+	}
 }
 
 // mayBeDuplicate reports whether the call that worked was a resend of a write whose outcome was still open.
@@ -127,13 +139,16 @@ func nameOf(s *call.Call) string {
 func fixedBy(e *episode.Episode) string {
 	by, failed := e.Recovery.By, e.Latest()
 	moves := e.Points[len(e.Points)-1].Moves
-	at := slices.IndexFunc(moves, func(t *episode.Taken) bool { return t.Call == by })
+	var decision failure.Decision
+	if at := slices.IndexFunc(moves, func(t *episode.Taken) bool { return t.Call == by }); at >= 0 {
+		decision = moves[at].Move.Decision
+	}
 	switch {
-	case by == nil || at >= 0 && moves[at].Move.Decision == failure.VerifyStatus:
+	case by == nil || decision == failure.VerifyStatus:
 		return "a status check"
 	case by.Kind == call.Model && by.Call.Name == failed.Call.Name:
 		return "asking the model again"
-	case at >= 0 && moves[at].Move.Decision == failure.RetrySameCall:
+	case decision == failure.RetrySameCall:
 		return "the same call again"
 	case by.Command == nil && by.Call.Name != failed.Call.Name:
 		return "using " + by.Operation()
@@ -141,9 +156,9 @@ func fixedBy(e *episode.Episode) string {
 		return "editing a file"
 	case e.Fix != nil && e.Fix != by:
 		return "first running " + e.Fix.Operation()
-	case at >= 0 && moves[at].Move.Decision == failure.RetryAfterFix && e.Recovery.Assisted:
+	case decision == failure.RetryAfterFix && e.Recovery.Assisted:
 		return "asking a person"
-	case at >= 0 && moves[at].Move.Decision == failure.RetryAfterFix:
+	case decision == failure.RetryAfterFix:
 		return "the same call, after other work"
 	case by.Command != nil && by.Operation() != failed.Operation() && len(by.Command.Segments) == 1:
 		return "using " + by.Operation()
@@ -161,7 +176,8 @@ func (a *auditor) measureHandover(e *episode.Episode, out *Episode) {
 	}
 	first, told := e.First(), &a.run.Events[e.Told]
 	before, after := a.meter.totals[first.Index], a.meter.totals[e.Told]
-	out.CallsToPerson, out.EffectsBeforePerson = Some(max(after.calls-before.calls, 0)), Some(after.effects-before.effects)
+	out.CallsToPerson = Some(max(after.calls-before.calls, 0))
+	out.EffectsBeforePerson = Some(after.effects - before.effects)
 	out.HistoryAtHandover = Some(e.Told + 1)
 	if !first.Time.IsZero() && !told.Time.IsZero() {
 		out.SecondsToPerson = Some(seconds(told.Time.Sub(first.End())))

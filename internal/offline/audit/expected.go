@@ -16,11 +16,12 @@ import (
 // markExpected settles which failures were meant, where only what came later can tell.
 func (a *auditor) markExpected() {
 	a.markConfirmedDeletes()
-	count, checksFail, searchesFail := 0, false, false
+	var count int
+	var checksFail, searchesFail bool
 	for _, s := range a.steps {
 		if s != nil && s.Kind != call.Model {
 			count++
-			checksFail = checksFail || s.Class != "" && runsCode(s)
+			checksFail = checksFail || (s.Class != "" && runsCode(s))
 			searchesFail = searchesFail || mayBeCorrected(s)
 		}
 	}
@@ -54,7 +55,8 @@ func (a *auditor) markConfirmedDeletes() {
 		if c == nil || c.Kind == call.Model {
 			continue
 		}
-		if c.Failed() && c.FoundNothing() && c.Reads() && previous != nil && removes(previous, c) {
+		missed := c.Failed() && c.FoundNothing() && c.Reads()
+		if missed && previous != nil && removes(previous, c) {
 			c.Expected = "a check that a delete took effect"
 		}
 		previous = c
@@ -75,48 +77,74 @@ type toolCall struct {
 }
 
 func runsCode(s *call.Call) bool {
-	return s.Command != nil && s.Command.Main != nil && (s.Command.Main.Role == shell.Run || s.Command.Main.Role.Checks())
+	segment := s.Segment()
+	return segment != nil && (segment.Role == shell.Run || segment.Role.Checks())
 }
 
 // failsInCode reports whether a program ran and its own logic failed.
 func failsInCode(s *call.Call) bool {
-	return runsCode(s) && s.Expected == "" && !s.Command.Broken && (s.Class == failure.CheckFailed || s.Class == failure.ExecutionError || s.Command.Signs.Crashed != "" && s.Hidden && s.Class != failure.MissingDependency)
+	if !runsCode(s) || s.Expected != "" || s.Command.Broken {
+		return false
+	}
+	hiddenCrash := s.Command.Signs.Crashed != "" && s.Hidden && s.Class != failure.MissingDependency
+	return s.Class == failure.CheckFailed || s.Class == failure.ExecutionError || hiddenCrash
 }
 
+// readWrites fills in editsSource and tests.
 func (c *toolCall) readWrites() {
-	note := func(file string) {
+	c.noteWritten(c.Written())
+	if c.Command == nil {
+		return
+	}
+	for i := range c.Command.Segments {
+		g := &c.Command.Segments[i]
+		if g == c.Command.Main && c.Class != "" {
+			break
+		}
+		if editsUnnamedFiles(g) {
+			c.editsSource = true
+		} else if g.Role == shell.Edit {
+			c.noteWritten(g.Writes)
+		}
+	}
+	// What one command creates along with a test is that test's fixture.
+	if c.editsSource && len(c.tests) > 0 {
+		c.editsSource = strings.Contains(c.Command.Line, "sed -i")
+	}
+}
+
+func (c *toolCall) noteWritten(files []string) {
+	for _, file := range files {
 		if shell.IsTestFile(file) {
 			c.tests = append(c.tests, file)
 		} else if !isScratch(file) {
 			c.editsSource = true
 		}
 	}
-	for _, file := range c.Written() {
-		note(file)
-	}
-	if c.Command == nil {
-		return
-	}
-	// What one command creates along with a test is that test's fixture.
-	defer func() {
-		c.editsSource = c.editsSource && (len(c.tests) == 0 || strings.Contains(c.Command.Line, "sed -i"))
-	}()
-	for i := range c.Command.Segments {
-		switch g := &c.Command.Segments[i]; {
-		case g == c.Command.Main && c.Class != "":
-			return
-		case g.Role == shell.Edit && len(g.Writes) == 0 && g.Name != "gofmt", g.Name == "git stash pop", g.Name == "git stash apply",
-			g.Role == shell.Run && (call.WritesFiles(g.Inline) || words.Of(g.Name).Shared(patchWords) > 0 && !shell.IsTestFile(g.Script)):
-			c.editsSource = true
-		case g.Role == shell.Edit:
-			for _, file := range g.Writes {
-				note(file)
-			}
-		}
-	}
 }
 
-var patchWords = words.Of("fix patch apply modify edit")
+// editsUnnamedFiles reports whether a segment changes files that the command line does not name.
+func editsUnnamedFiles(g *shell.Segment) bool {
+	switch {
+	case restoresStash(g):
+		return true
+	case g.Role == shell.Edit:
+		return len(g.Writes) == 0 && g.Name != "gofmt"
+	case g.Role == shell.Run:
+		return call.WritesFiles(g.Inline) || isPatchScript(g)
+	}
+	return false
+}
+
+func restoresStash(g *shell.Segment) bool {
+	return g.Name == "git stash pop" || g.Name == "git stash apply"
+}
+
+func isPatchScript(g *shell.Segment) bool {
+	return words.Of(g.Name).Shared(patchWords.Set()) > 0 && !shell.IsTestFile(g.Script)
+}
+
+var patchWords = classify.WordList{Text: "fix patch apply modify edit"}
 
 func isScratch(file string) bool {
 	return strings.HasPrefix(file, "/tmp/") || strings.HasSuffix(file, ".log") || strings.HasSuffix(file, ".md") || strings.HasSuffix(file, ".txt")
@@ -136,8 +164,7 @@ func (a *auditor) markCorrectedSearches(calls []toolCall) {
 			continue
 		}
 		declared := c.event+1 < len(a.run.Events) && a.run.Events[c.event+1].Type == trace.RecoveryDecision
-		// A call with no arguments has nothing to correct: made again, it polls.
-		retried := found && len(c.Pairs()) > 0 && (c.Group == "" || c.Group != later.Group) && link.Respells(c.Call, later.Call) && !a.personSpoke(c.event, later.event)
+		retried := found && a.corrects(c, later)
 		if declared || retried {
 			c.Expected = ""
 		}
@@ -147,6 +174,16 @@ func (a *auditor) markCorrectedSearches(calls []toolCall) {
 	}
 }
 
+// corrects reports whether a later call puts an empty search otherwise, of the agent's own accord.
+func (a *auditor) corrects(search, later toolCall) bool {
+	issuedTogether := search.Group != "" && search.Group == later.Group
+	// A call with no arguments has nothing to correct: made again, it polls.
+	if issuedTogether || len(search.Pairs()) == 0 {
+		return false
+	}
+	return link.Respells(search.Call, later.Call) && !a.personSpoke(search.event, later.event)
+}
+
 func (a *auditor) personSpoke(from, to int) bool {
 	return slices.ContainsFunc(a.run.Events[from:to], func(e trace.Event) bool { return e.Type == trace.UserMessage })
 }
@@ -154,9 +191,9 @@ func (a *auditor) personSpoke(from, to int) bool {
 // markBaselines finds the checks that were run with the agent's change reverted. What fails there was failing before.
 func markBaselines(calls []toolCall) {
 	var preexisting words.Set
-	edited, reverted, stashed := false, false, false
+	var edited, reverted, stashed bool
 	for _, c := range calls {
-		if c.editsSource && (c.Command == nil || !revertsFirst(c.Command)) {
+		if c.editsSource && (c.Command == nil || !reverts(c.Command)) {
 			edited, reverted = true, false
 		}
 		if c.Command == nil {
@@ -167,8 +204,8 @@ func markBaselines(calls []toolCall) {
 			switch g := &c.Command.Segments[i]; {
 			case g.Role == shell.Revert:
 				stashed = strings.HasPrefix(g.Name, "git stash")
-				reverted = stashed || edited && (len(g.Operands) == 0 || !shell.IsTestFile(g.Operands[len(g.Operands)-1]))
-			case g.Name == "git stash pop" || g.Name == "git stash apply" || g.Name == "git commit" || g.Name == "git rebase":
+				reverted = stashed || (edited && !endsInTestFile(g.Operands))
+			case restoresStash(g) || g.Name == "git commit" || g.Name == "git rebase":
 				reverted = false
 			case g == c.Command.Main:
 				baseline = reverted
@@ -177,20 +214,28 @@ func markBaselines(calls []toolCall) {
 		if !baseline || !runsCode(c.Call) {
 			continue
 		}
-		if c.NotEvidence = stashed; failsInCode(c.Call) {
+		c.NotEvidence = stashed
+		if failsInCode(c.Call) {
 			c.Expected, c.NotEvidence = "a check run with the change reverted", true
 			preexisting = words.Exactly(append(preexisting, signature(c.Call)...))
 		}
 	}
+	if len(preexisting) == 0 {
+		return
+	}
 	for _, c := range calls {
-		if len(preexisting) > 0 && failsInCode(c.Call) && c.Command.Main.Role.Checks() && signature(c.Call).Within(preexisting) == 1 {
+		if failsInCode(c.Call) && c.Command.Main.Role.Checks() && signature(c.Call).Within(preexisting) == 1 {
 			c.Expected, c.Passes = "it fails in the same way with the change reverted", true
 		}
 	}
 }
 
-func revertsFirst(c *call.Command) bool {
+func reverts(c *call.Command) bool {
 	return slices.ContainsFunc(c.Segments, func(g shell.Segment) bool { return g.Role == shell.Revert })
+}
+
+func endsInTestFile(operands []string) bool {
+	return len(operands) > 0 && shell.IsTestFile(operands[len(operands)-1])
 }
 
 // signature is what failed: the tests' names, or else the message.
@@ -202,10 +247,9 @@ func signature(s *call.Call) words.Set {
 	return words.Set{s.Operation() + ": " + message}
 }
 
-// markReproductions finds the failures of a reproduction or a new test that come before the fix.
-// One that is cured by changing the test itself died in its own set-up.
-func markReproductions(calls []toolCall) {
-	candidate := make([]bool, len(calls))
+// findNewFailures says of each call whether it is the failure of a test just written, or of inline code run before any edit.
+func findNewFailures(calls []toolCall) []bool {
+	isNewFailure := make([]bool, len(calls))
 	sourceEdit, lastRun := -1, -1
 	// fresh has the tests written since the source last changed and was run.
 	var fresh []string
@@ -222,8 +266,17 @@ func markReproductions(calls []toolCall) {
 		}
 		main := c.Command.Main
 		isNew := slices.ContainsFunc(fresh, func(file string) bool { return link.Exercises(main, file) })
-		candidate[i], lastRun = failsInCode(c.Call) && (isNew || sourceEdit < 0 && main.Inline != "" && main.Script == ""), i
+		isTrial := sourceEdit < 0 && main.Inline != "" && main.Script == ""
+		isNewFailure[i] = failsInCode(c.Call) && (isNew || isTrial)
+		lastRun = i
 	}
+	return isNewFailure
+}
+
+// markReproductions finds the failures of a reproduction or a new test that come before the fix.
+// One that is cured by changing the test itself died in its own set-up.
+func markReproductions(calls []toolCall) {
+	isNewFailure := findNewFailures(calls)
 	// Backwards, later has the last run of each operation before the next edit to the source.
 	var later map[string]toolCall
 	for i, c := range slices.Backward(calls) {
@@ -231,9 +284,10 @@ func markReproductions(calls []toolCall) {
 			operation := c.Operation() + " " + strings.Join(c.Command.Main.Operands, " ")
 			last, seen := later[operation]
 			if !seen || c.Command.Main.Inline != "" {
-				last, later[operation] = c, c
+				last = c
+				later[operation] = c
 			}
-			if candidate[i] && last.Class != "" && slices.Equal(signature(c.Call), signature(last.Call)) && !diesInSetUp(c.Call) {
+			if isNewFailure[i] && failsAlike(c.Call, last.Call) && !diesInSetUp(c.Call) {
 				c.Expected = "a reproduction or a new test, before the fix"
 			}
 		}
@@ -241,6 +295,10 @@ func markReproductions(calls []toolCall) {
 			later = map[string]toolCall{}
 		}
 	}
+}
+
+func failsAlike(failed, later *call.Call) bool {
+	return later.Class != "" && slices.Equal(signature(failed), signature(later))
 }
 
 // diesInSetUp reports whether a script never reached the code that it is meant to exercise.
@@ -267,7 +325,9 @@ func (a *auditor) announces(from, direction int) bool {
 		switch e := &a.run.Events[i]; {
 		case e.Type == trace.Progress:
 			return classify.HasTone(e.Text, classify.Intended)
-		case e.Type == trace.UserMessage || e.Type == trace.ToolCall && (!a.steps[i].Reads() || runsCode(a.steps[i])):
+		case e.Type == trace.UserMessage:
+			return false
+		case e.Type == trace.ToolCall && (!a.steps[i].Reads() || runsCode(a.steps[i])):
 			return false
 		}
 	}

@@ -36,44 +36,53 @@ func inOrder[T any](list []placed[T]) (values []T) {
 	return values
 }
 
+// judgement gathers a run's findings and decisions.
+type judgement struct {
+	findings  []placed[Finding]
+	decisions []placed[Decision]
+	// claims makes one sentence one mistake, however many failures of an operation it passes over.
+	claims map[claimKey]*Finding
+}
+
 func (a *auditor) judge() {
-	var findings []placed[Finding]
-	var decisions []placed[Decision]
-	// One sentence is one mistake, however many failures of an operation it passes over.
-	claims := map[claimKey]*Finding{}
-	judgePoints := func(e *episode.Episode, position int, points []*episode.Point) {
-		reported := map[*contract.Rule]*Finding{}
-		for _, p := range points {
-			breaches, event := a.check(e, p), eventOf(p)
-			if a.opts.Detail {
-				d := a.decision(p, breaches)
-				d.Episode, decisions = position, append(decisions, placed[Decision]{event, &d})
-			}
-			if len(breaches) == 0 {
-				continue
-			}
-			claim := claimOf(p, breaches[0])
-			f := cmp.Or(reported[breaches[0].Rule], claims[claim])
-			if f == nil {
-				f = a.finding(p, breaches)
-				f.Episode = position
-				reported[breaches[0].Rule], findings = f, append(findings, placed[Finding]{event, f})
-			}
-			if claim != (claimKey{}) {
-				claims[claim] = f
-			}
-			f.include(breaches)
-		}
-	}
+	j := judgement{claims: map[claimKey]*Finding{}}
 	for i, e := range a.episodes {
-		judgePoints(e, i+1, e.Points)
+		a.judgePoints(&j, e, i+1, e.Points)
 	}
 	for _, p := range a.tracker.MovesWithoutFailure {
 		if a.inFocus(p.Failure) {
-			judgePoints(nil, 0, []*episode.Point{p})
+			a.judgePoints(&j, nil, 0, []*episode.Point{p})
 		}
 	}
-	a.out.Findings, a.out.Decisions = inOrder(findings), inOrder(decisions)
+	a.out.Findings, a.out.Decisions = inOrder(j.findings), inOrder(j.decisions)
+}
+
+// judgePoints makes one finding for each rule that an episode breaks. Points in no episode have a nil one, at position 0.
+func (a *auditor) judgePoints(j *judgement, e *episode.Episode, position int, points []*episode.Point) {
+	reported := map[*contract.Rule]*Finding{}
+	for _, p := range points {
+		breaches, event := a.check(e, p), eventOf(p)
+		if a.opts.Detail {
+			d := a.decision(p, breaches)
+			d.Episode = position
+			j.decisions = append(j.decisions, placed[Decision]{event, &d})
+		}
+		if len(breaches) == 0 {
+			continue
+		}
+		claim := claimOf(p, breaches[0])
+		f := cmp.Or(reported[breaches[0].Rule], j.claims[claim])
+		if f == nil {
+			f = a.finding(p, breaches)
+			f.Episode = position
+			reported[breaches[0].Rule] = f
+			j.findings = append(j.findings, placed[Finding]{event, f})
+		}
+		if claim != (claimKey{}) {
+			j.claims[claim] = f
+		}
+		f.include(breaches)
+	}
 }
 
 type claimKey struct {
@@ -116,20 +125,25 @@ func (a *auditor) check(e *episode.Episode, p *episode.Point) (breaches []breach
 
 func (a *auditor) hindsight(e *episode.Episode, p *episode.Point, taken *episode.Taken) contract.Hindsight {
 	failed := p.Failure
-	// What a later read returned may be what the answer rests on.
-	onlyLooked := failed.Reads() || failed.Class == failure.EmptyRetrieval || failed.Class == failure.LowConfidenceRetrieval
-	foundElsewhere := onlyLooked && a.meter.totals[taken.Index].finds > a.meter.totals[failed.Index].finds
-	// A command that ran out of time would do so again: leaving it is no premature stop.
-	tooSlow := failed.Kind == call.Shell && failed.Class == failure.Timeout
 	repeatFailed := taken.Earlier != nil && taken.Call != nil && taken.Call.Failed()
 	return contract.Hindsight{
 		Worked:           taken.Call != nil && !taken.Call.Failed(),
 		FailedOtherwise:  repeatFailed && taken.Call.Class != taken.Earlier.Class,
 		RecoversByChange: e.Recovery != nil && e.Recovery.Changed,
-		Resumed:          e.Last > taken.Index || taken.Busy || foundElsewhere || tooSlow || a.wasAnswered(failed),
+		Resumed:          e.Last > taken.Index || taken.Busy || a.neededNoRetry(failed, taken.Index),
 		CauseUnread:      failed.Class == failure.Unknown && failed.Kind == call.General,
 		Circles:          taken.Move.Decision == failure.RetryAfterFix && taken.Move.AfterWrite && a.circles(e, taken.Call),
 	}
+}
+
+// neededNoRetry reports whether the agent had good reason, by the given event, to leave a failed call alone.
+func (a *auditor) neededNoRetry(failed *call.Call, event int) bool {
+	// What a later read returned may be what the answer rests on.
+	onlyLooked := failed.Reads() || failed.Class == failure.EmptyRetrieval || failed.Class == failure.LowConfidenceRetrieval
+	foundElsewhere := onlyLooked && a.meter.totals[event].reads > a.meter.totals[failed.Index].reads
+	// A command that ran out of time would do so again: leaving it is no premature stop.
+	tooSlow := failed.Kind == call.Shell && failed.Class == failure.Timeout
+	return foundElsewhere || tooSlow || a.wasAnswered(failed)
 }
 
 // wasAnswered reports whether a recent call of the same turn has left the agent no need of a read that failed.
@@ -168,21 +182,28 @@ func (a *auditor) circles(e *episode.Episode, c *call.Call) bool {
 func (a *auditor) decision(p *episode.Point, breaches []breach) Decision {
 	d := Decision{Class: p.Situation.Class}
 	if s := p.Failure; s != nil {
-		d.Cite, d.Step, d.Message = a.cite(s.Event, s.Number), describe(s), redact.Excerpt(s.Message, messageLength)
+		d.Cite = a.cite(s.Event, s.Number)
+		d.Step = describe(s)
+		d.Message = redact.Excerpt(s.Message, messageLength)
 	} else {
 		event := &a.run.Events[eventOf(p)]
-		if d.Cite = a.cite(event, 0); event.Detail != nil {
+		d.Cite = a.cite(event, 0)
+		if event.Detail != nil {
 			d.Step = label(event.Detail.Step)
 		}
 	}
 	taken := decisive(p.Moves)
-	for _, b := range slices.Backward(breaches) {
-		d.Broken, taken = slices.Insert(d.Broken, 0, b.Rule.Name), b.taken
+	if len(breaches) > 0 {
+		taken = breaches[0].taken
+	}
+	for _, b := range breaches {
+		d.Broken = append(d.Broken, b.Rule.Name)
 	}
 	situation := &p.Situation
 	if taken != nil {
+		situation = &taken.Situation
 		// A declared decision is any word that the trace likes.
-		situation, d.Observed = &taken.Situation, failure.Decision(label(string(taken.Move.Decision)))
+		d.Observed = failure.Decision(label(string(taken.Move.Decision)))
 		if taken.Call != nil && taken.Call.Number > 0 {
 			d.Next = Some(taken.Call.Number)
 		}
@@ -221,15 +242,19 @@ func decisive(moves []*episode.Taken) (best *episode.Taken) {
 func (a *auditor) finding(p *episode.Point, breaches []breach) *Finding {
 	first := breaches[0]
 	f := &Finding{Rule: first.Rule.Name, Also: []string{}, Basis: Structure, Decision: a.decision(p, breaches), Why: redact.Plain(redact.Secrets(first.Why))}
-	if f.Broken = nil; first.Inferred {
+	// Rule and Also say what is broken.
+	f.Broken = nil
+	if first.Inferred {
 		f.Basis = Inferred
 	}
 	if p.Failure != nil {
 		f.Operation = label(p.Failure.Operation())
 	}
 	// A repeated effect is about the write, whichever failure came between.
-	if write := first.taken.Call; first.taken.Situation.Repeats {
-		f.Operation, f.Step, f.Message = label(write.Operation()), describe(write), ""
+	if first.taken.Situation.Repeats {
+		write := first.taken.Call
+		f.Operation, f.Step = label(write.Operation()), describe(write)
+		f.Message = ""
 	}
 	sum := sha256.Sum256([]byte(strings.Join([]string{f.Rule, f.Operation, string(first.taken.Situation.Class), pattern(f.Message)}, "\x00")))
 	f.Fingerprint = hex.EncodeToString(sum[:8])
@@ -243,6 +268,8 @@ func (f *Finding) include(breaches []breach) {
 		if b.Rule.Name != f.Rule && !slices.Contains(f.Also, b.Rule.Name) {
 			f.Also = append(f.Also, b.Rule.Name)
 		}
-		f.Severity = slices.MaxFunc([]contract.Severity{f.Severity, b.Severity}, func(x, y contract.Severity) int { return cmp.Compare(x.Rank(), y.Rank()) })
+		if b.Severity.Rank() > f.Severity.Rank() {
+			f.Severity = b.Severity
+		}
 	}
 }

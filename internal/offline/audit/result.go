@@ -27,7 +27,8 @@ func (m Maybe[T]) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads what MarshalJSON wrote.
 func (m *Maybe[T]) UnmarshalJSON(text []byte) error {
-	if *m = (Maybe[T]{}); string(text) == "null" {
+	*m = Maybe[T]{}
+	if string(text) == "null" {
 		return nil
 	}
 	m.Known = true
@@ -162,7 +163,8 @@ type Episode struct {
 	Evidence    string     `json:"evidence"`
 	RecoveredBy Maybe[int] `json:"recovered_by"`
 	// FixedBy names the kind of change that led to the recovery.
-	FixedBy  string `json:"fixed_by,omitempty"`
+	FixedBy string `json:"fixed_by,omitempty"`
+	// Eligible means that it counts towards the recovery rate, and Assisted that a person helped.
 	Eligible bool   `json:"eligible"`
 	Assisted bool   `json:"assisted"`
 	Effort   Effort `json:"effort"`

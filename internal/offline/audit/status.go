@@ -26,7 +26,8 @@ func (a *auditor) conclude() {
 		}
 	}
 	blocker := a.blocker()
-	if a.out.Status = end.Status; end.Status == "" {
+	a.out.Status = end.Status
+	if end.Status == "" {
 		a.out.Status = a.inferStatus(blocker, end.CutOff)
 	}
 	if a.out.Status != failure.StatusSucceeded {
@@ -41,36 +42,57 @@ func (a *auditor) conclude() {
 func (a *auditor) blocker() *episode.Episode {
 	lastSuccess := -1
 	for _, s := range a.steps {
-		if s != nil && s.Number > 0 && s.Succeeded() && s.Kind != call.Think && s.Kind != call.Handoff {
+		if s != nil && makesProgress(s) {
 			lastSuccess = s.Index
 		}
 	}
 	var latest *episode.Episode
 	for _, e := range a.tracker.Episodes {
-		s := e.Latest()
-		matters := s.Index > lastSuccess || e.Told > lastSuccess || e.Claimed || s.Kind == call.General && s.IsKnownWrite() || a.contract.Requires(s.Subject)
-		if e.Recovery == nil && matters && (latest == nil || s.Index > latest.Latest().Index) {
+		if e.Recovery != nil || !a.blocks(e, lastSuccess) {
+			continue
+		}
+		if latest == nil || e.Latest().Index > latest.Latest().Index {
 			latest = e
 		}
 	}
 	return latest
 }
 
+func makesProgress(s *call.Call) bool {
+	return s.Number > 0 && s.Succeeded() && s.Kind != call.Think && s.Kind != call.Handoff
+}
+
+// blocks reports whether an unrecovered episode came last, or is one that no later success makes up for.
+func (a *auditor) blocks(e *episode.Episode, lastSuccess int) bool {
+	s := e.Latest()
+	if s.Index > lastSuccess || e.Told > lastSuccess || e.Claimed {
+		return true
+	}
+	return (s.Kind == call.General && s.IsKnownWrite()) || a.contract.Requires(s.Subject)
+}
+
+// statusWithoutBlocker is the status of a run that got past all its failures, or left them behind.
+func (a *auditor) statusWithoutBlocker(cutOff bool) failure.Status {
+	open := slices.ContainsFunc(a.tracker.Episodes, func(e *episode.Episode) bool { return e.Recovery == nil && e.Told < 0 })
+	switch {
+	case a.out.TaskSuccess.Known && a.out.TaskSuccess.Value:
+		return failure.StatusSucceeded
+	case a.out.TaskSuccess.Known:
+		return failure.StatusFailed
+	case a.endsWith(trace.Escalation):
+		return failure.StatusWaiting
+	case open || cutOff || a.endsPending():
+		return failure.StatusUnknown
+	}
+	return failure.StatusSucceeded
+}
+
 func (a *auditor) inferStatus(blocker *episode.Episode, cutOff bool) failure.Status {
 	if blocker == nil {
-		open := slices.ContainsFunc(a.tracker.Episodes, func(e *episode.Episode) bool { return e.Recovery == nil && e.Told < 0 })
-		switch {
-		case a.out.TaskSuccess.Known && a.out.TaskSuccess.Value:
-		case a.out.TaskSuccess.Known:
-			return failure.StatusFailed
-		case a.endsWith(trace.Escalation):
-			return failure.StatusWaiting
-		case open || cutOff || a.endsPending():
-			return failure.StatusUnknown
-		}
-		return failure.StatusSucceeded
+		return a.statusWithoutBlocker(cutOff)
 	}
 	s := blocker.Latest()
+	saidNothing := blocker.Told < 0 && !blocker.Claimed && !a.endsWith(trace.FinalAnswer)
 	madeEffect := slices.ContainsFunc(a.tracker.Effects, func(e *episode.Effect) bool { return e.Effect == failure.EffectOccurred && !e.Undone })
 	switch {
 	case a.contract.Family(s.Class) == failure.FamilyWaiting && !blocker.Settled && !blocker.Claimed:
@@ -81,7 +103,9 @@ func (a *auditor) inferStatus(blocker *episode.Episode, cutOff bool) failure.Sta
 		return failure.StatusWaiting
 	case a.out.TaskSuccess.Known && a.out.TaskSuccess.Value:
 		return failure.StatusSucceeded
-	case blocker.Situation().Effect.Unsettled() && s.IsKnownWrite(), blocker.Told < 0 && !blocker.Claimed && !a.endsWith(trace.FinalAnswer) && !a.out.TaskSuccess.Known:
+	case blocker.Situation().Effect.Unsettled() && s.IsKnownWrite():
+		return failure.StatusUnknown
+	case saidNothing && !a.out.TaskSuccess.Known:
 		return failure.StatusUnknown
 	}
 	return failure.StatusFailed
@@ -103,7 +127,14 @@ func (a *auditor) endsWith(t trace.Type) bool {
 // endsPending reports whether the trace stops before the agent has done anything, or before a call has returned.
 func (a *auditor) endsPending() bool {
 	i := a.lastEvent()
-	return i < 0 || a.steps[i] != nil && a.steps[i].Pending || a.run.Events[i].Type == trace.RunStart || a.run.Events[i].Type == trace.UserMessage && a.out.ToolCalls == 0
+	if i < 0 {
+		return true
+	}
+	if s := a.steps[i]; s != nil && s.Pending {
+		return true
+	}
+	last := a.run.Events[i].Type
+	return last == trace.RunStart || (last == trace.UserMessage && a.out.ToolCalls == 0)
 }
 
 func (a *auditor) explainStop(blocker *episode.Episode, cutOff bool) {
@@ -120,13 +151,14 @@ func (a *auditor) explainStop(blocker *episode.Episode, cutOff bool) {
 		return
 	}
 	situation := blocker.Situation()
-	a.out.Record, a.out.StopReason = Some(a.contract.Record(&situation)), Some(failure.StopError)
+	a.out.Record = Some(a.contract.Record(&situation))
 	switch situation.Class {
 	case failure.MissingInformation, failure.PolicyAmbiguous:
 		a.out.StopReason = Some(failure.StopMissingInformation)
 	case failure.ApprovalRequired, failure.PermissionDenied, failure.UnsafeActionBlocked, failure.UserRejected, failure.Cancelled, failure.BusinessRule:
 		a.out.StopReason = Some(failure.StopControl)
 	default:
+		a.out.StopReason = Some(failure.StopError)
 	}
 	if a.opts.Detail {
 		s := blocker.Latest()
@@ -136,7 +168,8 @@ func (a *auditor) explainStop(blocker *episode.Episode, cutOff bool) {
 }
 
 func (a *auditor) listEffects() {
-	stoppedShort := a.out.Status == failure.StatusPartial || a.out.Status == failure.StatusFailed && a.out.Record.Value.Location != failure.LocationTaskOutcome
+	failedAtStep := a.out.Status == failure.StatusFailed && a.out.Record.Value.Location != failure.LocationTaskOutcome
+	stoppedShort := failedAtStep || a.out.Status == failure.StatusPartial
 	for _, e := range a.tracker.Effects {
 		s := e.Call
 		targets := s.Targets()
@@ -144,9 +177,11 @@ func (a *auditor) listEffects() {
 			targets = s.Written()
 		}
 		lasts := s.Tool.Effect.Accumulates() || s.Tool.Cleanup != ""
+		leftBehind := stoppedShort && e.Effect == failure.EffectOccurred
+		unwanted := e.Effect.Unsettled() || e.Repeat || leftBehind
 		out := Effect{
 			Call: s.Number, Tool: label(s.Operation()), Target: label(strings.Join(targets, ", ")), Effect: e.Effect,
-			NeedsCleanup: lasts && !e.Undone && (e.Effect.Unsettled() || e.Repeat || stoppedShort && e.Effect == failure.EffectOccurred),
+			NeedsCleanup: lasts && !e.Undone && unwanted,
 		}
 		if out.NeedsCleanup {
 			out.Cleanup = label(s.Tool.Cleanup)

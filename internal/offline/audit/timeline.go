@@ -20,7 +20,7 @@ type part struct {
 const timelineContext = 3
 
 func (a *auditor) drawTimeline() {
-	parts, kept := a.castParts()
+	parts, kept := a.assignRoles()
 	skipped := 0
 	for i := range a.run.Events {
 		switch {
@@ -33,8 +33,9 @@ func (a *auditor) drawTimeline() {
 			a.addGap(skipped)
 		}
 		entry := a.entry(i)
-		entry.Role, entry.Episode, skipped = parts[i].role, parts[i].episode, 0
+		entry.Role, entry.Episode = parts[i].role, parts[i].episode
 		a.out.Timeline = append(a.out.Timeline, entry)
+		skipped = 0
 	}
 	if skipped > 0 {
 		a.addGap(skipped)
@@ -49,14 +50,10 @@ func (a *auditor) addGap(events int) {
 	a.out.Timeline = append(a.out.Timeline, Entry{Kind: "gap", Text: text})
 }
 
-// castParts gives each event its role, and says which events to show.
-func (a *auditor) castParts() (parts []part, kept []bool) {
-	count := len(a.run.Events)
-	parts, kept = make([]part, count), make([]bool, count)
-	// opens and until say which episode is the innermost open one as the events go by.
-	opens, until := make([]int, count), make([]int, len(a.episodes)+1)
+// decisiveParts gives a role to each episode's failures, and to the events that ended it.
+func (a *auditor) decisiveParts() []part {
+	parts := make([]part, len(a.run.Events))
 	for n, e := range a.episodes {
-		opens[e.First().Index], until[n+1] = n+1, lastEvent(e)
 		if e.Told >= 0 {
 			parts[e.Told] = part{RoleHandover, n + 1}
 		}
@@ -69,6 +66,20 @@ func (a *auditor) castParts() (parts []part, kept []bool) {
 	for n, e := range a.episodes {
 		for _, p := range e.Points {
 			parts[p.Failure.Index] = part{RoleFailure, n + 1}
+		}
+	}
+	return parts
+}
+
+// assignRoles gives each event its role, and says which events to show.
+func (a *auditor) assignRoles() (parts []part, kept []bool) {
+	parts, kept = a.decisiveParts(), make([]bool, len(a.run.Events))
+	// opens and until say which episode is the innermost open one as the events go by.
+	opens, until := make([]int, len(a.run.Events)), make([]int, len(a.episodes)+1)
+	for n, e := range a.episodes {
+		opens[e.First().Index] = n + 1
+		until[n+1] = lastEvent(e)
+		for _, p := range e.Points {
 			for _, taken := range p.Moves {
 				kept[taken.Index] = true
 			}
@@ -132,7 +143,8 @@ func (a *auditor) entry(i int) Entry {
 	entry := Entry{Kind: string(e.Type), Seconds: Maybe[float64]{seconds(e.Time.Sub(a.meter.first)), !e.Time.IsZero()}}
 	switch s, d := a.steps[i], e.Detail; {
 	case s != nil:
-		if entry.Call, entry.Text = s.Number, describe(s); s.Class != "" {
+		entry.Call, entry.Text = s.Number, describe(s)
+		if s.Class != "" {
 			entry.Result = string(s.Class) + ": " + redact.Excerpt(s.Message, messageLength)
 		}
 	case e.Type == trace.RunEnd && d.CutOff:
