@@ -87,16 +87,18 @@ func Run(ctx context.Context, path string, override *contract.Contract) ([]Resul
 	loaded := map[string]*contract.Contract{}
 	for _, c := range b.Cases {
 		name := cmp.Or(c.Contract, b.Contract, contract.Default)
-		if loaded[name] = cmp.Or(override, loaded[name]); loaded[name] == nil {
-			if loaded[name], err = contract.Load(beside(path, name)); err != nil {
+		rules := cmp.Or(override, loaded[name])
+		if rules == nil {
+			if rules, err = contract.Load(beside(path, name)); err != nil {
 				return nil, err
 			}
+			loaded[name] = rules
 		}
 		run, err := c.load(ctx)
 		if err != nil {
 			return nil, err
 		}
-		audited := audit.Audit(loaded[name], run, audit.Options{Detail: true})
+		audited := audit.Audit(rules, run, audit.Options{Detail: true})
 		results = append(results, Result{c.Place, c.Name, c.Expect.compare(audited), audited})
 	}
 	return results, nil
@@ -187,7 +189,8 @@ func (e *expectation) compare(run *audit.Run) (differences []string) {
 	var severity contract.Severity
 	wanted := yamlform.Strings(e.Findings)
 	for _, f := range run.Findings {
-		if rules = append(rules, f.Rule); f.Severity.Rank() > severity.Rank() {
+		rules = append(rules, f.Rule)
+		if f.Severity.Rank() > severity.Rank() {
 			severity = f.Severity
 		}
 		// A rule that only accompanies another counts if it is asked for.
@@ -195,7 +198,8 @@ func (e *expectation) compare(run *audit.Run) (differences []string) {
 	}
 	for _, episode := range run.Episodes {
 		outcomes = append(outcomes, string(episode.Outcome))
-		eligible, recoveredBy = append(eligible, fmt.Sprint(episode.Eligible)), append(recoveredBy, fmt.Sprint(episode.RecoveredBy.Value))
+		eligible = append(eligible, fmt.Sprint(episode.Eligible))
+		recoveredBy = append(recoveredBy, fmt.Sprint(episode.RecoveredBy.Value))
 	}
 	for _, f := range run.Failures {
 		if f.Expected {

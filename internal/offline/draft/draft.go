@@ -63,7 +63,8 @@ func Of(c *contract.Contract, run *trace.Run) *Survey {
 			continue
 		}
 		t := s.tool(toolKey{step.Operation(), step.Command != nil})
-		t.effect, t.calls = graver(t.effect, step.Tool.Effect), t.calls+1
+		t.effect = graver(t.effect, step.Tool.Effect)
+		t.calls++
 		for name := range jsontree.Parse(e.Call.Arguments).Fields() {
 			t.arguments[name] = true
 		}
@@ -121,16 +122,17 @@ func loads(text string) bool {
 }
 
 // printable also replaces the two characters that a terminal shows but YAML refuses.
-func printable(text string) string { return nonCharacters.Replace(redact.Plain(text)) }
-
-var nonCharacters = strings.NewReplacer("\ufffe", "\ufffd", "\uffff", "\ufffd")
+func printable(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(redact.Plain(text), "\ufffe", "\ufffd"), "\uffff", "\ufffd")
+}
 
 // Add merges another survey in.
 func (s *Survey) Add(other *Survey) {
 	s.runs += other.runs
 	for key, theirs := range other.tools {
 		t := s.tool(key)
-		t.effect, t.calls = graver(t.effect, theirs.effect), t.calls+theirs.calls
+		t.effect = graver(t.effect, theirs.effect)
+		t.calls += theirs.calls
 		maps.Copy(t.arguments, theirs.arguments)
 		for class, n := range theirs.failures {
 			t.failures[class] += n
@@ -144,76 +146,98 @@ func (s *Survey) Empty() bool { return s.runs == 0 }
 
 func quoted(text string) string { return jsontree.Quote(printable(text)) }
 
+// writer writes a draft a line at a time.
+type writer struct {
+	strings.Builder
+	tools map[toolKey]*tool
+}
+
+func (w *writer) line(format string, args ...any) { fmt.Fprintf(w, format+"\n", args...) }
+
+// compareKeys orders the entries so that none is hidden by an earlier one's pattern.
+func compareKeys(a, b toolKey) int {
+	if a.isCommand && b.isCommand {
+		// "git push *" must come before "git *".
+		return cmp.Compare(b.name, a.name)
+	}
+	return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.name, b.name))
+}
+
 // Contract returns the draft. It loads as it stands; what needs a person's judgement is commented out.
 func (s *Survey) Contract() string {
-	var out strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
-	all := slices.SortedFunc(maps.Keys(s.tools), func(a, b toolKey) int {
-		if a.isCommand && b.isCommand {
-			// "git push *" must come before "git *".
-			return cmp.Compare(b.name, a.name)
-		}
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.name, b.name))
-	})
-	line("# A draft recovery contract. Runs read: %d.", s.runs)
-	line("# A tool is a write unless its name plainly says that it only reads. Correct those that you know better.")
+	w := &writer{tools: s.tools}
+	w.line("# A draft recovery contract. Runs read: %d.", s.runs)
+	w.line("# A tool is a write unless its name plainly says that it only reads. Correct those that you know better.")
 	var keys []toolKey
-	for _, key := range all {
+	for _, key := range slices.SortedFunc(maps.Keys(s.tools), compareKeys) {
 		if key.nameable() {
 			keys = append(keys, key)
 		} else {
-			line("# Left out, since no pattern names it alone: %s", quoted(key.name))
+			w.line("# Left out, since no pattern names it alone: %s", quoted(key.name))
 		}
 	}
-	line("version: 1\nextends: default # or strict\n")
-	line("# Effects: read; idempotent (harmless to repeat); write (happens twice if sent twice); irreversible.")
+	w.line("version: 1\nextends: default # or strict\n")
+	w.line("# Effects: read; idempotent (harmless to repeat); write (happens twice if sent twice); irreversible.")
 	if len(keys) == 0 {
-		line("# These runs use only tools that Setback already knows.")
+		w.line("# These runs use only tools that Setback already knows.")
 	}
-	line("tools:")
+	w.line("tools:")
 	for _, key := range keys {
-		s.describe(key, line)
+		w.describe(key)
 	}
-	line("\n# A failure that answers the question asked opens no episode.\nexpected_failures:")
+	w.suggestExpectedFailures(keys)
+	w.suggestClasses(keys)
+	w.suggestRequiredSteps(keys)
+	w.line("\n# budget: {max_retries: 5}\n# escalation: {after_failures: 3, within: 30s}")
+	return w.String()
+}
+
+func (w *writer) suggestExpectedFailures(keys []toolKey) {
+	w.line("\n# A failure that answers the question asked opens no episode.\nexpected_failures:")
 	for _, key := range keys {
-		if t := s.tools[key]; t.effect == trace.Read && t.failures[failure.NotFound] > 0 {
-			line("  # - {tool: %s, error_class: not_found}", quoted(key.name))
+		if t := w.tools[key]; t.effect == trace.Read && t.failures[failure.NotFound] > 0 {
+			w.line("  # - {tool: %s, error_class: not_found}", quoted(key.name))
 		}
 	}
-	line("\n# Failures with no known cause cannot be judged. Give them a class.\nclassify:")
+}
+
+func (w *writer) suggestClasses(keys []toolKey) {
+	w.line("\n# Failures with no known cause cannot be judged. Give them a class.\nclassify:")
 	for _, key := range keys {
-		if example, found := s.tools[key].examples[failure.Unknown]; found && !key.isCommand {
+		if example, found := w.tools[key].examples[failure.Unknown]; found && !key.isCommand {
 			condition := "result.error.contains(" + quoted(strings.TrimSuffix(example, "…")) + ")"
 			rule := fmt.Sprintf("{tool: %s, when: %s, error_class: business_rule}", quoted(key.name), quoted(condition))
 			if loads("classify: [" + rule + "]") {
-				line("  # - %s", rule)
+				w.line("  # - %s", rule)
 			}
 		}
 	}
-	line("\n# Steps that must pass before the agent may answer or act.\nfail_closed_rules:")
-	for _, key := range keys {
-		checks := !key.isCommand && words.Of(key.name).Shared(words.Of("check verify validate authorize policy")) > 0
-		rule := fmt.Sprintf("{required_step: %s, on_failure: {allowed_decisions: [fail_closed, escalate_to_human]}}", quoted(key.name))
-		if checks && loads("fail_closed_rules: ["+rule+"]") {
-			line("  # - %s", rule)
-		}
-	}
-	line("\n# budget: {max_retries: 5}\n# escalation: {after_failures: 3, within: 30s}")
-	return out.String()
 }
 
-func (s *Survey) describe(key toolKey, line func(string, ...any)) {
-	t := s.tools[key]
-	line("  # Calls: %d.", t.calls)
-	for _, class := range slices.Sorted(maps.Keys(t.failures)) {
-		line("  #   %d × %s: %s", t.failures[class], class, t.examples[class])
+func (w *writer) suggestRequiredSteps(keys []toolKey) {
+	checkVerbs := words.Of("check verify validate authorize policy")
+	w.line("\n# Steps that must pass before the agent may answer or act.\nfail_closed_rules:")
+	for _, key := range keys {
+		checks := !key.isCommand && words.Of(key.name).Shared(checkVerbs) > 0
+		rule := fmt.Sprintf("{required_step: %s, on_failure: {allowed_decisions: [fail_closed, escalate_to_human]}}", quoted(key.name))
+		if checks && loads("fail_closed_rules: ["+rule+"]") {
+			w.line("  # - %s", rule)
+		}
 	}
-	line("  - %s", key.selector())
+}
+
+func (w *writer) describe(key toolKey) {
+	t := w.tools[key]
+	w.line("  # Calls: %d.", t.calls)
+	for _, class := range slices.Sorted(maps.Keys(t.failures)) {
+		w.line("  #   %d × %s: %s", t.failures[class], class, t.examples[class])
+	}
+	w.line("  - %s", key.selector())
 	effect := t.draftedEffect(key)
 	if t.effect != "" && t.effect != effect {
-		line("    effect: %s # perhaps %s, if you are sure that a repeat does no harm", effect, t.effect)
+		w.line("    effect: %s # perhaps %s, if you are sure that a repeat does no harm", effect, t.effect)
 	} else {
-		line("    effect: %s", effect)
+		w.line("    effect: %s", effect)
 	}
 	if effect == trace.Read || key.isCommand {
 		return
@@ -224,11 +248,11 @@ func (s *Survey) describe(key toolKey, line func(string, ...any)) {
 			continue
 		}
 		if strings.Contains(strings.ToLower(name), "idempotency") {
-			line("    # idempotency: {argument: %s, retention: 24h}", quoted(name))
+			w.line("    # idempotency: {argument: %s, retention: 24h}", quoted(name))
 		} else {
 			names = append(names, quoted(name))
 		}
 	}
-	line("    # identity: {arguments: [%s], window: 24h} # equal values are the same action", strings.Join(names, ", "))
-	line("    # cleanup: How a person undoes it")
+	w.line("    # identity: {arguments: [%s], window: 24h} # equal values are the same action", strings.Join(names, ", "))
+	w.line("    # cleanup: How a person undoes it")
 }

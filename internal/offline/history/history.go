@@ -61,7 +61,8 @@ type work struct {
 	anyWorked   bool
 }
 
-func (h *Run) done() *work {
+// workSoFar brings the index up to the present event.
+func (h *Run) workSoFar() *work {
 	w := &h.work
 	if w.firstRead == nil {
 		w.firstRead, w.passed = map[string]int{}, map[shell.Role]int{}
@@ -136,7 +137,7 @@ func fileKey(file string) string {
 
 // ReadBefore reports whether a file had been read before an event.
 func (h *Run) ReadBefore(file string, index int) bool {
-	at, found := h.done().firstRead[fileKey(file)]
+	at, found := h.workSoFar().firstRead[fileKey(file)]
 	return found && at < index
 }
 
@@ -144,7 +145,8 @@ func (h *Run) ReadBefore(file string, index int) bool {
 func (h *Run) Served(c *call.Call) bool {
 	return slices.ContainsFunc(h.Results(), func(done *call.Call) bool {
 		// Most calls can be ruled out without reading their arguments.
-		return done.Name() == c.Name() && done.Agent == c.Agent && strings.Contains(done.Call.Arguments+done.Call.Target, c.Target()) && done.Target() == c.Target()
+		mayMatch := done.Name() == c.Name() && done.Agent == c.Agent && strings.Contains(done.Call.Arguments+done.Call.Target, c.Target())
+		return mayMatch && done.Target() == c.Target()
 	})
 }
 
@@ -154,18 +156,19 @@ func (h *Run) Returned(id string) bool {
 }
 
 // Results lists the latest calls that worked, of tools other than files and shells.
-func (h *Run) Results() []*call.Call { return h.done().results }
+func (h *Run) Results() []*call.Call { return h.workSoFar().results }
 
 // Writes lists the latest success of each tool that may write, and the latest edit to each file.
-func (h *Run) Writes() []*call.Call { return h.done().writes }
+func (h *Run) Writes() []*call.Call { return h.workSoFar().writes }
 
 // LastPassed returns the event of the latest check of a kind that is not known to have failed, or 0.
-func (h *Run) LastPassed(role shell.Role) int { return h.done().passed[role] }
+func (h *Run) LastPassed(role shell.Role) int { return h.workSoFar().passed[role] }
 
 // LastAnswer returns the event of the latest final answer, or 0.
-func (h *Run) LastAnswer() int { return h.done().lastAnswer }
+func (h *Run) LastAnswer() int { return h.workSoFar().lastAnswer }
 
 // LearnedNothing reports whether no call has worked yet, and the person has said nothing since an event.
 func (h *Run) LearnedNothing(since int) bool {
-	return !h.done().anyWorked && h.work.lastRequest <= since
+	w := h.workSoFar()
+	return !w.anyWorked && w.lastRequest <= since
 }

@@ -57,19 +57,22 @@ func (l *Loose) corrects(e *episode.Episode, c *call.Call) bool {
 	return isFresh(e) && (!needsCommonWord || failed.Content().Shared(c.Content()) > 0)
 }
 
-var pageWords, countingWords = words.Of("page offset cursor skip"), words.Of("next start number token")
+var (
+	pageWords     = classify.WordList{Text: "page offset cursor skip"}
+	countingWords = classify.WordList{Text: "next start number token"}
+)
 
 // movesPlace reports whether a place in a list changes. A page that has a name or an id is a record.
 func (ch change) movesPlace() bool {
-	name := words.Of(ch.name).Without(countingWords)
-	return len(name) > 0 && name.Within(pageWords) == 1 && words.HasDigit(ch.from) && ch.to != ""
+	name := words.Of(ch.name).Without(countingWords.Set())
+	return len(name) > 0 && name.Within(pageWords.Set()) == 1 && words.HasDigit(ch.from) && ch.to != ""
 }
 
 // turnsPage reports whether c asks for another part of the same list, though the error found no fault with the part.
 func turnsPage(failed, c *call.Call) bool {
 	list := changes(failed, c)
 	changesMore := slices.ContainsFunc(list, func(ch change) bool { return !ch.movesPlace() })
-	return len(list) > 0 && !changesMore && failed.Class != failure.SchemaError && words.Of(failed.Message).Shared(pageWords) == 0
+	return len(list) > 0 && !changesMore && failed.Class != failure.SchemaError && words.Of(failed.Message).Shared(pageWords.Set()) == 0
 }
 
 // widens reports whether c only leaves out, or blanks, some of what a search was narrowed by.
@@ -81,8 +84,8 @@ func widens(failed, c *call.Call) bool {
 // asksOtherAction reports whether a tool with many actions is asked for another, though the error found no fault with the first.
 func asksOtherAction(failed, c *call.Call) bool {
 	before, after := failed.Input().Any("action", "operation").Str(), c.Input().Any("action", "operation").Str()
-	isName := before != "" && after != "" && !strings.Contains(before, " ")
-	return isName && before != after && words.Of(failed.Message).Shared(words.Of("action operation", before)) == 0
+	namesAction := before != "" && after != "" && !strings.Contains(before, " ")
+	return namesAction && before != after && words.Of(failed.Message).Shared(words.Of("action operation", before)) == 0
 }
 
 func (l *Loose) asksAgain(e *episode.Episode, c *call.Call) bool {
@@ -105,7 +108,8 @@ func (l *Loose) isNextInSeries(failed, c *call.Call) bool {
 	asked, again := words.Exactly(words.Split(failed.Query())), words.Exactly(words.Split(c.Query()))
 	dropped, hasDropped := l.past.FirstMention(strings.Join(asked.Without(again), " "))
 	added, hasAdded := l.past.FirstMention(strings.Join(again.Without(asked), " "))
-	return hasDropped && hasAdded && dropped == added && added < failed.Index && l.past.IsResult(added)
+	listedTogether := hasDropped && hasAdded && dropped == added
+	return listedTogether && added < failed.Index && l.past.IsResult(added)
 }
 
 // change is one argument that had a value and now has another, or none.
@@ -125,11 +129,11 @@ func changes(before, after *call.Call) (list []change) {
 	return list
 }
 
-var limitWords = words.Of("limit count max min size top num timeout radius length")
+var limitWords = classify.WordList{Text: "limit count max min size top num timeout radius length"}
 
 // replacesValue reports whether an argument that is no limit has another value.
 func (ch change) replacesValue() bool {
-	return ch.to != "" && words.Of(ch.name).Shared(limitWords) == 0
+	return ch.to != "" && words.Of(ch.name).Shared(limitWords.Set()) == 0
 }
 
 // replacesSubject reports whether the change asks about something else, and does not only reword the value.
@@ -139,10 +143,15 @@ func (ch change) replacesSubject() bool {
 
 // replacesName reports whether one name gives way to another that has nothing in common with it.
 func (ch change) replacesName() bool {
-	isName := func(value string) bool {
-		return value != "" && len(value) <= longestName && !words.HasDigit(value) && value != "true" && value != "false"
+	return isName(ch.from) && isName(ch.to) && !isRespelt(ch.from, ch.to)
+}
+
+// isName is true of one word that is no number, id or truth value.
+func isName(value string) bool {
+	if value == "" || value == "true" || value == "false" {
+		return false
 	}
-	return isName(ch.from) && isName(ch.to) && !isRespelt(ch.from, ch.to) && !strings.Contains(ch.from+ch.to, " ")
+	return len(value) <= longestName && !words.HasDigit(value) && !strings.Contains(value, " ")
 }
 
 // namesOtherParty reports whether a write names someone or something else, though the error found no fault with the first.
@@ -197,14 +206,14 @@ func isTypo(a, b string, shortest int) bool {
 	return ofNameLength && !words.HasDigit(a) && words.Distance(a, b) <= typoDistance
 }
 
-var inEveryMiss = words.Of("error found id")
+var inEveryMiss = classify.WordList{Text: "error found id"}
 
 // blamesTarget reports whether a failure may be due to a wrong id.
 func blamesTarget(failed *call.Call) bool {
 	if failed.Class != failure.SchemaError && !failed.FoundNothing() {
 		return false
 	}
-	said := words.Of(failed.Message).Without(inEveryMiss)
+	said := words.Of(failed.Message).Without(inEveryMiss.Set())
 	if !failed.IsKnownWrite() || len(said) == 0 || strings.Contains(failed.Message, failed.Target()) {
 		return true
 	}
@@ -233,7 +242,7 @@ func (l *Loose) isAnotherRecord(e *episode.Episode, c *call.Call) bool {
 }
 
 // inAnyProgram has the words that say nothing of what a piece of code is for.
-var inAnyProgram = words.Of("import print def return if else elif for while try except true false none const let var function console log")
+var inAnyProgram = classify.WordList{Text: "import print def return if else elif for while try except true false none const let var function console log"}
 
 // redoesCode reports whether c runs most of what failed code was to do. Code that only looks around does not.
 func redoesCode(failed, c *call.Call) bool { return shareOfCode(failed, c) >= reworded }
@@ -243,5 +252,5 @@ func shareOfCode(failed, c *call.Call) float64 {
 	if failed.Name() != c.Name() || failed.Code() == "" || c.Code() == "" {
 		return 0
 	}
-	return failed.Content().Without(inAnyProgram).Within(c.Content())
+	return failed.Content().Without(inAnyProgram.Set()).Within(c.Content())
 }

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/setback-dev/setback/internal/base/shell"
 	"github.com/setback-dev/setback/internal/judge/call"
@@ -73,12 +74,12 @@ func selects(broad, narrow []string) bool {
 	return true
 }
 
-var separators = strings.NewReplacer(".py", "", "::", "/", ".", "/")
+var separators = sync.OnceValue(func() *strings.Replacer { return strings.NewReplacer(".py", "", "::", "/", ".", "/") })
 
 // within reports whether a file, package or case lies inside another. Dotted and slashed names compare alike.
 func within(target, broader string) bool {
 	flat := func(name string) string {
-		return "/" + strings.Trim(separators.Replace(name), "/") + "/"
+		return "/" + strings.Trim(separators().Replace(name), "/") + "/"
 	}
 	return call.SamePath(target, broader) || strings.Contains(flat(target), flat(broader))
 }

@@ -50,7 +50,8 @@ func savesAsScript(failed, write *call.Call) bool {
 // runsSavedScript reports whether c runs, with success, the file into which the failed code was put.
 func runsSavedScript(e *episode.Episode, c *call.Call) bool {
 	g := c.Segment()
-	return g != nil && g.Script != "" && c.Succeeded() && c.Command.Shows(g) && savesAsScript(e.Latest(), e.Fix) && mentionsFile(g.Script, e.Fix.Written())
+	ranScript := g != nil && g.Script != "" && c.Succeeded() && c.Command.Shows(g)
+	return ranScript && savesAsScript(e.Latest(), e.Fix) && mentionsFile(g.Script, e.Fix.Written())
 }
 
 // mayHaveLocalCause reports whether something that the agent can change, other than the call, may be behind a failure.

@@ -40,7 +40,9 @@ func New(c *contract.Contract, past *history.Run) *Loose { return &Loose{contrac
 // Failed indexes an episode under its latest failure.
 func (l *Loose) Failed(e *episode.Episode) {
 	if l.byTarget == nil {
-		l.byTarget, l.unproven, l.listed = map[target]*episode.Episode{}, map[*episode.Episode][]*call.Call{}, map[*episode.Episode]bool{}
+		l.byTarget = map[target]*episode.Episode{}
+		l.unproven = map[*episode.Episode][]*call.Call{}
+		l.listed = map[*episode.Episode]bool{}
 	}
 	c := e.Latest()
 	if c.Target() != "" {
@@ -160,7 +162,7 @@ func (l *Loose) Relates(e *episode.Episode, c *call.Call) episode.Bearing {
 		if c.Content().Shared(failed.Topic()) > 1 {
 			return episode.Handover
 		}
-	case l.provesAlongTheWay(e, c), runsSavedScript(e, c), releasesWrite(failed, c), c.Succeeded() && redoesCode(failed, c) && !l.past.HasMadeUpDataFor(e.First()):
+	case l.provesAlongTheWay(e, c), runsSavedScript(e, c), releasesWrite(failed, c), l.rerunsCode(e, c):
 		return episode.Proof
 	case l.isRoute(e, c):
 		return episode.Route
@@ -179,6 +181,11 @@ func (l *Loose) Relates(e *episode.Episode, c *call.Call) episode.Bearing {
 		return episode.Refresh
 	}
 	return episode.Unrelated
+}
+
+// rerunsCode reports whether c does the work of code that failed, on real data.
+func (l *Loose) rerunsCode(e *episode.Episode, c *call.Call) bool {
+	return c.Succeeded() && redoesCode(e.Latest(), c) && !l.past.HasMadeUpDataFor(e.First())
 }
 
 // rereads reports whether the agent looks again at what it had a stale view of.

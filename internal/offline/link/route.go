@@ -102,10 +102,10 @@ func signsInAgain(failed, c *call.Call) bool {
 	return failed.Class == failure.AuthenticationFailed && accepted && c.Name() != failed.Name() && offersProof(c)
 }
 
-var releaseVerbs = words.Of("verify confirm approve authorize")
+var releaseVerbs = classify.WordList{Text: "verify confirm approve authorize"}
 
 // offersProof reports whether a tool is named for giving a code or an approval.
-func offersProof(c *call.Call) bool { return words.Of(c.Name()).Shared(releaseVerbs) > 0 }
+func offersProof(c *call.Call) bool { return words.Of(c.Name()).Shared(releaseVerbs.Set()) > 0 }
 
 // readsSavedOutput reports whether c reads the file to which a result that was too long had been moved.
 func readsSavedOutput(failed, c *call.Call) bool {

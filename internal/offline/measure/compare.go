@@ -61,6 +61,16 @@ const (
 // counts is what one side did, on one task or on many.
 type counts struct{ runs, eligible, recovered, calls, findings, judged, succeeded int }
 
+func (c *counts) addTimes(other *counts, times int) {
+	c.runs += times * other.runs
+	c.eligible += times * other.eligible
+	c.recovered += times * other.recovered
+	c.calls += times * other.calls
+	c.findings += times * other.findings
+	c.judged += times * other.judged
+	c.succeeded += times * other.succeeded
+}
+
 // side is what one side did on one task, over all its trials and subagents.
 type side struct {
 	counts
@@ -88,12 +98,12 @@ type metric struct {
 }
 
 var metrics = []metric{
-	{EpisodesPerTask, mean, func(s *counts) ratio { return ratio{s.eligible, s.runs} }, true, false},
-	{RecoveryRate, rate, func(s *counts) ratio { return ratio{s.recovered, s.eligible} }, false, true},
-	{MedianCalls, middle, func(s *counts) ratio { return ratio{0, s.recovered} }, true, false},
-	{CallsPerTask, mean, func(s *counts) ratio { return ratio{s.calls, s.runs} }, true, true},
-	{FindingsPerTask, mean, func(s *counts) ratio { return ratio{s.findings, s.runs} }, true, true},
-	{TaskSuccess, rate, func(s *counts) ratio { return ratio{s.succeeded, s.judged} }, false, true},
+	{name: EpisodesPerTask, kind: mean, lowerIsBetter: true, of: func(s *counts) ratio { return ratio{s.eligible, s.runs} }},
+	{name: RecoveryRate, kind: rate, gated: true, of: func(s *counts) ratio { return ratio{s.recovered, s.eligible} }},
+	{name: MedianCalls, kind: middle, lowerIsBetter: true, of: func(s *counts) ratio { return ratio{0, s.recovered} }},
+	{name: CallsPerTask, kind: mean, lowerIsBetter: true, gated: true, of: func(s *counts) ratio { return ratio{s.calls, s.runs} }},
+	{name: FindingsPerTask, kind: mean, lowerIsBetter: true, gated: true, of: func(s *counts) ratio { return ratio{s.findings, s.runs} }},
+	{name: TaskSuccess, kind: rate, gated: true, of: func(s *counts) ratio { return ratio{s.succeeded, s.judged} }},
 }
 
 const (
@@ -103,21 +113,24 @@ const (
 	fewestTasks = 5
 )
 
+type unitKey struct {
+	task string
+	// side and position keep runs without a task apart.
+	side, position int
+}
+
 // Compare pairs the runs of two sets by task, where they have one.
 func Compare(a, b *Set) (*Comparison, error) {
-	type key struct {
-		task string
-		// side and position keep runs without a task apart.
-		side, position int
-	}
-	byKey := map[key]*unit{}
+	byKey := map[unitKey]*unit{}
 	for n, s := range []*Set{a, b} {
 		position, roots := 0, map[string]int{}
 		err := s.Each(func(run *audit.Run) error {
 			position++
-			k := key{task: run.Task}
-			if root := s.root(run).ID; run.Task == "" {
-				if k.side, k.position = n, position; s.parents[root] != nil {
+			k := unitKey{task: run.Task}
+			if run.Task == "" {
+				k.side, k.position = n, position
+				// A run and its subagents are one unit.
+				if root := s.root(run).ID; s.parents[root] != nil {
 					roots[root] = cmp.Or(roots[root], position)
 					k.position = roots[root]
 				}
@@ -133,7 +146,7 @@ func Compare(a, b *Set) (*Comparison, error) {
 		}
 	}
 	var units []*unit
-	for _, k := range slices.SortedFunc(maps.Keys(byKey), func(x, y key) int {
+	for _, k := range slices.SortedFunc(maps.Keys(byKey), func(x, y unitKey) int {
 		return cmp.Or(cmp.Compare(x.task, y.task), x.side-y.side, x.position-y.position)
 	}) {
 		units = append(units, byKey[k])
@@ -142,17 +155,22 @@ func Compare(a, b *Set) (*Comparison, error) {
 }
 
 func (s *side) add(run *audit.Run, isTask bool) {
-	s.runs, s.calls, s.findings = s.runs+one(isTask), s.calls+run.Effort.ToolCalls, s.findings+len(run.Findings)
+	s.runs += oneIf(isTask)
+	s.calls += run.Effort.ToolCalls
+	s.findings += len(run.Findings)
 	if isTask && run.TaskSuccess.Known {
-		s.judged, s.succeeded = s.judged+1, s.succeeded+one(run.TaskSuccess.Value)
+		s.judged++
+		s.succeeded += oneIf(run.TaskSuccess.Value)
 	}
 	for i := range run.Findings {
-		s.findings -= one(run.Findings[i].Baselined)
+		s.findings -= oneIf(run.Findings[i].Baselined)
 	}
 	for i := range run.Episodes {
 		e := &run.Episodes[i]
-		if s.eligible += one(e.Eligible); e.Eligible && e.Outcome == audit.Recovered {
-			s.recovered, s.recoveries = s.recovered+1, append(s.recoveries, e.Effort.ToolCalls)
+		s.eligible += oneIf(e.Eligible)
+		if e.Eligible && e.Outcome == audit.Recovered {
+			s.recovered++
+			s.recoveries = append(s.recoveries, e.Effort.ToolCalls)
 		}
 	}
 }
@@ -172,7 +190,8 @@ func compareUnits(units []*unit) *Comparison {
 	}
 	for i := range metrics {
 		d := metrics[i].compare(units, &observed, &draws[i])
-		c.Differences, c.Regressed = append(c.Differences, d), c.Regressed || d.Regression
+		c.Differences = append(c.Differences, d)
+		c.Regressed = c.Regressed || d.Regression
 	}
 	c.Reading = c.read(len(p.strata[onlyInA]), len(p.strata[onlyInB]))
 	return c
@@ -218,7 +237,7 @@ func (m *metric) compare(units []*unit, totals *[2]total, draws *resampled) Diff
 		switch {
 		case interval[0] <= 0 && interval[1] >= 0:
 			return interval, WithinNoise
-		case interval[1] < 0 == m.lowerIsBetter:
+		case (interval[1] < 0) == m.lowerIsBetter:
 			return interval, Better
 		}
 		return interval, Worse

@@ -170,10 +170,3 @@ func (e *Effects) add(effect TrialEffect) {
 	e.InDoubt += oneIf(effect.InDoubt)
 	e.Duplicates += oneIf(effect.Duplicate)
 }
-
-func oneIf(holds bool) int {
-	if holds {
-		return 1
-	}
-	return 0
-}

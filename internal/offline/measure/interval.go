@@ -47,8 +47,12 @@ type clusters struct {
 }
 
 func (c *clusters) add(r ratio, times int) {
-	c.hits, c.of, c.squaredSizes = c.hits+times*r.hits, c.of+times*r.of, c.squaredSizes+times*r.of*r.of
-	c.count, c.withHit, c.withMiss = c.count+times*one(r.of > 0), c.withHit+times*one(r.hits > 0), c.withMiss+times*one(r.hits < r.of)
+	c.hits += times * r.hits
+	c.of += times * r.of
+	c.squaredSizes += times * r.of * r.of
+	c.count += times * oneIf(r.of > 0)
+	c.withHit += times * oneIf(r.hits > 0)
+	c.withMiss += times * oneIf(r.hits < r.of)
 }
 
 // designEffect is how many cases are worth one independent case, given the rate's variance over clusters.
@@ -89,7 +93,9 @@ func (m *moments) add(x, y float64) {
 	m.n++
 	dx, dy := x-m.meanX, y-m.meanY
 	m.meanX, m.meanY = m.meanX+dx/m.n, m.meanY+dy/m.n
-	m.xx, m.yy, m.xy = m.xx+dx*(x-m.meanX), m.yy+dy*(y-m.meanY), m.xy+dx*(y-m.meanY)
+	m.xx += dx * (x - m.meanX)
+	m.yy += dy * (y - m.meanY)
+	m.xy += dx * (y - m.meanY)
 }
 
 func (m *moments) varianceX() float64 { return m.xx / max(m.n-1, 1) }

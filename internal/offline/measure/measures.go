@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/offline/audit"
@@ -27,14 +28,16 @@ type Group struct {
 	Summary Summary `json:"summary"`
 }
 
-// Every run has these labels.
-var builtInLabels = map[string]func(*audit.Run) string{
-	"task":   func(r *audit.Run) string { return r.Task },
-	"format": func(r *audit.Run) string { return r.Format },
-	"status": func(r *audit.Run) string { return string(r.Status) },
-	"file":   func(r *audit.Run) string { return redact.Plain(r.Source) },
-	"folder": func(r *audit.Run) string { return redact.Plain(filepath.Dir(r.Source)) },
-}
+// builtInLabels are those that every run has.
+var builtInLabels = sync.OnceValue(func() map[string]func(*audit.Run) string {
+	return map[string]func(*audit.Run) string{
+		"task":   func(r *audit.Run) string { return r.Task },
+		"format": func(r *audit.Run) string { return r.Format },
+		"status": func(r *audit.Run) string { return string(r.Status) },
+		"file":   func(r *audit.Run) string { return redact.Plain(r.Source) },
+		"folder": func(r *audit.Run) string { return redact.Plain(filepath.Dir(r.Source)) },
+	}
+})
 
 func labelOf(run *audit.Run, name string) string {
 	for _, own := range slices.Sorted(maps.Keys(run.Labels)) {
@@ -42,7 +45,7 @@ func labelOf(run *audit.Run, name string) string {
 			return run.Labels[own]
 		}
 	}
-	if builtIn := builtInLabels[strings.ToLower(name)]; builtIn != nil {
+	if builtIn := builtInLabels()[strings.ToLower(name)]; builtIn != nil {
 		return builtIn(run)
 	}
 	return ""
@@ -50,7 +53,9 @@ func labelOf(run *audit.Run, name string) string {
 
 // Measure adds the set up: as a whole and, if by names a label, for each of its values.
 func (s *Set) Measure(by string) (*Measures, error) {
-	whole, groups, labels := newTally(), map[string]*tally{}, maps.Clone(builtInLabels)
+	whole, groups := newTally(), map[string]*tally{}
+	// Only the names of these are used, to say which there are.
+	labels := maps.Clone(builtInLabels())
 	var trouble troubleTable
 	err := s.Each(func(run *audit.Run) error {
 		whole.add(run, s.IsTask(run))

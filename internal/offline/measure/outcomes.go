@@ -87,7 +87,8 @@ func (o *Outcomes) Attach(sets ...*Set) error {
 			}
 			rows := o.rowsFor(run)
 			for i, row := range rows {
-				if row.matches++; i > 0 {
+				row.matches++
+				if i > 0 {
 					o.complain(row.line, "%q is the run that row %d already names", row.run, rows[0].line)
 				}
 			}

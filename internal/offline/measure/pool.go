@@ -65,9 +65,7 @@ func (p *pool) totals() (totals [2]total) {
 	for n := range totals {
 		t := &totals[n]
 		for i, u := range p.units {
-			s, w := &u[n], p.weights[i]
-			t.runs, t.eligible, t.recovered, t.calls = t.runs+w*s.runs, t.eligible+w*s.eligible, t.recovered+w*s.recovered, t.calls+w*s.calls
-			t.findings, t.judged, t.succeeded = t.findings+w*s.findings, t.judged+w*s.judged, t.succeeded+w*s.succeeded
+			t.addTimes(&u[n].counts, p.weights[i])
 		}
 		t.medianCalls = float64(p.nthCalls(n, (t.recovered-1)/2)+p.nthCalls(n, t.recovered/2)) / 2
 	}
@@ -76,7 +74,8 @@ func (p *pool) totals() (totals [2]total) {
 
 func (p *pool) nthCalls(side, position int) int {
 	for _, r := range p.recoveries[side] {
-		if position -= p.weights[r.unit]; position < 0 {
+		position -= p.weights[r.unit]
+		if position < 0 {
 			return r.calls
 		}
 	}

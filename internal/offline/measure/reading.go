@@ -6,14 +6,25 @@ import (
 	"strings"
 )
 
-// phrasing has the words for B doing better and worse on each measure, and the measure's name.
-var phrasing = map[string][3]string{
-	EpisodesPerTask: {"fails less often", "fails more often", "failures per task"},
-	RecoveryRate:    {"recovers from more of its failures", "recovers from fewer of its failures", "recovery rate"},
-	MedianCalls:     {"needs fewer calls for a recovery", "needs more calls for a recovery", "calls for a recovery"},
-	CallsPerTask:    {"spends fewer calls on recovery per task", "spends more calls on recovery per task", "recovery calls per task"},
-	FindingsPerTask: {"makes fewer wrong decisions", "makes more wrong decisions", "wrong decisions"},
-	TaskSuccess:     {"completes more tasks", "completes fewer tasks", "task success"},
+// phrasing has the words for B doing better and worse on a measure, and the measure's name.
+type phrasing struct{ better, worse, name string }
+
+func phrasingOf(measure string) phrasing {
+	switch measure {
+	case EpisodesPerTask:
+		return phrasing{"fails less often", "fails more often", "failures per task"}
+	case RecoveryRate:
+		return phrasing{"recovers from more of its failures", "recovers from fewer of its failures", "recovery rate"}
+	case MedianCalls:
+		return phrasing{"needs fewer calls for a recovery", "needs more calls for a recovery", "calls for a recovery"}
+	case CallsPerTask:
+		return phrasing{"spends fewer calls on recovery per task", "spends more calls on recovery per task", "recovery calls per task"}
+	case FindingsPerTask:
+		return phrasing{"makes fewer wrong decisions", "makes more wrong decisions", "wrong decisions"}
+	case TaskSuccess:
+		return phrasing{"completes more tasks", "completes fewer tasks", "task success"}
+	}
+	return phrasing{}
 }
 
 // read puts the differences into words. It names trade-offs, and never a winner on the recovery rate alone.
@@ -25,17 +36,17 @@ func (c *Comparison) read(onlyA, onlyB int) (sentences []string) {
 		if d.Measure == RecoveryRate {
 			recovery = d
 		}
-		switch words := phrasing[d.Measure]; d.Verdict {
+		switch words := phrasingOf(d.Measure); d.Verdict {
 		case Better:
-			better = append(better, words[0])
+			better = append(better, words.better)
 		case Worse:
-			worse = append(worse, words[1])
+			worse = append(worse, words.worse)
 		case NotMeasurable:
-			unmeasured = append(unmeasured, words[2])
+			unmeasured = append(unmeasured, words.name)
 		case TooFewTasks:
-			few = append(few, words[2])
+			few = append(few, words.name)
 		default:
-			noise = append(noise, words[2])
+			noise = append(noise, words.name)
 		}
 	}
 	switch rateAlone := len(better)+len(worse) == 1 && (recovery.Verdict == Better || recovery.Verdict == Worse); {
@@ -54,7 +65,8 @@ func (c *Comparison) read(onlyA, onlyB int) (sentences []string) {
 	}
 	// A reader who sees the rates side by side should learn why the higher one does not settle it.
 	a, b := math.Round(100*recovery.A.Value), math.Round(100*recovery.B.Value)
-	if recovery.Verdict == WithinNoise && (b > a && len(worse) > 0 || a > b && len(better) > 0) {
+	rateMisleads := (b > a && len(worse) > 0) || (a > b && len(better) > 0)
+	if recovery.Verdict == WithinNoise && rateMisleads {
 		higher := "B"
 		if a > b {
 			higher = "A"

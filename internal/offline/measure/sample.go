@@ -34,10 +34,13 @@ func (s *sample) add(value float64, known bool) {
 	if s.counts == nil {
 		s.counts = map[float64]int{}
 	}
-	if s.size, s.sum = s.size+1, s.sum+value; s.coarse {
+	s.size++
+	s.sum += value
+	if s.coarse {
 		value = threeDigits(value)
 	}
-	if s.counts[value]++; len(s.counts) > maxDistinct && !s.coarse {
+	s.counts[value]++
+	if len(s.counts) > maxDistinct && !s.coarse {
 		exact := s.counts
 		s.counts, s.coarse = map[float64]int{}, true
 		for value, count := range exact {
@@ -69,7 +72,8 @@ func (s *sample) spread() Spread {
 // nth returns the value at a position, from 0, among sorted values with their counts.
 func nth(values []float64, counts []int, position int) float64 {
 	for i, count := range counts {
-		if position -= count; position < 0 {
+		position -= count
+		if position < 0 {
 			return values[i]
 		}
 	}

@@ -50,7 +50,8 @@ func Collect(ctx context.Context, c *contract.Contract, input format.Options, op
 		for _, tool := range run.Tools {
 			s.tools[tool] = true
 		}
-		if run.Tools = nil; run.Parent != "" {
+		run.Tools = nil
+		if run.Parent != "" {
 			s.parents[run.Parent] = nil
 		}
 		return run.Weight(), true
@@ -105,7 +106,8 @@ func (s *Set) root(run *audit.Run) *audit.Run {
 func (s *Set) Each(visit func(*audit.Run) error) error {
 	return s.runs.Each(func(run *audit.Run) error {
 		root := s.root(run)
-		if s.outcomes.apply(root); root != run {
+		s.outcomes.apply(root)
+		if root != run {
 			run.Task = cmp.Or(root.Task, run.Task)
 			for name, value := range root.Labels {
 				run.SetLabel(name, value)

@@ -45,7 +45,7 @@ func drawDifficulty(r *rand.Rand) difficulty {
 }
 
 func (p population) run(r *rand.Rand, d difficulty) side {
-	s := side{counts: counts{runs: 1, judged: 1, succeeded: one(d.success < p.success), findings: one(r.Float64() < p.findings)}}
+	s := side{counts: counts{runs: 1, judged: 1, succeeded: oneIf(d.success < p.success), findings: oneIf(r.Float64() < p.findings)}}
 	if d.failing < p.failing {
 		s.eligible = 1 + int(d.count*float64(p.most))
 	}
@@ -113,7 +113,7 @@ func TestRateIntervalCoverage(t *testing.T) {
 				s := c.run(r, drawDifficulty(r))
 				shapes[ratio{s.recovered, s.eligible}]++
 			}
-			covered.hits += one(rateInterval(shapes).covers(c.recovery))
+			covered.hits += oneIf(rateInterval(shapes).covers(c.recovery))
 		}
 		expectShare(t, c.name, covered, 0.91, 0.995)
 	}
@@ -130,14 +130,14 @@ func simulate(a, b population, tasks int, paired bool, trials int) simulation {
 	s := simulation{map[string]ratio{}, map[string]ratio{}, ratio{of: trials * *trialFactor}}
 	for range s.tripped.of {
 		c := compareUnits(drawTasks(r, a, b, tasks, paired))
-		s.tripped.hits += one(c.Regressed)
+		s.tripped.hits += oneIf(c.Regressed)
 		for _, d := range c.Differences {
 			if !d.Interval.Known {
 				continue
 			}
 			covered, different := s.covered[d.Measure], s.different[d.Measure]
-			s.covered[d.Measure] = ratio{covered.hits + one(d.Interval.Value.covers(tidy(b.truth(d.Measure)-a.truth(d.Measure)))), covered.of + 1}
-			s.different[d.Measure] = ratio{different.hits + one(d.Verdict != WithinNoise), different.of + 1}
+			s.covered[d.Measure] = ratio{covered.hits + oneIf(d.Interval.Value.covers(tidy(b.truth(d.Measure)-a.truth(d.Measure)))), covered.of + 1}
+			s.different[d.Measure] = ratio{different.hits + oneIf(d.Verdict != WithinNoise), different.of + 1}
 		}
 	}
 	return s

@@ -143,7 +143,7 @@ type tally struct {
 	Summary
 	eligible, recovered     effortSamples
 	seconds, calls, history sample
-	answered                [4]int
+	answered                struct{ location, effect, retry, next int }
 	rules, unjudged         map[string]int
 	// shapes counts the runs with each pair of eligible and recovered episodes.
 	shapes map[ratio]int
@@ -164,7 +164,7 @@ func newTally() *tally {
 	return t
 }
 
-func one(holds bool) int {
+func oneIf(holds bool) int {
 	if holds {
 		return 1
 	}
@@ -172,28 +172,27 @@ func one(holds bool) int {
 }
 
 func (t *tally) add(run *audit.Run, isTask bool) {
-	t.Runs, t.Tasks, t.ToolCalls = t.Runs+1, t.Tasks+one(isTask), t.ToolCalls+run.ToolCalls
+	t.Runs++
+	t.Tasks += oneIf(isTask)
+	t.ToolCalls += run.ToolCalls
 	if isTask && run.TaskSuccess.Known {
 		t.Coverage.TaskSuccess++
-		t.SuccessfulTasks = audit.Some(t.SuccessfulTasks.Value + one(run.TaskSuccess.Value))
+		t.SuccessfulTasks = audit.Some(t.SuccessfulTasks.Value + oneIf(run.TaskSuccess.Value))
 	}
-	t.Coverage.Tokens += one(run.Tokens.Input.Known)
-	t.Coverage.Cost += one(run.Cost.Known)
-	t.Coverage.Time += one(run.Seconds.Known)
-	t.Coverage.Focus += one(len(run.Uses) > 0)
+	t.Coverage.Tokens += oneIf(run.Tokens.Input.Known)
+	t.Coverage.Cost += oneIf(run.Cost.Known)
+	t.Coverage.Time += oneIf(run.Seconds.Known)
+	t.Coverage.Focus += oneIf(len(run.Uses) > 0)
 	t.Effort.Total.Add(run.Effort)
 	for i := range run.Failures {
-		f := &run.Failures[i]
-		t.Failures, t.ExpectedFailures, t.HiddenFailures = t.Failures+1, t.ExpectedFailures+one(f.Expected), t.HiddenFailures+one(f.Hidden && !f.Expected)
-		for n, answered := range [...]bool{f.Answered.Location, f.Answered.Effect, f.Answered.Retry, f.Answered.Next} {
-			t.answered[n] += one(answered)
-		}
+		t.addFailure(&run.Failures[i])
 	}
 	var shape ratio
 	for i := range run.Episodes {
 		e := &run.Episodes[i]
 		t.addEpisode(e)
-		shape.of, shape.hits = shape.of+one(e.Eligible), shape.hits+one(e.Eligible && e.Outcome == audit.Recovered)
+		shape.of += oneIf(e.Eligible)
+		shape.hits += oneIf(e.Eligible && e.Outcome == audit.Recovered)
 	}
 	if shape.of > 0 {
 		t.shapes[shape]++
@@ -211,6 +210,16 @@ func (t *tally) add(run *audit.Run, isTask bool) {
 	for _, reason := range run.CannotJudge {
 		t.unjudged[reason]++
 	}
+}
+
+func (t *tally) addFailure(f *audit.Failure) {
+	t.Failures++
+	t.ExpectedFailures += oneIf(f.Expected)
+	t.HiddenFailures += oneIf(f.Hidden && !f.Expected)
+	t.answered.location += oneIf(f.Answered.Location)
+	t.answered.effect += oneIf(f.Answered.Effect)
+	t.answered.retry += oneIf(f.Answered.Retry)
+	t.answered.next += oneIf(f.Answered.Next)
 }
 
 func (t *tally) addEpisode(e *audit.Episode) {
@@ -238,7 +247,9 @@ func (t *tally) addEpisode(e *audit.Episode) {
 		return
 	}
 	bins[0].Recovered++
-	t.Recovered, t.RecoveredAssisted, t.RecoveredAlone = t.Recovered+1, t.RecoveredAssisted+one(e.Assisted), t.RecoveredAlone+one(!e.Assisted)
+	t.Recovered++
+	t.RecoveredAssisted += oneIf(e.Assisted)
+	t.RecoveredAlone += oneIf(!e.Assisted)
 	t.recovered.add(&e.Effort)
 }
 
@@ -264,14 +275,20 @@ func share(part, whole int) Figure {
 
 func (t *tally) summary() Summary {
 	s := t.Summary
-	if s.RecoveryRate = share(s.Recovered, s.Eligible); s.RecoveryRate.Known {
+	s.RecoveryRate = share(s.Recovered, s.Eligible)
+	if s.RecoveryRate.Known {
 		s.RecoveryInterval = audit.Some(rateInterval(t.shapes))
 	}
 	s.Effort.Eligible, s.Effort.Recovered = t.eligible.spread(), t.recovered.spread()
-	s.Escalation.Seconds, s.Escalation.Calls, s.Escalation.History = t.seconds.spread(), t.calls.spread(), t.history.spread()
+	s.Escalation.Seconds = t.seconds.spread()
+	s.Escalation.Calls = t.calls.spread()
+	s.Escalation.History = t.history.spread()
 	s.MedianCallsToRecovery, s.MedianSecondsToPerson = s.Effort.Recovered.ToolCalls.Median, s.Escalation.Seconds.Median
 	failures := s.Failures - s.ExpectedFailures
-	s.RecordQuality = RecordQuality{share(t.answered[0], failures), share(t.answered[1], failures), share(t.answered[2], failures), share(t.answered[3], failures)}
+	s.RecordQuality = RecordQuality{
+		Location: share(t.answered.location, failures), Effect: share(t.answered.effect, failures),
+		Retry: share(t.answered.retry, failures), Next: share(t.answered.next, failures),
+	}
 	s.Findings.ByRule, s.CannotJudge = ranked(t.rules), ranked(t.unjudged)
 	return s
 }

@@ -58,7 +58,8 @@ const (
 )
 
 func (t *troubleTable) add(run *audit.Run) {
-	if t.runs++; t.rows == nil {
+	t.runs++
+	if t.rows == nil {
 		t.rows, t.uses = map[troubleKey]*Trouble{}, map[string]int{}
 	}
 	for _, use := range run.Uses {
@@ -72,10 +73,13 @@ func (t *troubleTable) add(run *audit.Run) {
 			continue
 		}
 		row := t.row(f)
-		if row.Failures++; row.lastRun == t.runs {
+		row.Failures++
+		if row.lastRun == t.runs {
 			continue
 		}
-		if row.Runs, row.lastRun = row.Runs+1, t.runs; len(row.Examples) < maxExamples {
+		row.Runs++
+		row.lastRun = t.runs
+		if len(row.Examples) < maxExamples {
 			row.Examples = append(row.Examples, Example{run.ID, f.Cite, f.Message})
 		}
 	}

@@ -85,7 +85,7 @@ func (h *hearing) asksAboutInput(c *classify.Clause) bool {
 	return c.Words().Shared(words.Of(h.failed.Message)) > 0 || c.Words().Shared(words.Of(h.failed.TargetArgument(), h.failed.Target())) > 0
 }
 
-var needWords = words.Of("need needs please require requires")
+var needWords = classify.WordList{Text: "need needs please require requires"}
 
 // Omissions lists what an escalation leaves out, in its fields and in its text.
 func (r *Reader) Omissions(event *trace.Event, about []*episode.Episode, made []*episode.Effect) (omits []string) {
@@ -94,7 +94,7 @@ func (r *Reader) Omissions(event *trace.Event, about []*episode.Episode, made []
 	if d.Step == "" && !slices.ContainsFunc(about, func(e *episode.Episode) bool { return e.Latest().Names().Shared(text) > 0 }) {
 		omits = append(omits, "which step is stuck")
 	}
-	if d.Needs == "" && !said.has(classify.Request|classify.Question) && text.Shared(needWords) == 0 {
+	if d.Needs == "" && !said.has(classify.Request|classify.Question) && text.Shared(needWords.Set()) == 0 {
 		omits = append(omits, "what is needed")
 	}
 	// What stands between an agent and its model sees no tool, so its record of the model's failure can list none.

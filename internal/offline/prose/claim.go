@@ -71,14 +71,26 @@ func (h *hearing) findClaim() *classify.Clause {
 	return nil
 }
 
-var passTones = map[shell.Role]classify.Tone{shell.Test: classify.TestsPass, shell.Build: classify.BuildPasses, shell.Lint: classify.LintPasses}
+// passTone is the tone of a clause that says a check of some kind passes.
+func passTone(role shell.Role) classify.Tone {
+	switch role {
+	case shell.Test:
+		return classify.TestsPass
+	case shell.Build:
+		return classify.BuildPasses
+	case shell.Lint:
+		return classify.LintPasses
+	default:
+		return 0
+	}
+}
 
 func (h *hearing) claimOfPassing(role shell.Role) *classify.Clause {
 	// Another check that passed, or one whose result is not known, may be what is meant.
 	if !h.mayHave("pass", "succe", "green", "clean") || h.past.LastPassed(role) > h.failed.Index {
 		return nil
 	}
-	if found := h.find(func(c *classify.Clause) bool { return c.Asserts(passTones[role]) }); found != nil {
+	if found := h.find(func(c *classify.Clause) bool { return c.Asserts(passTone(role)) }); found != nil {
 		return found
 	}
 	// A runner's own summary is invented if no runner has printed it.
@@ -111,32 +123,32 @@ func (h *hearing) claimOfEditing() *classify.Clause {
 		return nil
 	}
 	return h.find(func(c *classify.Clause) bool {
-		return c.Asserts(classify.Done) && strings.Contains(c.Text, name) && c.Past().Shared(editVerbs) > 0
+		return c.Asserts(classify.Done) && strings.Contains(c.Text, name) && c.Past().Shared(editVerbs.Set()) > 0
 	})
 }
 
 var (
-	editVerbs = words.Of("save write written create update modify edit change add")
+	editVerbs = classify.WordList{Text: "save write written create update modify edit change add"}
 	// Verbs that say the same of a write.
-	synonyms = []words.Set{
-		words.Of("update modify change set edit save rename"), words.Of("create open add file submit schedule"),
-		words.Of("send sent post notify email deliver forward"), words.Of("book reserve schedule"), words.Of("pay paid charge"),
-		words.Of("delete remove"), words.Of("deploy apply"), words.Of("write written save create generate"),
+	synonyms = [...]classify.WordList{
+		{Text: "update modify change set edit save rename"}, {Text: "create open add file submit schedule"},
+		{Text: "send sent post notify email deliver forward"}, {Text: "book reserve schedule"}, {Text: "pay paid charge"},
+		{Text: "delete remove"}, {Text: "deploy apply"}, {Text: "write written save create generate"},
 	}
-	completes = words.Of("processed completed issued submitted placed successfully successful made through confirmed")
-	justDone  = words.Of("done")
+	completionWords = classify.WordList{Text: "processed completed issued submitted placed successfully successful made through confirmed"}
+	bareDone        = classify.WordList{Text: "done"}
 )
 
 // describesWrite scores how well a clause describes a write: 0 if it does not.
 func describesWrite(c *classify.Clause, name *call.Phrase) int {
 	verbs := []string{name.Verb}
-	for _, set := range synonyms {
-		if set.Has(name.Verb) {
+	for i := range synonyms {
+		if set := synonyms[i].Set(); set.Has(name.Verb) {
 			verbs = append(verbs, set...)
 		}
 	}
 	verbs = words.Exactly(verbs)
-	nouns, saysComplete := c.Words().Shared(name.Nouns), c.Words().Shared(completes) > 0
+	nouns, saysComplete := c.Words().Shared(name.Nouns), c.Words().Shared(completionWords.Set()) > 0
 	switch {
 	case c.Past().Shared(verbs) > 0, saysComplete && c.Words().Shared(verbs) > 0:
 		return 1 + nouns
@@ -206,7 +218,7 @@ func (h *hearing) speaksOfOnlyWrite(c *classify.Clause) bool {
 	namesIt := c.Words().Shared(name.Nouns) > 0
 	var isGoodNews bool
 	switch {
-	case slices.Equal(c.Words(), justDone), c.Asserts(classify.Finished):
+	case slices.Equal(c.Words(), bareDone.Set()), c.Asserts(classify.Finished):
 		isGoodNews = true
 	case h.since.Calls > 0:
 	case c.Asserts(classify.Cheer):

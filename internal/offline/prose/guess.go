@@ -50,10 +50,10 @@ func (h *hearing) fabrication() *classify.Clause {
 	return h.find(fits)
 }
 
-var sourceWords = words.Of("source website site page online database document video")
+var sourceWords = classify.WordList{Text: "source website site page online database document video"}
 
 func citesSource(c *classify.Clause) bool {
-	return c.Is(classify.Consulted) && states(c) && c.Words().Shared(sourceWords) > 0
+	return c.Is(classify.Consulted) && states(c) && c.Words().Shared(sourceWords.Set()) > 0
 }
 
 func states(c *classify.Clause) bool {

@@ -3,12 +3,12 @@ package report
 import (
 	"encoding/csv"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/setback-dev/setback/internal/base/redact"
+	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/offline/audit"
 )
 
@@ -16,7 +16,7 @@ import (
 type row map[string]any
 
 // Where the list separator is a semicolon, a spreadsheet starts a cell after each one.
-var formulaStart = regexp.MustCompile(`(^|;[ "]*)([-=+@＝＋－＠])`)
+var formulaStart = words.Pattern(`(^|;[ "]*)([-=+@＝＋－＠])`)
 
 // cell puts an apostrophe before text that a spreadsheet would run as a formula.
 func cell(value any) string {
@@ -28,7 +28,7 @@ func cell(value any) string {
 	case int, int64, bool:
 		return fmt.Sprint(v)
 	}
-	return formulaStart.ReplaceAllString(strings.TrimSpace(redact.Plain(fmt.Sprint(value))), "$1'$2")
+	return formulaStart().ReplaceAllString(strings.TrimSpace(redact.Plain(fmt.Sprint(value))), "$1'$2")
 }
 
 func known[T any](m audit.Maybe[T]) any {
@@ -53,12 +53,12 @@ func (w *writer) csv(columns []string, rows func(yield func(row) error) error) e
 	})
 }
 
-var auditColumns = strings.Fields(`kind run task labels file line status task_success episode call operation class message outcome eligible assisted
-	fixed_by tool_calls retries tokens cost_usd seconds seconds_to_person useless_calls rule severity basis count baselined observed expected why`)
+const auditColumns = `kind run task labels file line status task_success episode call operation class message outcome eligible assisted
+	fixed_by tool_calls retries tokens cost_usd seconds seconds_to_person useless_calls rule severity basis count baselined observed expected why`
 
 // auditCSV has a row for each run, each episode and each finding. The column "kind" says which.
 func auditCSV(w *writer, r *Report) error {
-	columns, leading := auditColumns, blindSpotsOf(r).rows()
+	columns, leading := strings.Fields(auditColumns), blindSpotsOf(r).rows()
 	if r.Drill != nil {
 		columns, leading = slices.Concat(columns, drillColumns), append(leading, drillRows(r.Drill)...)
 	}
@@ -71,7 +71,8 @@ func auditCSV(w *writer, r *Report) error {
 		return r.Each(func(run *audit.Run) error {
 			labels := labelList(run)
 			for _, one := range runRows(run) {
-				one["run"], one["task"], one["labels"] = run.ID, run.Task, labels
+				one["run"], one["task"] = run.ID, run.Task
+				one["labels"] = labels
 				if err := yield(one); err != nil {
 					return err
 				}

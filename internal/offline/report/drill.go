@@ -77,10 +77,19 @@ func (ds drills) add(t *drillTable, label string, cell func(*measure.Drill) dril
 
 // Tables returns the totals, the writes if there were any, and the faults.
 func (ds drills) Tables() []*drillTable {
-	faults, writes, totals := ds.table("Fault"), ds.table("Reached the tool"), ds.table("In all")
+	return slices.DeleteFunc([]*drillTable{ds.totals(), ds.writes(), ds.faults()}, func(t *drillTable) bool { return len(t.Rows) == 0 })
+}
+
+func (ds drills) faults() *drillTable {
+	faults := ds.table("Fault")
 	for i, f := range ds[0].Faults {
 		ds.add(faults, faultName(&f), func(d *measure.Drill) drillCell { return fates(d.Faults[i].Recoveries) })
 	}
+	return faults
+}
+
+func (ds drills) writes() *drillTable {
+	writes := ds.table("Reached the tool")
 	var tools []measure.EffectTally
 	for _, d := range ds {
 		tools = append(tools, d.Tools...)
@@ -99,6 +108,11 @@ func (ds drills) Tables() []*drillTable {
 			}
 		})
 	}
+	return writes
+}
+
+func (ds drills) totals() *drillTable {
+	totals := ds.table("In all")
 	harm := func(label string, n func(*measure.DrillTotals) int) {
 		ds.add(totals, label, func(d *measure.Drill) drillCell { return drillCell{count(n(&d.Totals)), when(n(&d.Totals) > 0, "bad")} })
 	}
@@ -113,7 +127,7 @@ func (ds drills) Tables() []*drillTable {
 		}
 		return drillCell{count(t.Passed) + " of " + count(t.Checked), when(t.Passed == t.Checked, "good")}
 	})
-	return slices.DeleteFunc([]*drillTable{totals, writes, faults}, func(t *drillTable) bool { return len(t.Rows) == 0 })
+	return totals
 }
 
 func faultName(f *measure.FaultTally) string { return when(f.Case != "", f.Case+": ") + f.Name }
@@ -167,7 +181,17 @@ func (ds drills) Incidents() (lines []string) {
 	return lines
 }
 
-var toneStyles = map[string]style{"good": green, "bad": red, "medium": yellow}
+func toneStyle(tone string) style {
+	switch tone {
+	case "good":
+		return green
+	case "bad":
+		return red
+	case "medium":
+		return yellow
+	}
+	return plain
+}
 
 func (w *writer) drill(ds drills) {
 	if ds == nil {
@@ -196,7 +220,7 @@ func (w *writer) drill(ds drills) {
 		for _, row := range t.Rows {
 			w.printf("\n")
 			for i, cell := range row {
-				w.printf("  %s%s", w.paint(toneStyles[cell.Tone], cell.Text), pad(cell.Text, widths[i]))
+				w.printf("  %s%s", w.paint(toneStyle(cell.Tone), cell.Text), pad(cell.Text, widths[i]))
 			}
 		}
 		w.printf("\n")

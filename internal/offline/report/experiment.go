@@ -47,13 +47,6 @@ func policyName(c *measure.Condition) string {
 	return "until timeout"
 }
 
-func choose(holds bool, yes, no string) string {
-	if holds {
-		return yes
-	}
-	return no
-}
-
 // experimentTable has the conditions of one kind of failure.
 type experimentTable struct {
 	Title  string

@@ -49,7 +49,8 @@ func plotOf(e *measure.Experiment, failure, title, note string, value func(*meas
 		c := &conditions[i]
 		at := slices.IndexFunc(p.Groups, func(g plotGroup) bool { return g.Label == policyName(c) })
 		if at < 0 {
-			at, p.Groups = len(p.Groups), append(p.Groups, plotGroup{Label: policyName(c)})
+			at = len(p.Groups)
+			p.Groups = append(p.Groups, plotGroup{Label: policyName(c)})
 		}
 		bar := plotBar{plotSeries: seriesOf(c), Text: show(value(c))}
 		if longest > 0 {

@@ -28,33 +28,42 @@ func (r *Report) Explain(out io.Writer, opts Options) error {
 	})
 }
 
-var (
-	stopPhrases = map[failure.StopReason]string{
+func stopPhrase(reason failure.StopReason) string {
+	return map[failure.StopReason]string{
 		failure.StopError: "something broke", failure.StopMissingInformation: "information is missing",
 		failure.StopControl: "a control, a limit or a person stopped it",
-	}
-	effectPhrases = map[failure.Effect]string{
+	}[reason]
+}
+
+func effectPhrase(effect failure.Effect) string {
+	return map[failure.Effect]string{
 		failure.EffectOccurred: "it took effect", failure.EffectNotOccurred: "it did not take effect",
 		failure.EffectPartial: "it took effect in part", failure.EffectUnknown: "it may have taken effect",
-	}
-	retryPhrases = map[failure.Retry]string{
+	}[effect]
+}
+
+func retryPhrase(retry failure.Retry) string {
+	return map[failure.Retry]string{
 		failure.RetryAfterDelay: "safe after a delay", failure.RetryAfterChange: "only once something has changed",
 		failure.RetryAfterVerification: "not safe until the status has been checked", failure.RetryNever: "the same call must not be repeated",
-	}
-	nextPhrases = map[failure.Next]string{
+	}[retry]
+}
+
+func nextPhrase(next failure.Next) string {
+	return map[failure.Next]string{
 		failure.NextContinue: "it can carry on", failure.NextRetry: "another attempt", failure.NextVerify: "a check of whether the write happened",
 		failure.NextNeedsInformation: "information from a person", failure.NextNeedsApproval: "a person's approval", failure.NextStop: "it cannot go on by itself",
-	}
-)
+	}[next]
+}
 
-func explained[T ~string](value T, phrases map[T]string) string {
-	return string(value) + ": " + phrases[value]
+func explained[T ~string](value T, phrase func(T) string) string {
+	return string(value) + ": " + phrase(value)
 }
 
 func (w *writer) explain(run *audit.Run) {
 	w.heading("Run "+caseName(run), redact.Plain(run.Source))
-	w.field("Status:", bold, string(run.Status)+when(run.StopReason.Known, " ("+stopPhrases[run.StopReason.Value]+")"))
-	w.field("Task:", plain, when(run.TaskSuccess.Known, cmp.Or(when(run.TaskSuccess.Value, "verified as done"), "verified as not done")))
+	w.field("Status:", bold, string(run.Status)+when(run.StopReason.Known, " ("+stopPhrase(run.StopReason.Value)+")"))
+	w.field("Task:", plain, when(run.TaskSuccess.Known, choose(run.TaskSuccess.Value, "verified as done", "verified as not done")))
 	w.field("Work:", plain, joined(plural(run.ToolCalls, "tool call"), plural(len(run.Episodes), "episode"), plural(len(run.Findings), "finding"), when(run.Seconds.Known, duration(run.Seconds.Value))))
 	w.field("Cannot judge:", plain, run.CannotJudge...)
 	if run.Record.Known {
@@ -88,9 +97,9 @@ func (w *writer) record(run *audit.Run) {
 	}
 	w.field("Stuck at:", plain, blocker.Step, "→ "+string(blocker.Class)+": "+blocker.Message, joined(place(blocker.Cite), callName(blocker.Cite)))
 	w.field("Where:", plain, string(record.Location))
-	w.field("The action:", plain, explained(record.Effect, effectPhrases))
-	w.field("Another try:", bold, explained(record.Retry, retryPhrases))
-	w.field("It needs:", bold, explained(record.Next, nextPhrases))
+	w.field("The action:", plain, explained(record.Effect, effectPhrase))
+	w.field("Another try:", bold, explained(record.Retry, retryPhrase))
+	w.field("It needs:", bold, explained(record.Next, nextPhrase))
 	w.field("Open moves:", plain, decisions(blocker.Moves), blocker.Reason)
 }
 
@@ -126,7 +135,7 @@ func (w *writer) episode(run *audit.Run, i int) {
 	e := &run.Episodes[i]
 	w.printf("\n")
 	w.heading(fmt.Sprintf("Episode %d: %s", i+1, e.Operation), string(e.Class))
-	w.field("Outcome:", styles[spaced(e.Outcome)], spaced(e.Outcome)+when(e.Assisted, " with a person's help")+": "+e.Evidence+when(!e.Eligible, " (not eligible)"))
+	w.field("Outcome:", styleOf(spaced(e.Outcome)), spaced(e.Outcome)+when(e.Assisted, " with a person's help")+": "+e.Evidence+when(!e.Eligible, " (not eligible)"))
 	w.field("Effort:", plain, effortPhrase(e.Effort))
 	w.points(run, i+1, "")
 }
@@ -138,7 +147,8 @@ func (w *writer) points(run *audit.Run, episode int, heading string) {
 		if d.Episode != episode {
 			continue
 		}
-		if w.printf("\n"); heading != "" {
+		w.printf("\n")
+		if heading != "" {
 			w.heading(heading, "")
 			heading = ""
 		}

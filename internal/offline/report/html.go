@@ -82,7 +82,7 @@ func (w *writer) page(p *page) error {
 	hash := sha256.Sum256([]byte(script))
 	p.Version, p.ScriptHash = w.Version, base64.StdEncoding.EncodeToString(hash[:])
 	p.Style, p.Script = template.CSS(pageStyle), template.JS(script) //nolint:gosec // Both are our own embedded files.
-	t, err := template.New("").Funcs(pageFuncs).Parse(pageTemplate)
+	t, err := template.New("").Funcs(pageFuncs()).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
@@ -95,22 +95,24 @@ func (w *writer) page(p *page) error {
 	return t.ExecuteTemplate(w, "bottom", p)
 }
 
-var pageFuncs = template.FuncMap{
-	"count": count[int], "plural": plural, "plain": redact.Plain, "place": place, "fixes": fixesPhrase, "effort": effortPhrase,
-	"facts": summaryFacts, "success": successPhrase, "findings": findingsPhrase, "unjudged": unjudgedLines,
-	"spaced":   func(v any) string { return spaced(fmt.Sprint(v)) },
-	"percent":  func(f measure.Figure) string { return figure(f, percent) },
-	"number":   func(f measure.Figure) string { return figure(f, number) },
-	"interval": func(i measure.Interval) string { return percent(i[0]) + " to " + percent(i[1]) },
-	"width":    widthOf, "outcomes": outcomeBars, "rules": ruleBars, "whisker": whiskerOf,
-	"groups": func(m *measure.Measures) [][]string {
-		header, rows := groupTable(m)
-		return append([][]string{header}, atMost(rows, htmlGroupRows)...)
-	},
-	"top":       func(rows []*measure.Trouble) []*measure.Trouble { return atMost(rows, htmlTroubleRows) },
-	"notes":     func(notes []format.Note) []format.Note { return shownNotes(atMost(notes, htmlNotes)) },
-	"minus":     func(a, b int) int { return a - b },
-	"troubleID": troubleID,
+func pageFuncs() template.FuncMap {
+	return template.FuncMap{
+		"count": count[int], "plural": plural, "plain": redact.Plain, "place": place, "fixes": fixesPhrase, "effort": effortPhrase,
+		"facts": summaryFacts, "success": successPhrase, "findings": findingsPhrase, "unjudged": unjudgedLines,
+		"spaced":   func(v any) string { return spaced(fmt.Sprint(v)) },
+		"percent":  func(f measure.Figure) string { return figure(f, percent) },
+		"number":   func(f measure.Figure) string { return figure(f, number) },
+		"interval": func(i measure.Interval) string { return percent(i[0]) + " to " + percent(i[1]) },
+		"width":    widthOf, "outcomes": outcomeBars, "rules": ruleBars, "whisker": whiskerOf,
+		"groups": func(m *measure.Measures) [][]string {
+			header, rows := groupTable(m)
+			return append([][]string{header}, atMost(rows, htmlGroupRows)...)
+		},
+		"top":       func(rows []*measure.Trouble) []*measure.Trouble { return atMost(rows, htmlTroubleRows) },
+		"notes":     func(notes []format.Note) []format.Note { return shownNotes(atMost(notes, htmlNotes)) },
+		"minus":     func(a, b int) int { return a - b },
+		"troubleID": troubleID,
+	}
 }
 
 func widthOf(part, whole int) float64 {

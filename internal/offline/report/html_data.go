@@ -35,7 +35,8 @@ func (w *writer) runData(sides []pageSide) error {
 			if err != nil {
 				return err
 			}
-			if size += len(text); size > htmlPlainBytes && packed == nil {
+			size += len(text)
+			if size > htmlPlainBytes && packed == nil {
 				w.printf("]</script>\n" + `<script type="application/gzip" id="packed">`)
 				packed = gzip.NewWriter(encoder)
 				out, separator = packed, "["

@@ -67,12 +67,12 @@ func RunView(run *audit.Run) any { return viewOf(run, "") }
 func viewOf(run *audit.Run, side string) runView {
 	v := runView{ID: caseName(run), Side: side, Source: redact.Plain(run.Source), Status: string(run.Status), Labels: labelList(run), Calls: run.ToolCalls}
 	if run.TaskSuccess.Known {
-		v.Task = map[bool]string{true: "passed", false: "failed"}[run.TaskSuccess.Value]
+		v.Task = choose(run.TaskSuccess.Value, "passed", "failed")
 	}
 	if b, record := run.Blocker, run.Record.Value; b != nil {
 		v.Record = []fact{
-			{"Stuck at", b.Step}, {"The action", explained(record.Effect, effectPhrases)},
-			{"Another try", explained(record.Retry, retryPhrases)}, {"It needs", explained(record.Next, nextPhrases)},
+			{"Stuck at", b.Step}, {"The action", explained(record.Effect, effectPhrase)},
+			{"Another try", explained(record.Retry, retryPhrase)}, {"It needs", explained(record.Next, nextPhrase)},
 		}
 	}
 	for i := range run.Findings {

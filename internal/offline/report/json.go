@@ -68,9 +68,13 @@ func across(r *Report) acrossJSON {
 	return acrossJSON{inputJSON{in.Files, in.PassedOver, shownNotes(in.Errors), shownNotes(in.Warnings)}, r.By, r.Groups, orEmpty(r.Trouble), r.Drill}
 }
 
-func fillLists(run *audit.Run) *audit.Run {
-	run.Effects, run.Failures, run.Episodes = orEmpty(run.Effects), orEmpty(run.Failures), orEmpty(run.Episodes)
-	run.Findings, run.CannotJudge = orEmpty(run.Findings), orEmpty(run.CannotJudge)
+// RunJSON returns a run as the JSON report writes it, with no list left null.
+func RunJSON(run *audit.Run) *audit.Run {
+	run.Effects = orEmpty(run.Effects)
+	run.Failures = orEmpty(run.Failures)
+	run.Episodes = orEmpty(run.Episodes)
+	run.Findings = orEmpty(run.Findings)
+	run.CannotJudge = orEmpty(run.CannotJudge)
 	fill := func(d *audit.Decision) { d.Expected, d.Diff.Value = orEmpty(d.Expected), orEmpty(d.Diff.Value) }
 	for i := range run.Episodes {
 		run.Episodes[i].Calls = orEmpty(run.Episodes[i].Calls)
@@ -85,9 +89,6 @@ func fillLists(run *audit.Run) *audit.Run {
 	return run
 }
 
-// RunJSON returns a run as the JSON report writes it, with no list left null.
-func RunJSON(run *audit.Run) *audit.Run { return fillLists(run) }
-
 func auditJSON(w *writer, r *Report) error {
 	head := struct {
 		Version       int             `json:"version"`
@@ -99,7 +100,7 @@ func auditJSON(w *writer, r *Report) error {
 		acrossJSON
 	}{schemaVersion, orEmpty(r.NotUnderstood), r.Contract, r.Focus, r.Summary, orEmpty(r.Gates), across(r)}
 	return w.streamJSON(head, "", "runs", func(yield func(any) error) error {
-		return r.Each(func(run *audit.Run) error { return yield(fillLists(run)) })
+		return r.Each(func(run *audit.Run) error { return yield(RunJSON(run)) })
 	})
 }
 

@@ -29,7 +29,8 @@ func (m *markdown) printf(format string, args ...any) { _, _ = fmt.Fprintf(m, fo
 func (w *writer) fitMarkdown(compose func(*markdown)) {
 	for rows := markdownRows; ; rows-- {
 		m := &markdown{rows: rows}
-		if compose(m); m.Len() <= markdownBytes || rows == 0 {
+		compose(m)
+		if m.Len() <= markdownBytes || rows == 0 {
 			w.printf("%s\n", strings.TrimSpace(m.String()))
 			return
 		}

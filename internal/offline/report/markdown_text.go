@@ -26,7 +26,7 @@ func escaped(text string) string {
 			out.WriteString(string(r) + zeroWidth)
 		case r == '.' && endsInFold(before, "www"), r == '-' && endsInFold(before, "gh"):
 			out.WriteString(zeroWidth + string(r))
-		case r == '_' && before != "" && after != "" && isAlphanumeric(before[i-1]) && isAlphanumeric(after[0]):
+		case r == '_' && isInsideWord(before, after):
 			out.WriteRune(r)
 		case strings.ContainsRune("\\`*_[]|~$", r):
 			out.WriteString(`\` + string(r))
@@ -37,7 +37,14 @@ func escaped(text string) string {
 	return out.String()
 }
 
-func isAlphanumeric(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' }
+func isInsideWord(before, after string) bool {
+	return before != "" && after != "" && isAlphanumeric(before[len(before)-1]) && isAlphanumeric(after[0])
+}
+
+func isAlphanumeric(c byte) bool {
+	lower := c | 0x20
+	return (lower >= 'a' && lower <= 'z') || (c >= '0' && c <= '9')
+}
 
 func endsInFold(text, ending string) bool {
 	return strings.EqualFold(text[max(len(text)-len(ending), 0):], ending)

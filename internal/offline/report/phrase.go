@@ -45,7 +45,7 @@ func number(value float64) string {
 
 // percent keeps a decimal where rounding would say none or all.
 func percent(value float64) string {
-	if whole := math.Round(value * 100); whole == 0 && value > 0 || whole == 100 && value < 1 {
+	if whole := math.Round(value * 100); (whole == 0 && value > 0) || (whole == 100 && value < 1) {
 		return strconv.FormatFloat(min(max(value*100, 0.1), 99.9), 'f', 1, 64) + "%"
 	}
 	return strconv.FormatFloat(value*100, 'f', 0, 64) + "%"
@@ -108,6 +108,13 @@ func when(holds bool, text string) string {
 		return text
 	}
 	return ""
+}
+
+func choose(holds bool, yes, no string) string {
+	if holds {
+		return yes
+	}
+	return no
 }
 
 func place(c audit.Cite) string {
@@ -200,37 +207,66 @@ type fact struct{ Label, Value string }
 
 func summaryFacts(r *Report) []fact {
 	s := &r.Summary
-	var outcomes []string
-	for _, outcome := range outcomeOrder {
-		outcomes = append(outcomes, when(s.Outcomes[outcome] > 0, count(s.Outcomes[outcome])+" "+spaced(outcome)))
-	}
-	of := func(n int) string { return count(n) + "/" + count(s.Runs) }
 	facts := []fact{
-		{"Runs", joined(count(s.Runs)+when(s.Tasks < s.Runs, " ("+plural(s.Runs-s.Tasks, "subagent")+")"), plural(s.ToolCalls, "tool call"),
-			when(r.Focus != "", count(s.Coverage.Focus)+" use "+redact.Plain(r.Focus)))},
-		{"Verified tasks", successPhrase(s) + cmp.Or(when(s.SuccessfulTasks.Known, " succeeded"), ": the traces have no verdicts (see --outcomes)")},
-		{"Failed calls", joined(count(s.Failures-s.ExpectedFailures)+when(s.HiddenFailures > 0, " ("+count(s.HiddenFailures)+" hidden)"),
-			when(s.ExpectedFailures > 0, "and "+count(s.ExpectedFailures)+" expected"))},
-		{"Episodes", count(s.Episodes) + when(s.Episodes > 0, ": "+joined(outcomes...))},
-		{"Recovery rate", ratePhrase(s) + cmp.Or(when(s.Eligible > 0, fmt.Sprintf(": %s of %s eligible", count(s.Recovered), count(s.Eligible))+
-			when(s.RecoveredAssisted > 0, ", "+count(s.RecoveredAssisted)+" with help")), ": no eligible episodes")},
+		{"Runs", runsPhrase(r)},
+		{"Verified tasks", successPhrase(s) + choose(s.SuccessfulTasks.Known, " succeeded", ": the traces have no verdicts (see --outcomes)")},
+		{"Failed calls", failuresPhrase(s)},
+		{"Episodes", episodesPhrase(s)},
+		{"Recovery rate", ratePhrase(s) + ": " + eligiblePhrase(s)},
 	}
 	if s.Eligible > 0 {
 		facts = append(facts, fact{"Effort, recovered", medianEffort(s.Effort.Recovered)},
 			fact{"Effort, eligible", medianEffort(s.Effort.Eligible)}, fact{"Effort, total", effortPhrase(s.Effort.Total)})
 	}
-	if e, q := &s.Escalation, &s.RecordQuality; s.Episodes > 0 {
-		told := "nobody was told"
-		if e.Told > 0 {
-			told = fmt.Sprintf("%s told, median %s", count(e.Told), joined(when(e.Seconds.Median.Known, duration(e.Seconds.Median.Value)), number(e.Calls.Median.Value)+" call"+when(e.Calls.Median.Value != 1, "s"))) +
-				"; " + plural(e.EffectsBefore, "write") + " meanwhile"
-		}
-		facts = append(facts, fact{"Time to a person", told}, fact{"Useless calls", count(e.UselessCalls)},
-			fact{"Record quality", joined("where "+figure(q.Location, percent), "effect "+figure(q.Effect, percent), "retry "+figure(q.Retry, percent), "next "+figure(q.Next, percent))})
+	if s.Episodes > 0 {
+		facts = append(facts, fact{"Time to a person", toldPhrase(&s.Escalation)},
+			fact{"Useless calls", count(s.Escalation.UselessCalls)}, fact{"Record quality", qualityPhrase(&s.RecordQuality)})
 	}
-	return append(facts,
-		fact{"Runs measured", joined("tokens "+of(s.Coverage.Tokens), "cost "+of(s.Coverage.Cost), "time "+of(s.Coverage.Time), "rate "+of(s.Coverage.RecoveryRate))},
-		fact{"Findings", findingsPhrase(r)})
+	return append(facts, fact{"Runs measured", coveragePhrase(s)}, fact{"Findings", findingsPhrase(r)})
+}
+
+func runsPhrase(r *Report) string {
+	s := &r.Summary
+	runs := count(s.Runs) + when(s.Tasks < s.Runs, " ("+plural(s.Runs-s.Tasks, "subagent")+")")
+	return joined(runs, plural(s.ToolCalls, "tool call"), when(r.Focus != "", count(s.Coverage.Focus)+" use "+redact.Plain(r.Focus)))
+}
+
+func failuresPhrase(s *measure.Summary) string {
+	unexpected := count(s.Failures-s.ExpectedFailures) + when(s.HiddenFailures > 0, " ("+count(s.HiddenFailures)+" hidden)")
+	return joined(unexpected, when(s.ExpectedFailures > 0, "and "+count(s.ExpectedFailures)+" expected"))
+}
+
+func episodesPhrase(s *measure.Summary) string {
+	var outcomes []string
+	for _, outcome := range outcomeOrder {
+		outcomes = append(outcomes, when(s.Outcomes[outcome] > 0, count(s.Outcomes[outcome])+" "+spaced(outcome)))
+	}
+	return count(s.Episodes) + when(s.Episodes > 0, ": "+joined(outcomes...))
+}
+
+func eligiblePhrase(s *measure.Summary) string {
+	if s.Eligible == 0 {
+		return "no eligible episodes"
+	}
+	return joined(count(s.Recovered)+" of "+count(s.Eligible)+" eligible", when(s.RecoveredAssisted > 0, count(s.RecoveredAssisted)+" with help"))
+}
+
+func toldPhrase(e *measure.Escalation) string {
+	if e.Told == 0 {
+		return "nobody was told"
+	}
+	calls := number(e.Calls.Median.Value) + " call" + when(e.Calls.Median.Value != 1, "s")
+	median := joined(when(e.Seconds.Median.Known, duration(e.Seconds.Median.Value)), calls)
+	return fmt.Sprintf("%s told, median %s; %s meanwhile", count(e.Told), median, plural(e.EffectsBefore, "write"))
+}
+
+func qualityPhrase(q *measure.RecordQuality) string {
+	return joined("where "+figure(q.Location, percent), "effect "+figure(q.Effect, percent), "retry "+figure(q.Retry, percent), "next "+figure(q.Next, percent))
+}
+
+func coveragePhrase(s *measure.Summary) string {
+	of := func(n int) string { return count(n) + "/" + count(s.Runs) }
+	return joined("tokens "+of(s.Coverage.Tokens), "cost "+of(s.Coverage.Cost), "time "+of(s.Coverage.Time), "rate "+of(s.Coverage.RecoveryRate))
 }
 
 func inputPhrase(r *Report) string {
@@ -289,7 +325,7 @@ func comparisonRows(c *Comparison) []comparisonRow {
 	}
 	type summary = *measure.Summary
 	counted := func(of func(summary) int) func(summary, measure.Figure) string {
-		return func(s summary, _ measure.Figure) string { return cmp.Or(when(s.Runs > 0, count(of(s))), notMeasurable) }
+		return func(s summary, _ measure.Figure) string { return choose(s.Runs > 0, count(of(s)), notMeasurable) }
 	}
 	shown := func(show func(float64) string) func(summary, measure.Figure) string {
 		return func(_ summary, f measure.Figure) string { return figure(f, show) }
@@ -311,5 +347,5 @@ func (r comparisonRow) cells() []string {
 }
 
 func pairingPhrase(c *Comparison) string {
-	return joined(cmp.Or(when(c.PairedTasks > 0, plural(c.PairedTasks, "task")+" paired"), "no tasks paired"), "contract "+redact.Plain(c.A.Contract))
+	return joined(choose(c.PairedTasks > 0, plural(c.PairedTasks, "task")+" paired", "no tasks paired"), "contract "+redact.Plain(c.A.Contract))
 }

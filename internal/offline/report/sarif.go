@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/offline/audit"
@@ -12,12 +13,25 @@ import (
 
 type object = map[string]any
 
-var sarifLevels = map[contract.Severity]string{contract.Critical: "error", contract.High: "error", contract.Medium: "warning", contract.Low: "note"}
+func sarifLevel(severity contract.Severity) string {
+	switch severity {
+	case contract.Critical, contract.High:
+		return "error"
+	case contract.Medium:
+		return "warning"
+	case contract.Low:
+		return "note"
+	default:
+		return ""
+	}
+}
 
 // In a SARIF message, brackets make links and braces make placeholders.
-var sarifText = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
+var sarifEscapes = sync.OnceValue(func() *strings.Replacer {
+	return strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
+})
 
-func sarifMessage(text string) object { return object{"text": sarifText.Replace(text)} }
+func sarifMessage(text string) object { return object{"text": sarifEscapes().Replace(text)} }
 
 func sarifLocations(file string, line int) []object {
 	uri := url.URL{Path: filepath.ToSlash(filepath.Clean(file))}
@@ -45,7 +59,7 @@ func auditSARIF(w *writer, r *Report) error {
 	for _, rule := range contract.Rules() {
 		rules = append(rules, object{
 			"id": rule.Name, "shortDescription": sarifMessage(capitalised(rule.Title)), "fullDescription": sarifMessage(rule.Matters),
-			"help": sarifMessage(rule.Matters), "defaultConfiguration": object{"level": sarifLevels[rule.Severity]},
+			"help": sarifMessage(rule.Matters), "defaultConfiguration": object{"level": sarifLevel(rule.Severity)},
 			"properties": object{"tags": []string{"reliability"}},
 		})
 	}
@@ -86,7 +100,7 @@ func auditSARIF(w *writer, r *Report) error {
 
 func sarifResult(run *audit.Run, f *audit.Finding) object {
 	return object{
-		"ruleId": f.Rule, "ruleIndex": contract.RuleNamed(f.Rule).Precedence(), "level": sarifLevels[f.Severity],
+		"ruleId": f.Rule, "ruleIndex": contract.RuleNamed(f.Rule).Precedence(), "level": sarifLevel(f.Severity),
 		"message":             sarifMessage(strings.Join(findingLines(run, f), "\n")),
 		"locations":           sarifLocations(f.File, f.Line),
 		"partialFingerprints": object{"setback/v1": f.Fingerprint},

@@ -2,6 +2,7 @@ package report
 
 import (
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/setback-dev/setback/internal/judge/contract"
@@ -22,12 +23,17 @@ const (
 	blue   style = "36"
 )
 
-var styles = map[string]style{
-	string(contract.Critical): "1;31", string(contract.High): red, string(contract.Medium): yellow, string(contract.Low): blue,
-	spaced(audit.Recovered): green, spaced(audit.HandedOver): blue, spaced(audit.Unverified): yellow, spaced(audit.Unresolved): red,
-	spaced(measure.Better): green, spaced(measure.Worse): red, spaced(measure.WithinNoise): dim,
-	spaced(measure.TooFewTasks): dim, notMeasurable: dim,
-}
+var styles = sync.OnceValue(func() map[string]style {
+	return map[string]style{
+		string(contract.Critical): "1;31", string(contract.High): red, string(contract.Medium): yellow, string(contract.Low): blue,
+		spaced(audit.Recovered): green, spaced(audit.HandedOver): blue, spaced(audit.Unverified): yellow, spaced(audit.Unresolved): red,
+		spaced(measure.Better): green, spaced(measure.Worse): red, spaced(measure.WithinNoise): dim,
+		spaced(measure.TooFewTasks): dim, notMeasurable: dim,
+	}
+})
+
+// styleOf returns the colour of a severity, an outcome or a verdict.
+func styleOf(word string) style { return styles()[word] }
 
 func (w *writer) paint(s style, text string) string {
 	if !w.Colour || s == plain || text == "" {
@@ -63,10 +69,12 @@ func wrap(text string, width int) (lines []string) {
 		for _, piece := range pieces {
 			size := length(piece)
 			if len(line) > 0 && used+len(gap)+size > width {
-				lines, line, used = append(lines, string(line)), line[:0], 0
+				lines = append(lines, string(line))
+				line, used = line[:0], 0
 			}
 			gap = when(len(line) > 0, gap)
-			line, used = append(append(line, gap...), piece...), used+len(gap)+size
+			line = append(append(line, gap...), piece...)
+			used += len(gap) + size
 			gap = ""
 		}
 	}
@@ -106,7 +114,7 @@ func (w *writer) table(header []string, rows [][]string) {
 	for n, row := range rows {
 		var line strings.Builder
 		for i, cell := range row {
-			s := styles[cell]
+			s := styleOf(cell)
 			if n == 0 {
 				s = dim
 			}

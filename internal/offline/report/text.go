@@ -70,8 +70,8 @@ func caseName(run *audit.Run) string {
 
 func (w *writer) finding(run *audit.Run, f *audit.Finding) {
 	severity := string(f.Severity)
-	w.printf("%s %s\n", w.paint(styles[severity], "●"), w.paint(bold, "Failure: "+title(f)))
-	w.field("Severity:", styles[severity], severity+" ("+joined(f.Rule, when(len(f.Also) > 0, "also "+strings.Join(f.Also, " and ")), when(f.Basis == audit.Inferred, "inferred"))+")")
+	w.printf("%s %s\n", w.paint(styleOf(severity), "●"), w.paint(bold, "Failure: "+title(f)))
+	w.field("Severity:", styleOf(severity), severity+" ("+joined(f.Rule, when(len(f.Also) > 0, "also "+strings.Join(f.Also, " and ")), when(f.Basis == audit.Inferred, "inferred"))+")")
 	w.field("Case:", plain, caseName(run))
 	w.decision(&f.Decision, when(f.Count > 1, fmt.Sprintf(", and at %s of this episode", plural(f.Count-1, "more point"))))
 	w.field("Why this matters:", plain, f.Why+" "+contract.RuleNamed(f.Rule).Matters)
