@@ -49,12 +49,13 @@ func (t *txn) claim(in *Intent, token string) (Claim, error) {
 	var views []ViewRow
 	// The intent's own tool is the first, and so its views are kept.
 	for _, tool := range slices.Backward(s.tools) {
-		var ready bool
-		if views, ready = t.viewsFor(tool, in); !ready {
+		toolViews, ready := t.viewsFor(tool, in)
+		if !ready {
 			return Claim{}, errStillFiling
 		}
+		views = toolViews
 	}
-	own, err := t.own(in)
+	own, err := t.ownEffect(in)
 	if err != nil {
 		return Claim{}, err
 	}
@@ -73,8 +74,8 @@ func (t *txn) claim(in *Intent, token string) (Claim, error) {
 		t.send(in, &next, token)
 		t.refile(m.EffectRow, &next, views)
 		m.EffectRow = &next
-	case verdict == Elsewhere && m.foreign && m.State == failure.EffectOccurred:
-		t.tell(m.EffectRow, in.audience())
+	case verdict == Elsewhere && m.heldByOtherCall && m.State == failure.EffectOccurred:
+		t.noteTold(m.EffectRow, in.audience())
 	}
 	if (verdict == Granted || verdict == Finished) && in.Run != "" {
 		s.bind(m.EffectRow)
@@ -83,9 +84,9 @@ func (t *txn) claim(in *Intent, token string) (Claim, error) {
 	case m.EffectRow == nil:
 		return Claim{Verdict: verdict}, nil
 	case !in.maySee(m.EffectRow):
-		return Claim{verdict, Effect{ID: m.ID, State: m.State}, m.foreign}, nil
+		return Claim{verdict, Effect{ID: m.ID, State: m.State}, m.heldByOtherCall}, nil
 	}
-	return Claim{verdict, t.present(m.EffectRow), m.foreign}, nil
+	return Claim{verdict, t.present(m.EffectRow), m.heldByOtherCall}, nil
 }
 
 // refile gives an effect the names of its latest action. was is the effect before that, or nil.
@@ -103,12 +104,12 @@ func (t *txn) refile(was, e *EffectRow, views []ViewRow) {
 func (s *search) bind(e *EffectRow) {
 	in := s.in
 	s.touch(in.Run)
-	inSameSeries := in.counted() && e.inSeries() && e.Run == in.Run && e.Parent == in.Parent
+	inSameSeries := in.keepsPlaceInSeries() && e.inSeries() && e.Run == in.Run && e.Parent == in.Parent
 	if in.Step != "" || !inSameSeries {
 		s.Bind(in.Run, in.Step, e.ID)
 	}
 	if inSameSeries && (in.Step == "" || s.last == nil || e.Compare(s.last) > 0) {
-		s.Bind(in.Run, s.counter(in.Tool), e.ID)
+		s.Bind(in.Run, s.placeStep(in.Tool), e.ID)
 	}
 	// Without a step, this life goes on to the next write only once it has had the result too.
 	if inSameSeries && in.Step == "" && e.Delivered {
@@ -117,8 +118,8 @@ func (s *search) bind(e *EffectRow) {
 	}
 }
 
-// own returns the effect that the intent names or its step is bound to, or nil.
-func (t *txn) own(in *Intent) (*EffectRow, error) {
+// ownEffect returns the effect that the intent names or its step is bound to, or nil.
+func (t *txn) ownEffect(in *Intent) (*EffectRow, error) {
 	if in.Effect != "" {
 		return t.effect(in.Effect)
 	}
@@ -128,13 +129,13 @@ func (t *txn) own(in *Intent) (*EffectRow, error) {
 	return t.found(t.Bound(in.Run, in.Step)), nil
 }
 
-// handover is how long a result may take to reach its caller.
-const handover = 3 * time.Second
+// deliveryTime is how long a result may take to reach its caller.
+const deliveryTime = 3 * time.Second
 
 // judge gives the verdict, approval aside.
 func (t *txn) judge(in *Intent, m match) Verdict {
 	e := m.EffectRow
-	same := e != nil && !m.foreign && in.maySee(e) && in.IsRepeatOf(&e.Action)
+	same := e != nil && !m.heldByOtherCall && in.maySee(e) && in.IsRepeatOf(&e.Action)
 	if same && e.State == failure.EffectOccurred {
 		return Finished
 	}
@@ -142,13 +143,13 @@ func (t *txn) judge(in *Intent, m match) Verdict {
 	switch {
 	case run.StoppedBy != "":
 		return Stopped
-	case free(e):
+	case blocksNothing(e):
 		return Granted
-	case e.State == Pending, m.foreign && t.isBeingHandedOver(e):
+	case e.State == Pending, m.heldByOtherCall && t.isBeingDelivered(e):
 		return Busy
-	case !in.maySee(e), m.foreign && e.State == failure.EffectOccurred:
+	case !in.maySee(e), m.heldByOtherCall && e.State == failure.EffectOccurred:
 		return Elsewhere
-	case m.foreign:
+	case m.heldByOtherCall:
 		return Unsettled
 	case !same:
 		return Conflict
@@ -158,8 +159,8 @@ func (t *txn) judge(in *Intent, m match) Verdict {
 	return Unsettled
 }
 
-func (t *txn) isBeingHandedOver(e *EffectRow) bool {
-	return e.State == failure.EffectOccurred && e.SettledBy == FromAttempt && t.now.Sub(e.Settled) < handover
+func (t *txn) isBeingDelivered(e *EffectRow) bool {
+	return e.State == failure.EffectOccurred && e.SettledBy == FromAttempt && t.now.Sub(e.Settled) < deliveryTime
 }
 
 // safeToResend needs the word both of the earlier attempt and of this one, as the contract may have changed between them.
@@ -227,11 +228,13 @@ func (t *txn) approve(a Approval, e *EffectRow) bool {
 func (t *txn) send(in *Intent, e *EffectRow, token string) {
 	e.Fence++
 	e.Attempts++
-	e.State, e.SettledBy, e.Note, e.Delivered = Pending, "", "", false
+	e.State, e.Delivered = Pending, false
+	e.SettledBy, e.Note = "", ""
 	e.Updated, e.QuietSince = t.now, t.now
 	try := Try{Fence: e.Fence, Shows: Pending, Out: true, Lease: t.now.Add(in.Lease), Token: token}
 	// Asking also shows this process to be using the ledger, which a copy must know even if another one sends.
-	if owner := t.Owner(); !in.Remote {
+	owner := t.Owner()
+	if !in.Remote {
 		try.Owner = owner
 	}
 	e.Tries = append(recent(e.Tries), try)

@@ -39,8 +39,10 @@ func (t *txn) open(request *Escalation) EscalationRow {
 		t.close(earlier)
 	}
 	e := EscalationRow{Escalation: request.clone(), Seq: t.seq.Add(1)}
-	e.ID, e.State, e.Decision, e.Closed = newID("esc_"), Open, Decision{}, false
-	e.Created, e.Seen, e.Deadline, e.DecidedAt = t.now, time.Time{}, time.Time{}, time.Time{}
+	e.ID, e.Created = newID("esc_"), t.now
+	e.State, e.Closed = Open, false
+	e.Decision, e.DecidedAt = Decision{}, time.Time{}
+	e.Seen, e.Deadline = time.Time{}, time.Time{}
 	if e.Topic == "" {
 		e.Topic = e.ID
 	}
@@ -142,7 +144,8 @@ func (t *txn) decide(e *EscalationRow, d Decision) error {
 
 func (t *txn) conclude(e *EscalationRow, d Decision) {
 	d.Result = ""
-	e.State, e.Decision, e.DecidedAt = Decided, d, t.now
+	e.State = Decided
+	e.Decision, e.DecidedAt = d, t.now
 	e.Closed = d.Choice == Done || d.Choice == NotDone || d.Choice == Dismiss
 	t.save(e)
 }
@@ -185,8 +188,11 @@ func (e *EscalationRow) OpenAt(now time.Time) bool {
 
 // lapsed reports that an approval or a denial is too old to count.
 func (t *txn) lapsed(e EscalationRow) bool {
-	return (e.Decision.Choice == Approve || e.Decision.Choice == Deny) &&
-		e.Lifetime > 0 && t.now.Sub(e.DecidedAt) >= e.Lifetime
+	return e.isApprovedOrDenied() && e.Lifetime > 0 && t.now.Sub(e.DecidedAt) >= e.Lifetime
+}
+
+func (e *Escalation) isApprovedOrDenied() bool {
+	return e.Decision.Choice == Approve || e.Decision.Choice == Deny
 }
 
 func (t *txn) close(e EscalationRow) {

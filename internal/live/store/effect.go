@@ -150,7 +150,7 @@ const (
 type Claim struct {
 	Verdict Verdict
 	Effect  Effect
-	// Foreign means that the effect holds the intent up, but is not known to be the same action.
+	// Foreign means that another call holds the effect: it holds the intent up, but is not known to be the same action.
 	Foreign bool
 }
 

@@ -98,12 +98,12 @@ type Escalation struct {
 type Brief struct {
 	Summary string `json:"summary"`
 	// Arguments is JSON.
-	Arguments string         `json:"arguments,omitempty"`
-	Message   string         `json:"message,omitempty"`
-	Record    failure.Record `json:"record"`
-	Tried     []string       `json:"tried,omitempty"`
-	Effects   []EffectSummary         `json:"effects,omitempty"`
-	Needs     string         `json:"needs"`
+	Arguments string          `json:"arguments,omitempty"`
+	Message   string          `json:"message,omitempty"`
+	Record    failure.Record  `json:"record"`
+	Tried     []string        `json:"tried,omitempty"`
+	Effects   []EffectSummary `json:"effects,omitempty"`
+	Needs     string          `json:"needs"`
 	// Check says where to look, and Silence what happens if nobody answers.
 	Check   string `json:"check,omitempty"`
 	Silence string `json:"silence"`

@@ -26,17 +26,18 @@ type search struct {
 	settled *EffectRow
 }
 
-// match is an effect, or nil. It is foreign if it holds the intent up without being known to be the same action.
+// match is an effect, or nil.
 type match struct {
 	*EffectRow
-	foreign bool
+	// heldByOtherCall means that it holds the intent up without being known to be the same action.
+	heldByOtherCall bool
 }
 
-// free reports that an effect does not stand in the way of an attempt.
-func free(e *EffectRow) bool { return e == nil || e.State == failure.EffectNotOccurred }
+// blocksNothing reports that an effect does not stand in the way of an attempt.
+func blocksNothing(e *EffectRow) bool { return e == nil || e.State == failure.EffectNotOccurred }
 
 func (s *search) find(own *EffectRow) match {
-	if !free(own) {
+	if !blocksNothing(own) {
 		return match{EffectRow: own}
 	}
 	s.spare(own)
@@ -64,10 +65,10 @@ func (s *search) spare(e *EffectRow) {
 func (s *search) inRerun() match {
 	e := s.last
 	// A step with an id finds its own write by that, so one that gets here is another action than the last.
-	if s.in.counted() && (e == nil || e.Standing() == Closed || s.in.Step != "") {
+	if s.in.keepsPlaceInSeries() && (e == nil || e.Standing() == Closed || s.in.Step != "") {
 		e = s.nextInSeries()
 	}
-	if free(e) {
+	if blocksNothing(e) {
 		s.spare(e)
 		return match{}
 	}
@@ -75,11 +76,11 @@ func (s *search) inRerun() match {
 }
 
 func (s *search) lastInSeries() (last *EffectRow) {
-	if !s.in.counted() {
+	if !s.in.keepsPlaceInSeries() {
 		return nil
 	}
 	for _, tool := range s.tools {
-		if e := s.found(s.Bound(s.in.Run, s.counter(tool))); e != nil && (last == nil || e.Compare(last) > 0) {
+		if e := s.found(s.Bound(s.in.Run, s.placeStep(tool))); e != nil && (last == nil || e.Compare(last) > 0) {
 			last = e
 		}
 	}
@@ -105,7 +106,7 @@ func (s *search) identified() (best match) {
 	for _, e := range s.named(s.tools, identityName, append([]string{in.Identity}, in.Vaguer...)...) {
 		heldByItsOwnWindow := e.Identity != "" && s.inWindow(e, e.Window)
 		switch {
-		case free(e):
+		case blocksNothing(e):
 			s.spare(e)
 		case e.Unfinished():
 			return match{EffectRow: e}
@@ -124,21 +125,22 @@ func (s *search) repeated() (done match) {
 		return done
 	}
 	for _, e := range s.named(s.tools, callName, in.Fingerprint) {
-		home := in.Scope == e.Scope && in.maySee(e)
+		inOwnScope := in.Scope == e.Scope && in.maySee(e)
 		switch {
 		case !in.IsRepeatOf(&e.Action):
 		case e.Standing() != Outstanding:
 			if in.maySee(e) {
 				s.settled = e
 			}
-			if home && free(e) && in.Step == "" {
+			if inOwnScope && blocksNothing(e) && in.Step == "" {
 				s.spare(e)
 			}
-		case home && in.isApartFrom(e), !home && !s.reachesOtherScopes(e):
+		case inOwnScope && in.isApartFrom(e):
+		case !inOwnScope && !s.reachesOtherScopes(e):
 		case e.Unfinished():
-			return match{e, !home}
-		case done.EffectRow == nil, home && done.foreign:
-			done = match{e, !home}
+			return match{EffectRow: e, heldByOtherCall: !inOwnScope}
+		case done.EffectRow == nil, inOwnScope && done.heldByOtherCall:
+			done = match{EffectRow: e, heldByOtherCall: !inOwnScope}
 		}
 	}
 	return done
@@ -185,7 +187,7 @@ func (s *search) holdingTool() match {
 			s.refresh(&e)
 			sameUser := in.isCallerOf(&e) && (in.Scope == e.Scope || in.isProxiedLike(&e))
 			if sameUser && e.State.Unsettled() {
-				return match{&e, true}
+				return match{EffectRow: &e, heldByOtherCall: true}
 			}
 		}
 	}
@@ -224,8 +226,8 @@ func (in *Intent) audience() string {
 	return string(in.Scope)
 }
 
-// tell notes when a caller first heard of an effect that is not its own.
-func (t *txn) tell(e *EffectRow, audience string) {
+// noteTold notes when a caller first heard of an effect that is not its own.
+func (t *txn) noteTold(e *EffectRow, audience string) {
 	const most = 64
 	if _, known := e.Told[audience]; known {
 		return
@@ -240,11 +242,13 @@ func (t *txn) tell(e *EffectRow, audience string) {
 	t.PutEffect(*e)
 }
 
-// counted reports whether the intent is one of a series of equal writes, which a rerun replays in turn.
-func (in *Intent) counted() bool { return in.Life != "" && in.Arguments != "" && in.inSeries() }
+// keepsPlaceInSeries reports whether the intent is one of a series of equal writes, which a rerun replays in turn.
+func (in *Intent) keepsPlaceInSeries() bool {
+	return in.Life != "" && in.Arguments != "" && in.inSeries()
+}
 
-// counter is the step under which a life keeps its place in a series. No caller can name a step so.
-func (s *search) counter(tool string) string {
+// placeStep is the step under which a life keeps its place in a series. No caller can name a step so.
+func (s *search) placeStep(tool string) string {
 	in, life := s.in, s.in.Life
 	if life == LatestLife {
 		run, _ := s.Run(in.Run)

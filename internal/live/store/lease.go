@@ -48,13 +48,17 @@ func (l *ledger) Orphans(ctx context.Context, quiet time.Duration) ([]Effect, er
 	return view(ctx, l, func(t *txn) (orphans []Effect, _ error) {
 		for _, e := range t.AllUnfinished() {
 			t.refresh(&e)
-			if e.State.Unsettled() && !e.Repeatable && t.now.Sub(e.Updated) >= quiet &&
-				!slices.ContainsFunc(t.About(e.ID), t.isOpen) {
+			inDoubt := e.State.Unsettled() && !e.Repeatable
+			if inDoubt && t.now.Sub(e.Updated) >= quiet && !t.hasOpenEscalation(&e) {
 				orphans = append(orphans, t.present(&e))
 			}
 		}
 		return orphans, nil
 	})
+}
+
+func (t *txn) hasOpenEscalation(e *EffectRow) bool {
+	return slices.ContainsFunc(t.About(e.ID), t.isOpen)
 }
 
 func (t *txn) effect(id string) (*EffectRow, error) {
@@ -87,7 +91,7 @@ func (t *txn) refresh(e *EffectRow) {
 		expired := !t.now.Before(try.Lease)
 		if try.Shows == Pending && (dead || expired) {
 			try.Shows = failure.EffectUnknown
-			e.State = e.doubt()
+			e.State = e.stateOfTries()
 			e.Fence++
 			if expired {
 				e.QuietSince, e.Updated = later(e.QuietSince, try.Lease), later(e.Updated, try.Lease)
@@ -104,8 +108,8 @@ func (t *txn) refresh(e *EffectRow) {
 	}
 }
 
-// doubt is the state that the attempts add up to, when none is known to have occurred.
-func (e *EffectRow) doubt() failure.Effect {
+// stateOfTries is the state that the attempts add up to, when none is known to have occurred.
+func (e *EffectRow) stateOfTries() failure.Effect {
 	for _, state := range [...]failure.Effect{Pending, failure.EffectPartial, failure.EffectUnknown} {
 		if slices.ContainsFunc(e.Tries, func(try Try) bool { return try.Shows == state }) {
 			return state

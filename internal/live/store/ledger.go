@@ -62,7 +62,8 @@ func update[T any](ctx context.Context, l *ledger, j *Journal, change func(*txn)
 		for _, g := range unsent {
 			t.retract(g)
 		}
-		if refusal = t.record(j); refusal == nil {
+		refusal = t.record(j)
+		if refusal == nil {
 			result, refusal = change(t)
 		}
 	})

@@ -85,7 +85,9 @@ func (m *memory) trimRows() {
 	for _, run := range m.oldestRuns() {
 		id := run.row.ID
 		blank := len(run.effects) == 0 && len(m.byRun[id]) == 0 && run.row.StoppedBy == ""
-		if blank && len(m.runs) > memoryRows/2 || !run.row.Updated.After(cutoff) && t.finished(&run.row, cutoff) {
+		crowdedOut := blank && len(m.runs) > memoryRows/2
+		idle := !run.row.Updated.After(cutoff)
+		if crowdedOut || (idle && t.finished(&run.row, cutoff)) {
 			m.DeleteRun(id)
 			continue
 		}

@@ -89,7 +89,8 @@ func (t *txn) viewsFor(tool string, in *Intent) (views []ViewRow, ready bool) {
 	for _, view := range wanted {
 		at := slices.IndexFunc(views, func(row ViewRow) bool { return row.View.Is(view) })
 		if at < 0 {
-			at, views = len(views), append(slices.Clip(views), ViewRow{Tool: tool, View: view})
+			at = len(views)
+			views = append(slices.Clip(views), ViewRow{Tool: tool, View: view})
 		}
 		if !views[at].Complete && !t.fileBatch(views[at]) {
 			return nil, false

@@ -66,12 +66,14 @@ func (t *txn) finished(run *RunRow, cutoff time.Time) bool {
 func (t *txn) effectMatters(e *EffectRow, cutoff time.Time) bool {
 	// Doubt about a write that is safe to repeat holds nothing up.
 	inDoubt := e.Unfinished() && !e.Repeatable
-	return inDoubt || e.Updated.After(cutoff) || slices.ContainsFunc(t.About(e.ID), t.isOpen)
+	return inDoubt || e.Updated.After(cutoff) || t.hasOpenEscalation(e)
 }
 
 func (t *txn) escalationMatters(e EscalationRow, cutoff time.Time) bool {
-	binding := !e.Closed && !t.lapsed(e) && (e.Decision.Choice == Approve || e.Decision.Choice == Deny)
-	return t.isOpen(e) || binding || e.Updated.After(cutoff) || e.State == Open && e.Deadline.After(cutoff)
+	binding := !e.Closed && !t.lapsed(e) && e.isApprovedOrDenied()
+	// One that expired unanswered is as recent as its deadline.
+	recent := e.Updated.After(cutoff) || (e.State == Open && e.Deadline.After(cutoff))
+	return t.isOpen(e) || binding || recent
 }
 
 func (t *txn) pruneEscalations(cutoff time.Time, after string) (p pruned) {

@@ -68,29 +68,38 @@ func (t *txn) report(e *EffectRow, i int, ev *Evidence) {
 		e.Fence++
 	}
 	wasOut := try.Out
-	try.Shows, try.Ending, try.Out = ev.Shows, ev.Ending, false
+	try.Shows, try.Ending = ev.Shows, ev.Ending
+	try.Out = false
 	e.QuietSince, e.Updated = t.now, t.now
 
-	contradicts := e.Refuted > try.Fence && (ev.Shows == failure.EffectOccurred || ev.Shows == failure.EffectPartial)
+	contradicts := e.isContradictedBy(try, ev.Shows)
 	switch {
 	case e.State == failure.EffectOccurred:
-		marked := e.SettledBy != FromAttempt
-		contradicts = contradicts || marked && e.Attempts == 1 && ev.Shows == failure.EffectNotOccurred
-		if ev.Shows == failure.EffectOccurred && (marked || e.Result == "") && ev.Result != "" {
+		lacksOwnReply := e.SettledBy != FromAttempt || e.Result == ""
+		if ev.Shows == failure.EffectOccurred && lacksOwnReply && ev.Result != "" {
 			// The tool's own reply is better than a stand-in for it.
 			e.Result = ev.Result
 		}
 		t.PutEffect(*e)
 	case ev.Shows == failure.EffectOccurred:
-		t.become(e, ev.Shows, ev)
-	case e.doubt() != e.State || wasOut && e.State.Unsettled():
-		t.become(e, e.doubt(), ev)
+		t.setState(e, ev.Shows, ev)
+	case e.stateOfTries() != e.State || (wasOut && e.State.Unsettled()):
+		t.setState(e, e.stateOfTries(), ev)
 	default:
 		t.PutEffect(*e)
 	}
 	if contradicts {
 		t.contradict(e, ev)
 	}
+}
+
+// isContradictedBy reports whether what an attempt shows goes against how the effect has been settled since it began.
+func (e *EffectRow) isContradictedBy(try *Try, shows failure.Effect) bool {
+	if shows == failure.EffectOccurred || shows == failure.EffectPartial {
+		return e.Refuted > try.Fence
+	}
+	markedAsDone := e.State == failure.EffectOccurred && e.SettledBy != FromAttempt
+	return markedAsDone && e.Attempts == 1 && shows == failure.EffectNotOccurred
 }
 
 // learns reports whether a report adds to what is known, since reports may repeat and pass each other.
@@ -121,24 +130,25 @@ func (t *txn) settleWhole(e *EffectRow, ev *Evidence) error {
 	refuted := e.State == failure.EffectNotOccurred
 	if ev.Shows != failure.EffectOccurred {
 		for i := range e.Tries {
-			if try := &e.Tries[i]; try.Shows.Unsettled() || refuted && i == len(e.Tries)-1 {
+			if try := &e.Tries[i]; try.Shows.Unsettled() || (refuted && i == len(e.Tries)-1) {
 				try.Shows = ev.Shows
 			}
 		}
 	}
-	t.become(e, ev.Shows, ev)
+	t.setState(e, ev.Shows, ev)
 	if refuted {
 		t.contradict(e, ev)
 	}
 	return nil
 }
 
-// become moves the fence, so that checks under way go stale, and saves a state with its evidence.
-func (t *txn) become(e *EffectRow, state failure.Effect, ev *Evidence) {
+// setState moves the fence, so that checks under way go stale, and saves a state with its evidence.
+func (t *txn) setState(e *EffectRow, state failure.Effect, ev *Evidence) {
 	// A journal may tell of a delivery just ahead of the attempt's own success, and of no other.
 	e.Delivered = e.Delivered && state == failure.EffectOccurred && ev.Source == FromAttempt
 	e.Fence++
-	e.State, e.SettledBy, e.Note, e.Updated = state, ev.Source, ev.Note, t.now
+	e.State, e.Updated = state, t.now
+	e.SettledBy, e.Note = ev.Source, ev.Note
 	if state == failure.EffectOccurred {
 		e.Result, e.Settled = ev.Result, t.now
 	}

@@ -16,13 +16,13 @@ type tables struct {
 	unfinished index[string]
 	names      map[string][]Name
 	// named has the effects of each name and standing, oldest first.
-	named                         index[filing]
-	views                         map[string][]ViewRow
-	ties                          map[string]int
-	escalations                   map[string]EscalationRow
-	byTopic, byEffect, byRun, due index[string]
-	runs                          map[string]*memoryRun
-	eventBytes                    int
+	named                          index[filing]
+	views                          map[string][]ViewRow
+	ties                           map[string]int
+	escalations                    map[string]EscalationRow
+	byTopic, byEffect, byRun, open index[string]
+	runs                           map[string]*memoryRun
+	eventBytes                     int
 }
 
 type memoryRun struct {
@@ -43,7 +43,8 @@ func (x index[K]) move(id string, from K, was bool, to K, is bool) {
 		return
 	}
 	if was {
-		if x[from] = slices.DeleteFunc(x[from], func(other string) bool { return other == id }); len(x[from]) == 0 {
+		x[from] = slices.DeleteFunc(x[from], func(other string) bool { return other == id })
+		if len(x[from]) == 0 {
 			delete(x, from)
 		}
 	}
@@ -57,7 +58,7 @@ func newTables() *tables {
 		effects: map[string]EffectRow{}, ties: map[string]int{},
 		unfinished: index[string]{}, names: map[string][]Name{}, named: index[filing]{}, views: map[string][]ViewRow{},
 		escalations: map[string]EscalationRow{},
-		byTopic:     index[string]{}, byEffect: index[string]{}, byRun: index[string]{}, due: index[string]{},
+		byTopic:     index[string]{}, byEffect: index[string]{}, byRun: index[string]{}, open: index[string]{},
 		runs: map[string]*memoryRun{},
 	}
 }
@@ -139,7 +140,8 @@ func (m *tables) Bind(id, step, effect string) {
 
 func (m *tables) untie(run *memoryRun, effect string) {
 	delete(run.effects, effect)
-	if m.ties[effect]--; m.ties[effect] == 0 {
+	m.ties[effect]--
+	if m.ties[effect] == 0 {
 		delete(m.ties, effect)
 	}
 }
@@ -202,7 +204,7 @@ func (m *tables) indexEscalation(id string, e *EscalationRow) {
 	m.byTopic.move(id, old.Topic, was && !old.Closed, e.Topic, e.ID != "" && !e.Closed)
 	m.byEffect.move(id, old.Effect, old.Effect != "" && !old.Closed, e.Effect, e.Effect != "" && !e.Closed)
 	m.byRun.move(id, old.Run, old.Run != "", e.Run, e.Run != "")
-	m.due.move(id, "", old.State == Open, "", e.State == Open)
+	m.open.move(id, "", old.State == Open, "", e.State == Open)
 }
 
 func (m *tables) OnTopic(topic string) (EscalationRow, bool) {
@@ -217,7 +219,7 @@ func (m *tables) Escalations(f Filter) []EscalationRow {
 	case f.Run != "":
 		rows = pick(m.escalations, m.byRun[f.Run])
 	case f.OnlyOpen:
-		rows = pick(m.escalations, m.due[""])
+		rows = pick(m.escalations, m.open[""])
 	default:
 		rows = slices.Collect(maps.Values(m.escalations))
 	}

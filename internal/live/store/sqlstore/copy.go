@@ -114,7 +114,8 @@ func carryDeaths(r *rows, owners *owners) {
 		e.Tries = slices.Clone(e.Tries)
 		for i := range e.Tries {
 			if try := &e.Tries[i]; try.Out && try.Owner != "" && owners.dead(try.Owner) {
-				try.Out, try.Lease, e.QuietSince = false, r.now, r.now
+				try.Out, try.Lease = false, r.now
+				e.QuietSince = r.now
 				e.Fence++
 				r.PutEffect(e)
 			}

@@ -87,13 +87,15 @@ func (db *DB) run(ctx context.Context, a access, fn func(*tx) error) error {
 		if db.clock != nil {
 			t.now = db.clock()
 		}
-		if refusal = fn(t); t.err != nil {
+		refusal = fn(t)
+		if t.err != nil {
 			refusal = nil
 			return t.err
 		}
 		return refusal
 	})
-	if err == nil || refusal != nil && errors.Is(err, refusal) {
+	refused := refusal != nil && errors.Is(err, refusal)
+	if err == nil || refused {
 		return err
 	}
 	return db.fault(err)

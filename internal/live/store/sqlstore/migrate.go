@@ -49,7 +49,8 @@ func schemaVersion(t *tx, dialect string) (version int, pending [][]string) {
 		exists = "SELECT count(*) FROM pg_class WHERE relname = 'setback_schema' AND pg_table_is_visible(oid)"
 	}
 	var found bool
-	if t.query(exists).scan(&found); found {
+	t.query(exists).scan(&found)
+	if found {
 		t.query("SELECT max(version) FROM setback_schema").scan(&version)
 	}
 	versions, err := migrations(dialect)

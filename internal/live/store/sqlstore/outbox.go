@@ -74,7 +74,8 @@ func (db *DB) Announce(ctx context.Context, remindAfter time.Duration, write fun
 				row.State = store.Expired
 			}
 			news, told := newsOf(&row.Escalation, u.told, remindAfter > 0 && t.now.Sub(row.Created) >= remindAfter)
-			if t.exec("UPDATE setback_escalations SET told = ? WHERE id = ?", told, u.id) == 0 || news == "" {
+			updated := t.exec("UPDATE setback_escalations SET told = ? WHERE id = ?", told, u.id)
+			if updated == 0 || news == "" {
 				continue
 			}
 			for _, letter := range write(news, &row.Escalation) {
@@ -93,7 +94,9 @@ func queue(t *tx, news store.News, escalation string, letter store.Letter) {
 		generation, letters, attempts int
 		scheduled                     time.Time
 	}
-	group, due, earlier := id, t.now.Add(letter.Gather), 0
+	group, due := id, t.now.Add(letter.Gather)
+	// earlier counts the letters of the message that this one joins.
+	earlier := 0
 	if letter.Group != "" {
 		group = keyOf(letter.Destination, string(news), letter.Group)
 		t.query("SELECT id, generation, letters, attempts, scheduled FROM setback_messages WHERE group_key = ? ORDER BY generation DESC LIMIT 1", group).
@@ -148,7 +151,8 @@ func (db *DB) NextMessage(ctx context.Context, destination string, lease time.Du
 func (db *DB) MessageSent(ctx context.Context, id string) error {
 	return db.write(ctx, func(t *tx) error {
 		var news store.News
-		if t.query("UPDATE setback_messages SET state = 'sent' WHERE id = ? RETURNING news", id).scan(&news); news == store.NewsOpened {
+		t.query("UPDATE setback_messages SET state = 'sent' WHERE id = ? RETURNING news", id).scan(&news)
+		if news == store.NewsOpened {
 			t.exec("UPDATE setback_escalations SET notified = ? WHERE notified = 0 AND id IN (SELECT escalation FROM setback_letters WHERE message = ?)", t.now, id)
 		}
 		t.exec("DELETE FROM setback_letters WHERE message = ?", id)

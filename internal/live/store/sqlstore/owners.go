@@ -52,7 +52,7 @@ func (o *owners) join() {
 		return
 	}
 	// A file system whose locks do not exclude would make every owner look dead.
-	if !tryLock(file, true) || o.free(name) {
+	if !tryLock(file, true) || o.isUnlocked(name) {
 		_ = file.Close()
 		_ = os.Remove(file.Name())
 		return
@@ -68,7 +68,7 @@ func (o *owners) tidy(t *tx) {
 	}
 	needed := ownersOut(t)
 	for _, file := range files {
-		if t.err == nil && !slices.Contains(needed, file.Name()) && o.free(file.Name()) {
+		if t.err == nil && !slices.Contains(needed, file.Name()) && o.isUnlocked(file.Name()) {
 			_ = os.Remove(filepath.Join(o.dir, file.Name()))
 		}
 	}
@@ -86,7 +86,7 @@ func ownersOut(t *tx) (names []string) {
 	return names
 }
 
-func (o *owners) free(name string) bool {
+func (o *owners) isUnlocked(name string) bool {
 	file, err := os.Open(filepath.Join(o.dir, filepath.Base(name)))
 	if err != nil {
 		return false
@@ -105,7 +105,7 @@ func (o *owners) dead(name string) bool {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if name != o.name && !o.gone[name] && o.free(name) {
+	if name != o.name && !o.gone[name] && o.isUnlocked(name) {
 		if o.gone == nil {
 			o.gone = map[string]bool{}
 		}
@@ -117,7 +117,7 @@ func (o *owners) dead(name string) bool {
 // anyAlive reports whether a store that has sent an attempt is still open.
 func (o *owners) anyAlive() bool {
 	files, _ := os.ReadDir(o.dir)
-	return slices.ContainsFunc(files, func(file os.DirEntry) bool { return !o.free(file.Name()) })
+	return slices.ContainsFunc(files, func(file os.DirEntry) bool { return !o.isUnlocked(file.Name()) })
 }
 
 // deaths counts the owners found dead so far.
@@ -134,7 +134,9 @@ func (o *owners) deaths() int {
 func (o *owners) leave(d database) {
 	o.mu.Lock()
 	name, lock := o.name, o.lock
-	o.joined, o.name, o.lock = true, "", nil
+	o.name, o.lock = "", nil
+	// A store that has left must not join again.
+	o.joined = true
 	o.mu.Unlock()
 	if lock == nil {
 		return

@@ -109,8 +109,9 @@ func (p *postgres) transact(caller context.Context, a access, fn func(*tx) error
 			return fmt.Errorf("the database had not answered: %w", caller.Err())
 		case ctx.Err() != nil:
 			return fmt.Errorf("the database did not answer within %s", p.answerWait)
-		case isConflict(err) || isDuplicate(err) && losses < duplicateRetries:
-			if losses++; losses == 2 {
+		case isConflict(err) || (isDuplicate(err) && losses < duplicateRetries):
+			losses++
+			if losses == 2 {
 				select {
 				case p.contended <- struct{}{}:
 					defer func() { <-p.contended }()
@@ -139,7 +140,8 @@ func (p *postgres) attempt(ctx context.Context, a access, fn func(*tx) error) (a
 
 	t, receipt := &tx{ctx: ctx, conn: conn, rewrite: p.numbered}, rand.Text()
 	begin(t, a, receipt)
-	if err = t.err; err == nil {
+	err = t.err
+	if err == nil {
 		err = fn(t)
 	}
 	if err != nil {
@@ -151,7 +153,8 @@ func (p *postgres) attempt(ctx context.Context, a access, fn func(*tx) error) (a
 	if _, err = conn.ExecContext(commit, "COMMIT"); err == nil {
 		return false, nil
 	}
-	if broken := release(); !broken || a != writing {
+	broken := release()
+	if !broken || a != writing {
 		return broken && a == reading, err
 	}
 	saved, unknown := p.confirm(ctx, receipt)
@@ -181,7 +184,7 @@ func begin(t *tx, a access, receipt string) {
 // release rolls back whatever is open, returns the connection to the pool, and reports whether it was broken.
 func release(ctx context.Context, conn *sql.Conn) (broken bool) {
 	defer conn.Close()
-	return nil != conn.Raw(func(raw any) error {
+	err := conn.Raw(func(raw any) error {
 		c := raw.(*stdlib.Conn).Conn()
 		if !c.IsClosed() && c.PgConn().TxStatus() != 'I' {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -195,6 +198,7 @@ func release(ctx context.Context, conn *sql.Conn) (broken bool) {
 		}
 		return nil
 	})
+	return err != nil
 }
 
 // confirm learns whether a transaction committed, by trying to save its receipt. That

@@ -24,14 +24,14 @@ func (r *rows) Dead(owner string) bool { return r.owners.dead(owner) }
 // table maps a kind of row onto its columns.
 type table[Row any] struct {
 	fields func(*Row) []any
-	// selectAll reads the fields. upsert takes the fields, and then the derived columns.
-	selectAll string
-	upsert    func() string
+	// selectAll reads the fields. upsert takes the fields, and then the derived columns. Each is built on first use.
+	selectAll, upsert func() string
 }
 
 // newTable takes lists of columns with commas between them.
 func newTable[Row any](name, key, columns, derived string, fields func(*Row) []any) table[Row] {
-	return table[Row]{fields, "SELECT " + columns + " FROM " + name + " ", sync.OnceValue(func() string {
+	selectAll := sync.OnceValue(func() string { return "SELECT " + columns + " FROM " + name + " " })
+	upsert := sync.OnceValue(func() string {
 		var changes []string
 		all := strings.Fields(strings.ReplaceAll(columns+" "+derived, ",", " "))
 		for _, column := range all {
@@ -41,11 +41,12 @@ func newTable[Row any](name, key, columns, derived string, fields func(*Row) []a
 		}
 		return "INSERT INTO " + name + " (" + strings.Join(all, ", ") + ") VALUES (?" + strings.Repeat(", ?", len(all)-1) +
 			") ON CONFLICT (" + key + ") DO UPDATE SET " + strings.Join(changes, ", ")
-	})}
+	})
+	return table[Row]{fields, selectAll, upsert}
 }
 
 func (tb table[Row]) one(r *rows, where string, args ...any) (row Row, ok bool) {
-	if !r.query(tb.selectAll+where, args...).scan(tb.fields(&row)...) {
+	if !r.query(tb.selectAll()+where, args...).scan(tb.fields(&row)...) {
 		var none Row
 		return none, false
 	}
@@ -54,7 +55,7 @@ func (tb table[Row]) one(r *rows, where string, args ...any) (row Row, ok bool) 
 
 func (tb table[Row]) all(r *rows, where string, args ...any) (list []Row) {
 	var row Row
-	r.query(tb.selectAll+where, args...).each(func() { list = append(list, row) }, tb.fields(&row)...)
+	r.query(tb.selectAll()+where, args...).each(func() { list = append(list, row) }, tb.fields(&row)...)
 	return list
 }
 

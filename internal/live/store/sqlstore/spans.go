@@ -49,7 +49,8 @@ func (db *DB) AddSpans(ctx context.Context, batches []store.SpanBatch, quiet, id
 }
 
 func addBatch(t *tx, b *store.SpanBatch, ifEnded, due time.Time) {
-	if t.exec("INSERT INTO setback_spans (trace, digest, received, data) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", b.Trace, b.Request, t.now, b.Data) == 0 {
+	added := t.exec("INSERT INTO setback_spans (trace, digest, received, data) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", b.Trace, b.Request, t.now, b.Data)
+	if added == 0 {
 		return
 	}
 	if b.Ended {
@@ -101,14 +102,17 @@ func takeRuns(t *tx, due []traceRow, lease time.Duration) (runs []store.SpanRun)
 		id, traces := cmp.Or(first.conversation, first.ID), []traceRow{first}
 		if seen[first.conversation] {
 			continue
-		} else if first.conversation != "" {
-			seen[id], traces = true, findTraces(t, "conversation <> '' AND conversation = ?", id)
+		}
+		if first.conversation != "" {
+			seen[id] = true
+			traces = findTraces(t, "conversation <> '' AND conversation = ?", id)
 		}
 		// The run's last trace to fall due brings the others with it.
 		active := slices.ContainsFunc(traces, func(r traceRow) bool { return r.due.After(t.now) })
 		run := store.SpanRun{ID: id}
 		for _, r := range traces {
-			switch run.Traces = append(run.Traces, r.SpanTrace); {
+			run.Traces = append(run.Traces, r.SpanTrace)
+			switch {
 			case r.due.IsZero() || r.due.After(t.now):
 			case active:
 				deferred = append(deferred, r.ID)

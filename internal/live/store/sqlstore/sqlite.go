@@ -74,7 +74,9 @@ func (s *sqliteFile) checkInPlace() error {
 func whileBusy(ctx context.Context, deadline time.Time, try func() error) error {
 	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 4*time.Millisecond) {
 		err := try()
-		if code := sqliteCode(err); code != sqlite3.SQLITE_BUSY && code != sqlite3.SQLITE_PROTOCOL || time.Now().After(deadline) {
+		code := sqliteCode(err)
+		busy := code == sqlite3.SQLITE_BUSY || code == sqlite3.SQLITE_PROTOCOL
+		if !busy || time.Now().After(deadline) {
 			return err
 		}
 		if cancelled := jitter(ctx, pause); cancelled != nil {
@@ -91,7 +93,8 @@ func sqliteTransaction(ctx context.Context, pool *sql.DB, begin string, fn func(
 	defer conn.Close()
 	// A transaction is short, and one that is never interrupted is never in doubt.
 	t := &tx{ctx: context.WithoutCancel(ctx), conn: conn}
-	if t.exec(begin); t.err != nil {
+	t.exec(begin)
+	if t.err != nil {
 		return t.err
 	}
 	committed := false

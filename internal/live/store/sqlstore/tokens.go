@@ -16,7 +16,8 @@ func tokenFields(k *store.Token) []any {
 // AddToken implements store.Tokens. It also removes those that have expired.
 func (db *DB) AddToken(ctx context.Context, token *store.Token) error {
 	return db.write(ctx, func(t *tx) error {
-		if token.Created, token.Expires = t.now, (time.Time{}); token.Lifetime > 0 {
+		token.Created, token.Expires = t.now, time.Time{}
+		if token.Lifetime > 0 {
 			token.Expires = t.now.Add(token.Lifetime)
 		}
 		t.exec("DELETE FROM setback_tokens WHERE expires > 0 AND expires <= ?", t.now)
@@ -44,7 +45,8 @@ func (db *DB) TakeToken(ctx context.Context, digest string, form store.TokenForm
 		return token, err
 	}
 	return token, db.write(ctx, func(t *tx) error {
-		if t.exec("DELETE FROM setback_tokens WHERE digest = ? AND form = ?", digest, form) == 0 {
+		removed := t.exec("DELETE FROM setback_tokens WHERE digest = ? AND form = ?", digest, form)
+		if removed == 0 {
 			return store.ErrNotFound
 		}
 		return nil

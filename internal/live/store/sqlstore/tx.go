@@ -46,7 +46,8 @@ func (t *tx) prepare(query string, args []any) (string, []any) {
 
 // exec runs a statement, and counts the rows that it changed.
 func (t *tx) exec(query string, args ...any) int64 {
-	if query, args = t.prepare(query, args); t.err != nil {
+	query, args = t.prepare(query, args)
+	if t.err != nil {
 		return 0
 	}
 	result, err := t.conn.ExecContext(t.ctx, query, args...)
