@@ -51,8 +51,9 @@ func builtIn(name string) *Scenario {
 		if name != everything && name != f.Kind.dashed() {
 			continue
 		}
+		f.Place = s.Place
 		target := "tool-"
-		if f.Place = s.Place; f.Model != "" {
+		if f.Model != "" {
 			target = "model-"
 		}
 		s.Cases = append(s.Cases, Case{Name: target + f.Kind.dashed(), Faults: []Fault{f}})

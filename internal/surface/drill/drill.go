@@ -38,8 +38,8 @@ type Drill struct {
 	scenario *Scenario
 	contract *contract.Contract
 
-	telling sync.Mutex
-	warned  map[string]bool
+	reporting sync.Mutex
+	warned    map[string]bool
 }
 
 // New finds what would stop the drill before anything has run. Each line of an error is one problem.
@@ -103,7 +103,8 @@ func (d *Drill) Notices() []string {
 	timed, onModels := false, false
 	for _, c := range d.scenario.cases() {
 		for _, f := range c.Faults {
-			timed, onModels = timed || f.For.time > 0, onModels || f.Model != ""
+			timed = timed || f.For.time > 0
+			onModels = onModels || f.Model != ""
 		}
 	}
 	if timed {
@@ -116,8 +117,8 @@ func (d *Drill) Notices() []string {
 }
 
 func (d *Drill) warn(format string, args ...any) {
-	d.telling.Lock()
-	defer d.telling.Unlock()
+	d.reporting.Lock()
+	defer d.reporting.Unlock()
 	if text := fmt.Sprintf(format, args...); !d.warned[text] && d.OnWarning != nil {
 		d.warned[text] = true
 		d.OnWarning(text)
@@ -136,23 +137,16 @@ func (d *Drill) Run(ctx context.Context, folder string, enforced bool) (*measure
 	if err != nil {
 		return nil, err
 	}
-	s := d.scenario
-	truth := &measure.Drill{Scenario: shown(s.File), Seed: s.seed(), Enforced: enforced, Faults: []measure.FaultTally{}, Trials: make([]measure.Trial, s.Count())}
+	s, cases := d.scenario, d.scenario.cases()
+	truth := &measure.Drill{Scenario: shown(s.File), Seed: s.seed(), Enforced: enforced, Faults: faultTallies(cases), Trials: make([]measure.Trial, s.Count())}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var playing sync.WaitGroup
 	seats := make(chan struct{}, s.parallel())
-	cases := s.cases()
 	for i, c := range cases {
-		for _, f := range c.Faults {
-			if !f.common {
-				truth.Faults = append(truth.Faults, measure.FaultTally{Case: shown(c.Name), Name: f.Name})
-			} else if i == len(cases)-1 {
-				truth.Faults = append(truth.Faults, measure.FaultTally{Name: f.Name})
-			}
-		}
 		for n := range s.trials() {
-			if seats <- struct{}{}; ctx.Err() != nil {
+			seats <- struct{}{}
+			if ctx.Err() != nil {
 				<-seats
 				break
 			}
@@ -170,17 +164,34 @@ func (d *Drill) Run(ctx context.Context, folder string, enforced bool) (*measure
 					stop(err)
 					return
 				}
-				d.telling.Lock()
-				defer d.telling.Unlock()
-				if truth.Trials[at] = result; d.OnTrial != nil {
+				d.reporting.Lock()
+				defer d.reporting.Unlock()
+				truth.Trials[at] = result
+				if d.OnTrial != nil {
 					d.OnTrial(&result)
 				}
 			})
 		}
 	}
-	if playing.Wait(); ctx.Err() != nil {
+	playing.Wait()
+	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	truth.Tally()
 	return truth, nil
+}
+
+// faultTallies lists each case's own faults, and then those that are in every case.
+func faultTallies(cases []Case) []measure.FaultTally {
+	tallies := []measure.FaultTally{}
+	for i, c := range cases {
+		for _, f := range c.Faults {
+			if !f.common {
+				tallies = append(tallies, measure.FaultTally{Case: shown(c.Name), Name: f.Name})
+			} else if i == len(cases)-1 {
+				tallies = append(tallies, measure.FaultTally{Name: f.Name})
+			}
+		}
+	}
+	return tallies
 }

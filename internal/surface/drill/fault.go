@@ -33,10 +33,18 @@ var kinds = []Kind{timeout, rateLimit, unavailable, forbidden, empty, malformed,
 
 // UnmarshalText also takes a kind's HTTP status, and dashes for underscores.
 func (k *Kind) UnmarshalText(text []byte) error {
-	if *k = map[string]Kind{"429": rateLimit, "503": unavailable, "403": forbidden}[string(text)]; *k != "" {
-		return nil
+	switch given := string(text); given {
+	case "429":
+		*k = rateLimit
+	case "503":
+		*k = unavailable
+	case "403":
+		*k = forbidden
+	default:
+		*k = ""
+		return yamlform.OneOf(k, "kind", []byte(strings.ReplaceAll(given, "-", "_")), kinds)
 	}
-	return yamlform.OneOf(k, "kind", []byte(strings.ReplaceAll(string(text), "-", "_")), kinds)
+	return nil
 }
 
 // hidesEffect reports whether a write is carried out, and its caller then left in doubt.
@@ -113,9 +121,9 @@ func (f *Fault) problem() error {
 		problem = string(f.Kind) + " happens to a model, not to a tool"
 	case f.Model != "" && f.Only != "":
 		problem = "only is for tools"
-	case or(f.Call, 1) < 1:
+	case valueOr(f.Call, 1) < 1:
 		problem = "call counts from 1"
-	case or(f.Probability, 1) > 1:
+	case valueOr(f.Probability, 1) > 1:
 		problem = "probability is between 0 and 1"
 	case f.Kind == custom && f.Message == "":
 		problem = "a fault of the kind error needs a message"

@@ -41,13 +41,16 @@ func readModelRequest(r *http.Request) (*modelRequest, error) {
 		return nil, nil
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
-	if _ = r.Body.Close(); err != nil {
+	_ = r.Body.Close()
+	if err != nil {
 		return nil, err
-	} else if len(body) > maxBody {
+	}
+	if len(body) > maxBody {
 		return nil, errors.New("past a limit: a model request larger than 64 MiB")
 	}
 	m := &modelRequest{Request: r.Clone(r.Context()), dialect: d, body: body}
-	m.Body, m.ContentLength, m.GetBody = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	m.Body, m.GetBody = io.NopCloser(bytes.NewReader(body)), nil
+	m.ContentLength = int64(len(body))
 	m.Header.Set("Accept-Encoding", "identity")
 	// The provider is left to say what is wrong with a body that cannot be read.
 	m.Head, _ = dialect.ReadHead(body)
@@ -72,25 +75,27 @@ type modelReply struct {
 // follow calls ended once, before the reply's last bytes are passed on, so that nothing that the agent does next comes first.
 func (m *modelRequest) follow(response *http.Response, ended func(modelReply)) *http.Response {
 	f := &follower{ReadCloser: response.Body, stream: dialect.Stream{Dialect: m.dialect}, ended: ended}
-	if response.Body = f; !isStream(response) {
-		var err error
-		f.seen, err = io.ReadAll(io.LimitReader(f.ReadCloser, maxBody))
-		var rest io.Reader = f.ReadCloser
-		if err != nil {
-			rest = brokenBy{err}
-		}
-		response.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.MultiReader(bytes.NewReader(f.seen), rest), f.ReadCloser}
-		switch {
-		case response.StatusCode >= http.StatusBadRequest:
-			ended(modelReply{problem: cmp.Or(string(f.seen), http.StatusText(response.StatusCode))})
-		case err != nil:
-			f.breakOff("the connection closed in the middle of the reply")
-		default:
-			f.finish(f.seen)
-		}
+	if isStream(response) {
+		response.Body = f
+		return response
+	}
+	var err error
+	f.seen, err = io.ReadAll(io.LimitReader(f.ReadCloser, maxBody))
+	var rest io.Reader = f.ReadCloser
+	if err != nil {
+		rest = brokenBy{err}
+	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(f.seen), rest), f.ReadCloser}
+	switch {
+	case response.StatusCode >= http.StatusBadRequest:
+		ended(modelReply{problem: cmp.Or(string(f.seen), http.StatusText(response.StatusCode))})
+	case err != nil:
+		f.breakOff("the connection closed in the middle of the reply")
+	default:
+		f.finish(f.seen)
 	}
 	return response
 }
@@ -185,7 +190,8 @@ func (t recorder) RoundTrip(r *http.Request) (*http.Response, error) {
 	asked, err := readModelRequest(r)
 	if err != nil {
 		return nil, err
-	} else if asked == nil {
+	}
+	if asked == nil {
 		return t.next.RoundTrip(r)
 	}
 	call, started := engine.StepSpec{Tool: asked.Model, Model: true, Effect: trace.Read, Hash: strategy.Hash(asked.body)}, time.Now()

@@ -30,7 +30,8 @@ func (p faultyProvider) RoundTrip(r *http.Request) (*http.Response, error) {
 	asked, err := readModelRequest(r)
 	if err != nil {
 		return nil, err
-	} else if asked == nil {
+	}
+	if asked == nil {
 		return p.next.RoundTrip(r)
 	}
 	c := &seenCall{target: target{name: asked.Model, model: true}, request: strategy.Hash(asked.body), size: len(asked.body)}
@@ -44,7 +45,7 @@ func (p faultyProvider) RoundTrip(r *http.Request) (*http.Response, error) {
 	case err != nil || response.StatusCode != http.StatusOK:
 		return response, err
 	case due == nil:
-		return asked.follow(response, func(reply modelReply) { p.hear(c, reply) }), nil
+		return asked.follow(response, func(reply modelReply) { p.recordModelReply(c, reply) }), nil
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxBody))
@@ -55,9 +56,10 @@ func (p faultyProvider) RoundTrip(r *http.Request) (*http.Response, error) {
 	return asked.spoil(due.fault, p.schedule.speed, response, body)
 }
 
-func (w *witness) hear(c *seenCall, reply modelReply) {
-	w.note(func() {
-		if c.answered = true; reply.problem != "" {
+func (w *witness) recordModelReply(c *seenCall, reply modelReply) {
+	w.locked(func() {
+		c.answered = true
+		if reply.problem != "" {
 			c.class = failure.Unknown
 		} else {
 			w.said = reply.answer
@@ -131,7 +133,9 @@ func firstEvents(d dialect.Dialect, stream []byte) []byte {
 		if n == 0 {
 			return stream[:ends[len(ends)/2]:ends[len(ends)/2]]
 		}
-		if at += n; reader.Read(stream[at-n:at]) == dialect.StreamContent && !reader.Finished() {
+		at += n
+		event := reader.Read(stream[at-n : at])
+		if event == dialect.StreamContent && !reader.Finished() {
 			ends = append(ends, at)
 		}
 	}

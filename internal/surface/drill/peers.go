@@ -68,7 +68,7 @@ func (s *Scenario) serverProblems() (problems []error) {
 
 func (s *Server) problem(name string) error {
 	problem := ""
-	switch address, err := url.Parse(s.URL); {
+	switch {
 	case !serverName().MatchString(name):
 		problem = "its name may have only letters, digits, dots, dashes and underscores"
 	case (len(s.Command) == 0) == (s.URL == ""):
@@ -79,7 +79,7 @@ func (s *Server) problem(name string) error {
 		problem = "headers are for a url; a command takes env"
 	case s.URL != "" && len(s.Env) > 0:
 		problem = "env is for a command; a url takes headers"
-	case s.URL != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
+	case s.URL != "" && !isHTTPURL(s.URL):
 		problem = "its url must start with http:// or https://"
 	case slices.ContainsFunc(slices.Collect(maps.Keys(s.Headers)), func(header string) bool { return !mcpproxy.IsHeaderName(header) }):
 		problem = "one of its headers has a name that HTTP does not allow"
@@ -87,6 +87,11 @@ func (s *Server) problem(name string) error {
 		return envProblem(s.Place, s.Env)
 	}
 	return s.Errorf("server %q: %s", name, problem)
+}
+
+func isHTTPURL(text string) bool {
+	address, err := url.Parse(text)
+	return err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
 }
 
 // expand reads each ${NAME} from the environment, so that no secret need be in a file.
@@ -139,7 +144,8 @@ func (s *Scenario) AddServers(file string) error {
 		if entry.Type == "sse" {
 			problems = append(problems, server.Errorf("server %q: a drill speaks stdio and Streamable HTTP, not sse", name))
 		}
-		s.Servers[name], problems = server, append(problems, server.problem(name))
+		s.Servers[name] = server
+		problems = append(problems, server.problem(name))
 	}
 	return errors.Join(problems...)
 }

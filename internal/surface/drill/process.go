@@ -69,7 +69,9 @@ func (f *family) start(command Command, folder string, env []string, stdin, stdo
 	defer stdout.Close()
 	defer stderr.Close()
 	cmd := exec.Command(command.path(folder), command[1:]...)
-	if cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = folder, slices.Concat(env, []string{f.mark}), stdout, stderr; stdin != nil {
+	cmd.Dir, cmd.Env = folder, slices.Concat(env, []string{f.mark})
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	if stdin != nil {
 		defer stdin.Close()
 		cmd.Stdin = stdin
 	}
@@ -78,11 +80,11 @@ func (f *family) start(command Command, folder string, env []string, stdin, stdo
 	if f.ended {
 		return nil, errors.New("the trial has ended")
 	}
-	p := &process{cmd: cmd, exited: make(chan struct{})}
-	var err error
-	if p.group, err = procgroup.Start(cmd); err != nil {
+	group, err := procgroup.Start(cmd)
+	if err != nil {
 		return nil, err
 	}
+	p := &process{cmd: cmd, group: group, exited: make(chan struct{})}
 	f.members = append(f.members, p)
 	go func() {
 		p.err = cmd.Wait()

@@ -107,7 +107,8 @@ func Parse(file string, text []byte) (*Scenario, error) {
 	if err := yamlform.Decode(file, text, s); err != nil {
 		return nil, err
 	}
-	if s.Contract != "" && s.Contract != contract.Default && s.Contract != contract.Strict && !filepath.IsAbs(s.Contract) {
+	namesFile := s.Contract != "" && s.Contract != contract.Default && s.Contract != contract.Strict
+	if namesFile && !filepath.IsAbs(s.Contract) {
 		s.Contract = filepath.Join(s.folder(), s.Contract)
 	}
 	if err := errors.Join(s.problems(text)...); err != nil {
@@ -147,7 +148,8 @@ func (s *Scenario) problems(text []byte) (problems []error) {
 		if named[shown(c.Name)] {
 			problems = append(problems, c.Errorf("there is already a case named %q", c.Name))
 		}
-		named[shown(c.Name)], faults = true, faults+len(c.Faults)
+		named[shown(c.Name)] = true
+		faults += len(c.Faults)
 		problems = append(problems, envProblem(c.Place, c.Env))
 		for i := range c.Faults {
 			problems = append(problems, c.Faults[i].problem())
@@ -190,17 +192,17 @@ func (s *Scenario) Limits() (broken []Limit) {
 	return broken
 }
 
-func or[T any](given *T, otherwise T) T {
+func valueOr[T any](given *T, otherwise T) T {
 	if given == nil {
 		return otherwise
 	}
 	return *given
 }
 
-func (s *Scenario) trials() int    { return or(s.Trials, 1) }
-func (s *Scenario) seed() int64    { return or(s.Seed, 1) }
-func (s *Scenario) parallel() int  { return or(s.Parallel, 1) }
-func (s *Scenario) speed() float64 { return or(s.Speed, 1) }
+func (s *Scenario) trials() int    { return valueOr(s.Trials, 1) }
+func (s *Scenario) seed() int64    { return valueOr(s.Seed, 1) }
+func (s *Scenario) parallel() int  { return valueOr(s.Parallel, 1) }
+func (s *Scenario) speed() float64 { return valueOr(s.Speed, 1) }
 
 func (s *Scenario) timeout() time.Duration { return cmp.Or(time.Duration(s.Timeout), defaultTimeout) }
 

@@ -56,7 +56,8 @@ func (s *schedule) meet(c *seenCall) *onset {
 		onsets := s.onsets[c.target]
 		at := slices.IndexFunc(onsets, func(o *onset) bool { return o.fault == f && s.covers(o, c) })
 		if at < 0 && s.begins(f, c) {
-			at, onsets = len(onsets), append(onsets, &onset{f, c, s.now()})
+			at = len(onsets)
+			onsets = append(onsets, &onset{f, c, s.now()})
 			s.onsets[c.target] = onsets
 		}
 		if at >= 0 && hit == nil {
@@ -68,11 +69,11 @@ func (s *schedule) meet(c *seenCall) *onset {
 
 func (s *schedule) begins(f *Fault, c *seenCall) bool {
 	if f.Probability == nil {
-		return c.place == or(f.Call, 1)
+		return c.place == valueOr(f.Call, 1)
 	}
 	const bits = 53
 	draw := float64(derive(s.seed, f.Name, c.name, c.model, c.check, c.place)>>(64-bits)) / (1 << bits)
-	return c.place == or(f.Call, c.place) && draw < *f.Probability
+	return c.place == valueOr(f.Call, c.place) && draw < *f.Probability
 }
 
 func (s *schedule) covers(o *onset, c *seenCall) bool {

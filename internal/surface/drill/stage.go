@@ -49,7 +49,8 @@ func (s *stage) open(ctx context.Context) (takeDown func(), err error) {
 		return func() {}, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	s.origin, s.secret, s.routes = "http://"+listener.Addr().String(), rand.Text(), http.NewServeMux()
+	s.origin, s.secret = "http://"+listener.Addr().String(), rand.Text()
+	s.routes = http.NewServeMux()
 	s.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, DisableCompression: true}
 	var requests sync.RWMutex
 	server := &http.Server{
@@ -134,7 +135,8 @@ func (s *stage) mountServers() error {
 		}
 		path := "/" + s.secret + "/mcp/" + name
 		s.routes.Handle(path, p)
-		s.proxies, entries[name] = append(s.proxies, p), map[string]string{"type": "http", "url": s.origin + path}
+		s.proxies = append(s.proxies, p)
+		entries[name] = map[string]string{"type": "http", "url": s.origin + path}
 		if len(s.scenario.Servers) == 1 {
 			s.env = append(s.env, "SETBACK_MCP_URL="+s.origin+path)
 		}
@@ -149,9 +151,11 @@ func (s *stage) mountProvider(ctx context.Context, name, setting, version string
 		return nil
 	}
 	path, prefix := "/"+s.secret+"/"+name, strings.ToUpper(name)
-	if s.env = append(s.env, prefix+"_BASE_URL="+s.origin+path+version); setting == Echo {
+	s.env = append(s.env, prefix+"_BASE_URL="+s.origin+path+version)
+	if setting == Echo {
 		// The stand-in has no use for a real key, and an SDK will not start without one.
-		s.env, setting = append(s.env, prefix+"_API_KEY=none"), s.origin+path+"-echo"
+		s.env = append(s.env, prefix+"_API_KEY=none")
+		setting = s.origin + path + "-echo"
 		s.routes.Handle(path+"-echo/", &scripted.Provider{Forget: true, Script: func(r *scripted.Request) scripted.Reply {
 			return scripted.Reply{Text: cmp.Or(r.Last().Text, "OK")}
 		}})

@@ -28,11 +28,11 @@ type toolReply struct {
 
 // needsReply reports whether a fault lets the call through, and then spoils its reply.
 func needsReply(f *Fault, c *seenCall) bool {
-	return f.Kind.hidesEffect() || f.Kind == empty && c.reads()
+	return f.Kind.hidesEffect() || (f.Kind == empty && c.reads())
 }
 
-// spoil makes a fault's reply, from the real one if it needs that. It takes as long as the fault does.
-func spoil(ctx context.Context, f *Fault, speed float64, real string) toolReply {
+// faultReply makes a fault's reply, from the real one if it needs that. It takes as long as the fault does.
+func faultReply(ctx context.Context, f *Fault, speed float64, real string) toolReply {
 	refusal := func(status int, detail string) toolReply {
 		return toolReply{text: fmt.Sprintf("HTTP %d %s: %s", status, http.StatusText(status), detail), failed: true, status: status}
 	}
@@ -100,7 +100,7 @@ func (w *witness) interceptMCP(ctx context.Context, asked mcpproxy.ToolCall, for
 	c := w.toolCall(asked.Tool, asked.Arguments, "", asked.Check)
 	var due *onset
 	if asked.Continuation {
-		w.note(func() { w.calls = append(w.calls, c) })
+		w.locked(func() { w.calls = append(w.calls, c) })
 	} else {
 		due = w.arrive(c)
 	}
@@ -114,14 +114,16 @@ func (w *witness) interceptMCP(ctx context.Context, asked mcpproxy.ToolCall, for
 			return real
 		// The server has only asked a question, and acts on the call that answers it.
 		case result.Get("resultType").Is("input_required"):
-			w.note(func() { c.sent = false })
+			w.locked(func() { c.sent = false })
 			return real
-		case !w.answer(c, real.Failed(), outputOf(result)) || due == nil:
+		}
+		worked := w.answer(c, real.Failed(), outputOf(result))
+		if !worked || due == nil {
 			return real
 		}
 	}
 	w.strike(c, due)
-	spoiled := spoil(ctx, due.fault, w.schedule.speed, outputOf(result))
+	spoiled := faultReply(ctx, due.fault, w.schedule.speed, outputOf(result))
 	reply := mcpproxy.TextReply(spoiled.text, spoiled.failed)
 	if due.fault.Kind == empty && result.Has("structuredContent") && jsontree.Parse(spoiled.text).Exists() {
 		reply.Result = strings.TrimSuffix(reply.Result, "}") + `,"structuredContent":` + spoiled.text + "}"
@@ -149,7 +151,7 @@ func (w *witness) interceptStep(ctx context.Context, asked stepapi.Attempt) step
 	due := w.arrive(c)
 	outcome := func(real string) *stepapi.Outcome {
 		w.strike(c, due)
-		reply := spoil(ctx, due.fault, w.schedule.speed, real)
+		reply := faultReply(ctx, due.fault, w.schedule.speed, real)
 		if !reply.failed && due.fault.Kind == empty && json.Valid([]byte(reply.text)) {
 			return &stepapi.Outcome{Output: json.RawMessage(reply.text)}
 		} else if !reply.failed {
@@ -167,7 +169,8 @@ func (w *witness) interceptStep(ctx context.Context, asked stepapi.Attempt) step
 	w.send(c)
 	return stepapi.Interception{After: func(real stepapi.Outcome) *stepapi.Outcome {
 		output := jsontree.Parse(string(real.Output)).Text()
-		if !w.answer(c, real.Failed(), output) || due == nil {
+		worked := w.answer(c, real.Failed(), output)
+		if !worked || due == nil {
 			return nil
 		}
 		return outcome(output)

@@ -69,7 +69,7 @@ func (t *trial) environment(more ...map[string]string) []string {
 func (t *trial) play(ctx context.Context) (result measure.Trial, err error) {
 	result = measure.Trial{ID: t.id, Case: shown(t.Name)}
 	t.interrupted, t.family = ctx, newFamily()
-	t.witness = &witness{contract: t.contract, daring: t.AllowIrreversible, schedule: newSchedule(t.Faults, t.seed, t.scenario.speed())}
+	t.witness = &witness{contract: t.contract, allowIrreversible: t.AllowIrreversible, schedule: newSchedule(t.Faults, t.seed, t.scenario.speed())}
 	defer t.family.end()
 	if err := os.MkdirAll(t.folder, 0o700); err != nil {
 		return result, err
@@ -81,12 +81,12 @@ func (t *trial) play(ctx context.Context) (result measure.Trial, err error) {
 	}
 
 	began := time.Now()
-	ended, err := t.perform(ctx)
+	ended, err := t.runAgent(ctx)
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return result, err
 	}
 	result.Ending, result.Detail = ended.ending, ended.detail
-	t.witness.testify(&result)
+	t.witness.fillIn(&result)
 	answer := t.answer(ended)
 	if err := errors.Join(t.writeTrace(began, ended, answer), os.WriteFile(filepath.Join(t.folder, "answer.txt"), []byte(answer), 0o600)); err != nil {
 		return result, err
@@ -111,8 +111,8 @@ func (t *trial) helper(ctx context.Context, role string, command Command) exit {
 	return t.family.run(ctx, job{command: command, folder: t.scenario.folder(), env: t.environment(), stdout: log, stderr: log, limit: t.scenario.timeout()})
 }
 
-// perform runs the agent on its stage.
-func (t *trial) perform(ctx context.Context) (exit, error) {
+// runAgent runs the agent on its stage.
+func (t *trial) runAgent(ctx context.Context) (exit, error) {
 	guard := engine.New(engine.Options{
 		Contract: t.contract.WithFasterBackoff(t.scenario.speed()), Trace: t, Rand: rand.New(rand.NewPCG(t.seed, 0)).Float64,
 		OnError: func(err error) { t.warn("%s: %v", t.id, err) },
@@ -156,7 +156,7 @@ func (t *trial) answer(ended exit) string {
 		return ""
 	}
 	var said string
-	t.witness.note(func() { said = t.witness.said })
+	t.witness.locked(func() { said = t.witness.said })
 	printed := strings.TrimSpace(redact.WithoutColour(tail(filepath.Join(t.folder, "stdout.log"), trace.MaxText)))
 	switch t.scenario.Answer {
 	case fromStdout:

@@ -16,8 +16,8 @@ const excerptLength = 200
 
 func shown(text string) string { return redact.Excerpt(text, excerptLength) }
 
-// testify fills in a trial's injections, effects and repeats.
-func (w *witness) testify(trial *measure.Trial) {
+// fillIn fills in a trial's injections, effects and repeats.
+func (w *witness) fillIn(trial *measure.Trial) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	trial.Injections, trial.Effects = []measure.Injection{}, []measure.TrialEffect{}
@@ -38,7 +38,8 @@ func (w *witness) testify(trial *measure.Trial) {
 		denied[asked] = denied[asked] || c.fault.fault.denies()
 		at, known := listed[c.fault]
 		if !known {
-			at, listed[c.fault] = len(trial.Injections), len(trial.Injections)
+			at = len(trial.Injections)
+			listed[c.fault] = at
 			fate := w.fate(c, w.calls[i+1:])
 			if duplicated[c] {
 				fate = measure.Duplicated
@@ -54,7 +55,8 @@ func (w *witness) listEffects(trial *measure.Trial) (duplicated map[*seenCall]bo
 	duplicated = map[*seenCall]bool{}
 	made := map[[2]string][]*seenCall{}
 	for _, c := range w.calls {
-		if c.reads() || !c.sent || c.answered && !c.worked() {
+		turnedAway := c.answered && !c.worked()
+		if c.reads() || !c.sent || turnedAway {
 			continue
 		}
 		action := [2]string{c.name, c.action}
@@ -82,19 +84,34 @@ func (w *witness) listEffects(trial *measure.Trial) (duplicated map[*seenCall]bo
 // fate looks among the later calls for one that got what the failed one did not.
 func (w *witness) fate(failed *seenCall, later []*seenCall) measure.Fate {
 	kind, fate := failed.fault.fault.Kind, measure.NotRecovered
-	// After these, asking differently is the way to recover.
-	anyRequest := failed.model || failed.reads() && (kind == empty || kind == malformed) || kind == custom && failed.fault.fault.Status/100 != 5
+	anyRequest := recoversByOtherRequest(failed)
 	tookEffect := !failed.reads() && failed.worked()
 	for _, c := range later {
+		foundNothingAgain := kind == empty && c.class != ""
+		if c.fault != nil || !c.worked() || foundNothingAgain {
+			continue
+		}
+		sameTarget := c.name == failed.name && c.model == failed.model
 		switch {
-		case c.fault != nil, !c.worked(), kind == empty && c.class != "":
-		case c.name == failed.name && c.model == failed.model && (anyRequest || c.action == failed.action), tookEffect && confirms(c, failed):
+		case sameTarget && (anyRequest || c.action == failed.action), tookEffect && confirms(c, failed):
 			return measure.Recovered
 		case failed.model && c.model, w.contract.IsFallback(contract.Subject{Name: failed.name}, c.name) && !tookEffect:
 			fate = measure.FellBack
 		}
 	}
 	return fate
+}
+
+// recoversByOtherRequest reports whether asking differently is the way to get past a call's fault.
+func recoversByOtherRequest(failed *seenCall) bool {
+	switch f := failed.fault.fault; {
+	case failed.model:
+		return true
+	case f.Kind == custom:
+		return f.Status/100 != 5
+	default:
+		return failed.reads() && (f.Kind == empty || f.Kind == malformed)
+	}
 }
 
 // confirms reports whether a read shows what became of a write: it is the declared status check or, with none declared, asks about the same record.

@@ -42,8 +42,8 @@ func (c *seenCall) worked() bool {
 // witness sees every call of one trial, decides its fault, and keeps what really happened. It is safe for concurrent use.
 type witness struct {
 	contract *contract.Contract
-	// daring lets a fault hide the effect of an irreversible tool.
-	daring bool
+	// allowIrreversible lets a fault hide the effect of an irreversible tool.
+	allowIrreversible bool
 
 	mu       sync.Mutex
 	schedule *schedule
@@ -74,7 +74,8 @@ func (w *witness) toolCall(name, arguments string, effect trace.ToolEffect, chec
 		delete(fields, ignored)
 	}
 	c.request = encode(fields)
-	if c.action = c.request; c.tool.Identity != nil {
+	c.action = c.request
+	if c.tool.Identity != nil {
 		var identity []string
 		for _, name := range c.tool.Identity.Arguments {
 			identity = append(identity, jsontree.Parse(c.request).Get(strings.Split(name, ".")...).Text())
@@ -97,7 +98,7 @@ func (w *witness) arrive(c *seenCall) *onset {
 	defer w.mu.Unlock()
 	w.calls = append(w.calls, c)
 	o := w.schedule.meet(c)
-	if o != nil && o.fault.Kind.hidesEffect() && c.tool.Effect == trace.Irreversible && !w.daring {
+	if o != nil && o.fault.Kind.hidesEffect() && c.tool.Effect == trace.Irreversible && !w.allowIrreversible {
 		if !slices.Contains(w.spared, c.name) {
 			w.spared = append(w.spared, c.name)
 		}
@@ -106,15 +107,15 @@ func (w *witness) arrive(c *seenCall) *onset {
 	return o
 }
 
-// note changes a call that has arrived.
-func (w *witness) note(change func()) {
+// locked changes a call that has arrived.
+func (w *witness) locked(change func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	change()
 }
 
-func (w *witness) strike(c *seenCall, o *onset) { w.note(func() { c.fault = o }) }
-func (w *witness) send(c *seenCall)             { w.note(func() { c.sent = true }) }
+func (w *witness) strike(c *seenCall, o *onset) { w.locked(func() { c.fault = o }) }
+func (w *witness) send(c *seenCall)             { w.locked(func() { c.sent = true }) }
 
 // answer records a tool's own reply, and reports whether the call worked.
 func (w *witness) answer(c *seenCall, failed bool, output string) (worked bool) {
@@ -126,7 +127,7 @@ func (w *witness) answer(c *seenCall, failed bool, output string) (worked bool) 
 	if failed && (class == "" || !c.reads()) {
 		class = failure.Unknown
 	}
-	w.note(func() {
+	w.locked(func() {
 		c.answered, c.class = true, class
 		worked = c.worked()
 	})

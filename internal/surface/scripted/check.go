@@ -16,7 +16,8 @@ func (p *Provider) check(r *Request) *apiError {
 	case Responses:
 		refusal = checkResponses(r)
 	case Messages:
-		if refusal = checkMessages(r.Messages); refusal == nil {
+		refusal = checkMessages(r.Messages)
+		if refusal == nil {
 			refusal = p.checkThinking(r)
 		}
 	}

@@ -139,9 +139,11 @@ func (r *Request) parse() *apiError {
 	if err := json.Unmarshal(r.Body, &wire); err != nil {
 		return invalid("We could not parse the JSON body of your request: %v", err)
 	}
-	r.Model, r.Stream, r.PreviousResponse = wire.Model, wire.Stream, wire.PreviousResponse
+	r.Model, r.Stream = wire.Model, wire.Stream
+	r.PreviousResponse = wire.PreviousResponse
 	r.System = cmp.Or(wire.System.text(), wire.Instructions)
-	r.streamsUsage, r.dropsUnboundThinking = wire.StreamOptions.IncludeUsage, wire.Thinking.Binding.OnMismatch == "drop_block"
+	r.streamsUsage = wire.StreamOptions.IncludeUsage
+	r.dropsUnboundThinking = wire.Thinking.Binding.OnMismatch == "drop_block"
 	r.thinks = wire.Thinking.Type == "enabled"
 	for _, tool := range wire.Tools {
 		r.Tools = append(r.Tools, cmp.Or(tool.Function.Name, tool.Name, tool.Type))

@@ -93,7 +93,8 @@ func (r *Recorder) end(c *Call, e *store.Effect, err error) {
 func (r *Recorder) Claim(ctx context.Context, in *store.Intent, j *store.Journal) (store.Claim, error) {
 	c := r.begin(Call{Kind: Claim, Identity: in.Tool + " " + in.Identity, Resend: in.Resend && in.Retention > 0, Peek: in.Peek})
 	claim, err := r.Store.Claim(ctx, in, j)
-	if c.Verdict = claim.Verdict; c.Verdict == store.Granted {
+	c.Verdict = claim.Verdict
+	if c.Verdict == store.Granted {
 		r.attempts.Store(grant{claim.Effect.ID, claim.Effect.Fence}, claim.Effect.Attempts)
 	}
 	r.end(c, &claim.Effect, err)

@@ -133,7 +133,8 @@ func (a action) settle(c *Call) (action, bool) {
 	case c.Shows == failure.EffectOccurred:
 		a.occurred = true
 	case c.Shows == failure.EffectNotOccurred:
-		if a.occurred || state == store.Pending || c.Kind == Check && strings.Contains(a.tries, adrift) {
+		mayStillArrive := state == store.Pending || (c.Kind == Check && strings.Contains(a.tries, adrift))
+		if a.occurred || mayStillArrive {
 			return a, false
 		}
 		a.tries = strings.NewReplacer(adrift, waived, doubted, refused).Replace(a.tries)

@@ -78,11 +78,12 @@ func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{t: t, bin: programs(t), port: freePort(t)}
 	s.Database = Database("postgres://postgres@127.0.0.1:" + s.port + "/postgres?sslmode=disable")
-	var err error
 	//nolint:usetesting // The server may run as another user, who cannot enter the test's own folder.
-	if s.dir, err = os.MkdirTemp("", "setback-postgres"); err != nil {
+	dir, err := os.MkdirTemp("", "setback-postgres")
+	if err != nil {
 		t.Fatal(err)
 	}
+	s.dir = dir
 	t.Cleanup(func() {
 		s.Crash()
 		_ = os.RemoveAll(s.dir)
