@@ -1,34 +1,69 @@
 package classify
 
 import (
+	_ "embed"
+	"net/http"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
-// exceptions has the type names of Python's own errors, and of requests, urllib3, httpx, aiohttp and the SDKs on them. The first match counts.
-var exceptions = []struct {
-	class failure.Class
-	fate  contract.Fate
-	types []string
-}{
-	{failure.Cancelled, contract.Unanswered, []string{"CancelledError", "KeyboardInterrupt", "SystemExit"}},
-	{failure.TransientInfrastructure, contract.Unsent, []string{
-		"ConnectionRefusedError", "gaierror", "NewConnectionError", "ConnectError", "ConnectTimeout", "ConnectTimeoutError", "ClientConnectorError", "PoolTimeout",
-	}},
-	{failure.Timeout, contract.Unanswered, []string{"TimeoutError", "Timeout", "TimeoutException", "APITimeoutError", "TimeoutExpired"}},
-	{failure.TransientInfrastructure, contract.Unanswered, []string{
-		"ConnectionError", "IncompleteRead", "ChunkedEncodingError", "NetworkError", "RemoteProtocolError", "APIConnectionError", "ClientConnectionError", "ClientPayloadError",
-	}},
+// Exception is what a client knows of one that a tool's function raised.
+type Exception struct {
+	// Types names its classes, and those of its causes.
+	Types []string
+	// Method is that of the HTTP request that failed. Redirected and Retried mean that a library had sent another before it.
+	Method              string
+	Redirected, Retried bool
 }
 
-// Exception says what the types of an exception and of its causes show. Types that it does not know show nothing.
-func Exception(types []string) (failure.Class, contract.Fate) {
-	for _, kind := range exceptions {
-		if slices.ContainsFunc(types, func(name string) bool { return slices.Contains(kind.types, name) }) {
-			return kind.class, kind.fate
+// Read returns the exception's class and the fate of the tool's request; either is zero if nothing shows it.
+// status is that of the HTTP reply that the exception carries, or 0. A status says more than a type.
+func (e Exception) Read(status int) (class failure.Class, fate contract.Fate) {
+	if status == 0 {
+		class, fate = readExceptionTypes(e.Types)
+	}
+	switch {
+	case e.Retried, fate == contract.Unanswered:
+		return class, contract.Unanswered
+	case e.mayFollowTheWrite():
+		return class, contract.Accepted
+	}
+	return class, fate
+}
+
+// mayFollowTheWrite reports whether the request that failed was not the write, which may have gone before it.
+func (e Exception) mayFollowTheWrite() bool {
+	return e.Redirected || e.Method == http.MethodGet || e.Method == http.MethodHead
+}
+
+func readExceptionTypes(types []string) (failure.Class, contract.Fate) {
+	for _, known := range exceptionTypes() {
+		if slices.Contains(types, known.name) {
+			return known.class, known.fate
 		}
 	}
 	return "", 0
 }
+
+type exceptionType struct {
+	name  string
+	class failure.Class
+	fate  contract.Fate
+}
+
+//go:embed exception.txt
+var exceptionSource string
+
+var exceptionTypes = sync.OnceValue(func() (table []exceptionType) {
+	fates := map[string]contract.Fate{"unsent": contract.Unsent, "unanswered": contract.Unanswered}
+	words.Sections(exceptionSource, func(_ int, label, name string) {
+		class, fate, _ := strings.Cut(label, " ")
+		table = append(table, exceptionType{name, failure.Class(class), fates[fate]})
+	})
+	return table
+})

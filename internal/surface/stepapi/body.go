@@ -112,7 +112,7 @@ func kindOf(t reflect.Type) string {
 	case reflect.Bool:
 		return "true or false"
 	case reflect.Float64:
-		return "a number"
+		return "a finite number"
 	case reflect.Slice:
 		return "an array"
 	case reflect.Map, reflect.Struct:

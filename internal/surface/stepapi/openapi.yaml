@@ -306,6 +306,13 @@ components:
         nested:
           $ref: "#/components/schemas/StepFailure"
           description: The failure of a nested step that ended this attempt. Its recovery is not repeated.
+        cost_usd:
+          type: number
+          minimum: 0
+          maximum: 1000000000000
+          description: What the attempt cost, without its nested steps. It is charged to the step's budget and the run's.
+        input_tokens: {type: integer, minimum: 0, maximum: 1000000000000, description: Charged to the step's budget.}
+        output_tokens: {type: integer, minimum: 0, maximum: 1000000000000, description: Charged to the step's budget.}
     StepException:
       type: object
       description: What the function raised.

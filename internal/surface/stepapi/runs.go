@@ -103,10 +103,10 @@ type finishRequest struct {
 }
 
 type report struct {
-	Status     failure.Status     `json:"status"`
-	StopReason failure.StopReason `json:"stop_reason,omitempty"`
-	Effects    []store.EffectSummary       `json:"effects"`
-	Open       []*stopped         `json:"open"`
+	Status     failure.Status        `json:"status"`
+	StopReason failure.StopReason    `json:"stop_reason,omitempty"`
+	Effects    []store.EffectSummary `json:"effects"`
+	Open       []*stopped            `json:"open"`
 }
 
 func (h *Handler) finish(ctx context.Context, request *finishRequest) ([]byte, error) {

@@ -28,6 +28,17 @@ func TestADenialGetsOneAttempt(t *testing.T) {
 	})
 }
 
+func TestCostAndTokensAreRecorded(t *testing.T) {
+	inCluster(t, 1, Options{}, func(c *cluster) {
+		for _, call := range []object{{"tool": "get_order"}, mail} {
+			c.expect(c.end(c.begin(call), object{"cost_usd": 0.25, "input_tokens": 700, "output_tokens": 30}), done)
+		}
+		if strings.Count(c.trace.String(), `"tokens":{"input":700,"output":30},"cost_usd":0.25`) != 2 {
+			c.t.Errorf("the trace is\n%s", &c.trace)
+		}
+	})
+}
+
 func TestNumbersKeepTheirDigits(t *testing.T) {
 	const numbers = `"id":9007199254740993,"amount":0.10000000000000000001,"note":"<&>"`
 	inCluster(t, 2, Options{}, func(c *cluster) {

@@ -132,6 +132,10 @@ type Outcome struct {
 	Exception *Exception `json:"exception,omitempty"`
 	// Nested is kept raw, so that a replica takes the failures of a newer one.
 	Nested json.RawMessage `json:"nested,omitempty"`
+
+	Cost         *float64 `json:"cost_usd,omitempty"`
+	InputTokens  uint64   `json:"input_tokens,omitempty"`
+	OutputTokens uint64   `json:"output_tokens,omitempty"`
 }
 
 // Exception is what a client knows of one that a function raised.
@@ -142,22 +146,6 @@ type Exception struct {
 	Method     string `json:"method,omitempty"`
 	Redirected bool   `json:"redirected,omitempty"`
 	Retried    bool   `json:"retried,omitempty"`
-}
-
-// describe puts an exception in the engine's terms. A status says more than a type.
-func (e *Exception) describe(out *engine.Outcome) {
-	if out.HTTPStatus == 0 {
-		class, fate := classify.Exception(e.Types)
-		out.Class, out.Fate = cmp.Or(out.Class, class), fate
-	}
-	switch {
-	case e.Retried:
-		out.Fate = contract.Unanswered
-	case out.Fate == contract.Unanswered:
-	// The request that failed was not the write, which may have gone before it.
-	case e.Redirected, e.Method == http.MethodGet, e.Method == http.MethodHead:
-		out.Fate = contract.Accepted
-	}
 }
 
 // Failed reports whether the outcome says that it is a failure.
@@ -183,6 +171,10 @@ func (o *Outcome) read(g *engine.Guard) (engine.Outcome, error) {
 		}
 		out.RetryAfter, out.NoRetry = cmp.Or(out.RetryAfter, httpkit.RetryAfter(header, g.Clock().Now())), out.Headers["x-should-retry"] == "false"
 	}
+	out.Cost = o.Cost
+	if o.InputTokens > 0 || o.OutputTokens > 0 {
+		out.Tokens = &trace.Tokens{Input: int64(o.InputTokens), Output: int64(o.OutputTokens)}
+	}
 	effects := trace.Effects()
 	switch out.Class, _ = failure.ParseClass(string(o.Class)); {
 	case o.Class != "" && c.Family(out.Class) == "":
@@ -195,6 +187,10 @@ func (o *Outcome) read(g *engine.Guard) (engine.Outcome, error) {
 		return out, invalid("outcome.skipped and outcome.exception are for a failure, and outcome.error is missing")
 	case o.HTTPStatus > 599:
 		return out, invalid("outcome.http_status is %d, which is no status", o.HTTPStatus)
+	case o.Cost != nil && (*o.Cost < 0 || *o.Cost > trace.MaxCount):
+		return out, invalid("outcome.cost_usd must be between 0 and %g", trace.MaxCount)
+	case max(o.InputTokens, o.OutputTokens) > trace.MaxCount:
+		return out, invalid("outcome.input_tokens and outcome.output_tokens must each be at most %g", trace.MaxCount)
 	case len(o.Nested) > 0:
 		nested := &failure.Error{}
 		if json.Unmarshal(o.Nested, nested) != nil || c.Family(nested.Class) == "" {
@@ -204,7 +200,8 @@ func (o *Outcome) read(g *engine.Guard) (engine.Outcome, error) {
 	case o.Skipped:
 		out.Fate = contract.Skipped
 	case o.Exception != nil && o.Effect == "":
-		o.Exception.describe(&out)
+		class, fate := classify.Exception(*o.Exception).Read(out.HTTPStatus)
+		out.Class, out.Fate = cmp.Or(out.Class, class), fate
 	}
 	return out, nil
 }

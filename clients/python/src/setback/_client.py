@@ -75,7 +75,8 @@ class Client:
             except (OSError, http.client.HTTPException) as error:
                 problem = f"{type(error).__name__}: {error}"
             else:
-                if response.status < 500 and response.status not in (408, 429):
+                ask_again = response.status >= 500 or response.status in (408, 429)
+                if not ask_again:
                     return self._read(response.status, text)
                 problem = _refusal(response.status, text)[0]
                 if (asked := response.getheader("Retry-After", "")).isdecimal():

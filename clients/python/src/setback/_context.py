@@ -2,14 +2,18 @@
 
 import contextlib
 import dataclasses
+import operator
 from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsFloat
 
 from ._values import Json
 
 if TYPE_CHECKING:
     from ._run import Run
+
+# The server refuses an outcome with a larger cost or count of tokens.
+_MAX_CHARGE = 10**12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +27,34 @@ class Attempt:
     key: str | None = None
     number: int = 1
     answer: str | None = None
+    # A list, so that the function's threads can add to it at once.
+    _charges: list[tuple[str, float]] = dataclasses.field(
+        default_factory=list, init=False, repr=False, compare=False
+    )
+
+    def add_cost(self, usd: SupportsFloat) -> None:
+        """Charges US dollars to the step's budget and the run's, even if the attempt then fails.
+
+        An amount that is negative or not finite raises ValueError.
+        """
+        self._charge(cost_usd=float(usd))
+
+    def add_tokens(self, input: int = 0, output: int = 0) -> None:
+        """Charges tokens to the step's budget. A negative count raises ValueError."""
+        self._charge(input_tokens=operator.index(input), output_tokens=operator.index(output))
+
+    def _charge(self, **amounts: float) -> None:
+        for name, amount in amounts.items():
+            if not 0 <= amount <= _MAX_CHARGE:
+                raise ValueError(f"{name} must be between 0 and {_MAX_CHARGE:g}, not {amount}")
+        self._charges.extend(amounts.items())
+
+    def _spent(self) -> Json:
+        """The totals, as fields of an outcome. Only what was charged has one."""
+        totals: Json = {}
+        for name, amount in self._charges:
+            totals[name] = totals.get(name, 0) + amount
+        return totals
 
 
 @dataclasses.dataclass

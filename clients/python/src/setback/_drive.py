@@ -2,10 +2,11 @@
 
 import asyncio
 import dataclasses
+import functools
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Generator
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from . import _threads
 
@@ -32,25 +33,45 @@ class Invoke:
     call: Callable[[], Any]
 
 
-Flow = Generator[Sleep | Block | Invoke, Any, T]
+Operation = Sleep | Block | Invoke
+Flow = Generator[Operation, Any, T]
+
+
+class _Driver(Generic[T]):
+    """Hands a flow what came of each operation, and takes the next one from it."""
+
+    result: T
+
+    def __init__(self, flow: Flow[T]) -> None:
+        self._flow = flow
+        self.returned(None)
+
+    def returned(self, value: Any) -> None:
+        self._resume = functools.partial(self._flow.send, value)
+
+    def raised(self, error: BaseException) -> None:
+        self._resume = functools.partial(self._flow.throw, error)
+
+    def advance(self) -> Operation | None:
+        """The next operation, or None once the flow has its `result`."""
+        try:
+            return self._resume()
+        except StopIteration as stop:
+            self.result = stop.value
+            return None
 
 
 def drive(flow: Flow[T]) -> T:
-    resume: Callable[[Any], Sleep | Block | Invoke] = flow.send
-    value: Any = None
-    while True:
+    driver = _Driver(flow)
+    while operation := driver.advance():
         try:
-            operation = resume(value)
-        except StopIteration as stop:
-            result: T = stop.value
-            return result
-        try:
-            resume, value = flow.send, _perform(operation)
+            driver.returned(_perform(operation))
         except BaseException as error:
-            resume, value = flow.throw, error
+            driver.raised(error)
+    return driver.result
 
 
-def _perform(operation: Sleep | Block | Invoke) -> Any:
+def _perform(operation: Operation) -> Any:
     match operation:
         case Sleep(seconds):
             return time.sleep(seconds)
@@ -64,24 +85,19 @@ def _perform(operation: Sleep | Block | Invoke) -> Any:
 
 
 async def drive_async(flow: Flow[T]) -> T:
-    resume: Callable[[Any], Sleep | Block | Invoke] = flow.send
-    value: Any = None
-    while True:
+    driver = _Driver(flow)
+    while operation := driver.advance():
         try:
-            operation = resume(value)
-        except StopIteration as stop:
-            result: T = stop.value
-            return result
-        try:
-            resume, value = flow.send, await _perform_async(operation)
+            driver.returned(await _perform_async(operation))
         except GeneratorExit:
             flow.close()
             raise
         except BaseException as error:
-            resume, value = flow.throw, error
+            driver.raised(error)
+    return driver.result
 
 
-async def _perform_async(operation: Sleep | Block | Invoke) -> Any:
+async def _perform_async(operation: Operation) -> Any:
     match operation:
         case Sleep(seconds):
             return await asyncio.sleep(seconds)

@@ -101,9 +101,10 @@ class Waiting(Stopped):
         The wait outlasts a restart of the server.
         """
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        while not (decision := self._poll(deadline)) and time.monotonic() < deadline:
-            pass
-        return decision
+        while True:
+            decision = self._poll(deadline)
+            if decision or time.monotonic() >= deadline:
+                return decision
 
     async def wait_async(self, timeout: float | None = None) -> Decision | None:
         """`wait`, for a coroutine."""

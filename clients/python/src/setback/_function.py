@@ -2,21 +2,19 @@
 
 import dataclasses
 import functools
-import inspect
 import typing
 from collections.abc import Callable, Collection, Mapping
+from inspect import Parameter, Signature
 from typing import Any
 
 from ._values import Encoded, Json, dumps, loads, restore
-
-_Kind = inspect.Parameter
 
 
 @dataclasses.dataclass(frozen=True)
 class Function:
     name: str
     call: Callable[..., Any]
-    signature: inspect.Signature
+    signature: Signature
     exclude: Collection[str]
 
     @functools.cached_property
@@ -33,7 +31,7 @@ class Function:
         bound.apply_defaults()
         values: Json = {}
         for name, value in bound.arguments.items():
-            if self.signature.parameters[name].kind is _Kind.VAR_KEYWORD:
+            if self.signature.parameters[name].kind is Parameter.VAR_KEYWORD:
                 if clash := value.keys() & values.keys():
                     raise TypeError(f"{self.name}() got two values for {min(clash)!r}")
                 values.update(value)
@@ -54,7 +52,9 @@ class Function:
                 ) from None
         return arguments
 
-    def prepare(self, wanted: Json | None, values: Json, sent: Mapping[str, Encoded]) -> Any:
+    def prepare(
+        self, wanted: Json | None, values: Json, sent: Mapping[str, Encoded]
+    ) -> Callable[[], Any]:
         """Binds the arguments that the server wants, or raises TypeError if they do not fit.
 
         The caller's own objects are used wherever the server has changed nothing.
@@ -69,14 +69,16 @@ class Function:
                 named[name] = values[name] if same else restore(value, self.hints.get(name, Any))
 
         args = []
-        spread = any(p.kind is _Kind.VAR_POSITIONAL for p in parameters.values())
         for name, parameter in parameters.items():
-            if parameter.kind is _Kind.VAR_POSITIONAL:
+            if parameter.kind is Parameter.VAR_POSITIONAL:
                 args.extend(named.pop(name, ()))
-            elif name in named and (
-                parameter.kind is _Kind.POSITIONAL_ONLY
-                or (parameter.kind is _Kind.POSITIONAL_OR_KEYWORD and (spread or name == "self"))
-            ):
+            elif name in named and self._goes_by_position(parameter):
                 args.append(named.pop(name))
         self.signature.bind(*args, **named)
         return functools.partial(self.call, *args, **named)
+
+    def _goes_by_position(self, parameter: Parameter) -> bool:
+        if parameter.kind is not Parameter.POSITIONAL_OR_KEYWORD:
+            return parameter.kind is Parameter.POSITIONAL_ONLY
+        kinds = [other.kind for other in self.signature.parameters.values()]
+        return parameter.name == "self" or Parameter.VAR_POSITIONAL in kinds

@@ -2,6 +2,7 @@
 
 import email.message
 import io
+import math
 import urllib.error
 from collections.abc import Iterator
 from typing import Any
@@ -29,13 +30,7 @@ def of_result(value: Any) -> Json:
 def of_error(error: BaseException) -> Json:
     message = str(error)[:_MAX_TEXT]
     if isinstance(error, ToolError):
-        delay = error.retry_after
-        stated = {
-            "error_class": error.error_class,
-            "effect": error.effect,
-            "retry_after_ms": None if delay is None else max(0, round(delay * 1000)),
-        }
-        return {"error": message or "ToolError"} | {k: v for k, v in stated.items() if v}
+        return {"error": message or "ToolError"} | _stated_by(error)
 
     chain = list(causes(error))
     types = sorted({kind.__name__ for cause in chain for kind in type(cause).__mro__})
@@ -49,13 +44,24 @@ def of_error(error: BaseException) -> Json:
         "error": f"{type(error).__name__}: {message}",
         "exception": {name: fact for name, fact in facts.items() if fact},
     }
-    # These are how a caller, or LangGraph, leaves the step.
-    if not isinstance(error, Exception) or "GraphBubbleUp" in types:
+    # An interrupt, a cancellation or LangGraph's own signal is no failure of the tool's.
+    caller_leaves = not isinstance(error, Exception) or "GraphBubbleUp" in types
+    if caller_leaves:
         return outcome | {"error_class": "cancelled", "final": True}
     return outcome | next(filter(None, map(_http_reply, chain)), {})
 
 
-def unsent(reason: str, *, final: bool) -> Json:
+def _stated_by(error: ToolError) -> Json:
+    delay = error.retry_after
+    stated = {
+        "error_class": error.error_class,
+        "effect": error.effect,
+        "retry_after_ms": None if delay is None else max(0, round(delay * 1000)),
+    }
+    return {name: value for name, value in stated.items() if value}
+
+
+def skipped(reason: str, *, final: bool) -> Json:
     """The outcome of an attempt for which the function was never called."""
     error_class = "cancelled" if final else "transient_infrastructure"
     return {"error": reason, "error_class": error_class, "skipped": True, "final": final}
@@ -107,7 +113,7 @@ def as_error(outcome: Json) -> Exception | None:
         for name, value in outcome.get("headers", {}).items():
             headers[name] = value
         if "retry_after_ms" in outcome and "retry-after" not in headers:
-            headers["retry-after"] = str(-(-outcome["retry_after_ms"] // 1000))
+            headers["retry-after"] = str(math.ceil(outcome["retry_after_ms"] / 1000))
         output = restore(outcome.get("output", message))
         body = output if isinstance(output, str) else dumps(output)
         return urllib.error.HTTPError("", status, message, headers, io.BytesIO(body.encode()))

@@ -152,7 +152,8 @@ def current() -> tuple[Run, bool]:
     if named := os.environ.get("SETBACK_RUN"):
         return run(named), True
     thread, blocks = threading.current_thread(), _open_in.copy()
-    if not blocks or thread is threading.main_thread() or thread in blocks.values():
+    may_be_a_pools = thread is not threading.main_thread() and thread not in blocks.values()
+    if not blocks or not may_be_a_pools:
         return run(_process_run), True
     if len(blocks) == 1:
         return next(iter(blocks)), True

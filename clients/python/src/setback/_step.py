@@ -29,6 +29,23 @@ class Options:
     on_lost: Callable[[ResultLost], object] | None
 
 
+def _parent_in(run: _run.Run) -> _context.Frame | None:
+    """The attempt around the caller, if the server knows of it and it is part of the run."""
+    frame = _context.frame.get()
+    if frame is None or not frame.cursor:
+        return None
+    return frame if frame.run.id == run.id else None
+
+
+def _nested_stop(frame: _context.Frame, raised: BaseException) -> tuple[BaseException, Json] | None:
+    """The stop of a nested step that an attempt's exception is, or wraps."""
+    chain = list(_outcome.causes(raised))
+    for stopped, failure in frame.stops:
+        if any(stopped is cause for cause in chain):
+            return stopped, failure
+    return None
+
+
 class Step:
     def __init__(
         self,
@@ -44,10 +61,7 @@ class Step:
         self._values = function.named(args, kwargs)
         self._arguments = function.encode(self._values)
         self._run, self._run_is_certain = _run.current()
-        parent = _context.frame.get()
-        self._parent = (
-            parent if parent and parent.cursor and parent.run.id == self._run.id else None
-        )
+        self._parent = _parent_in(self._run)
         self._unacknowledged = self._parent.unacknowledged if self._parent else []
         self._id = _context.step_id.get()
         if self._id is None and isinstance(options.step, str):
@@ -135,7 +149,7 @@ class Step:
     def _abandon(self, told: Json) -> None:
         """Gives back an attempt that will not be made, which would otherwise count as unknown."""
         if told["action"] == "send":
-            outcome = _outcome.unsent("the caller left before the attempt", final=True)
+            outcome = _outcome.skipped("the caller left before the attempt", final=True)
             with contextlib.suppress(SetbackError):
                 self._post("end", {"cursor": told["cursor"], "outcome": outcome}, patient=False)
 
@@ -147,14 +161,14 @@ class Step:
             call = function.prepare(told.get("arguments"), self._values, self._arguments)
         except TypeError as error:
             problem = f"the contract calls {told['tool']}() with arguments that do not fit: {error}"
-            outcome = _outcome.unsent(problem, final=True)
+            outcome = _outcome.skipped(problem, final=True)
             told = yield from self._ask("end", {"cursor": cursor, "outcome": outcome})
             yield Block(functools.partial(self._abandon, told))
             raise TypeError(problem) from self._error
 
         lease = told.get("lease_ms", 0) / 1000
-        if not (yield from self._holds(cursor, lease)):
-            outcome = _outcome.unsent("the attempt's lease ran out before it began", final=False)
+        if not (yield from self._holds_lease(cursor, lease)):
+            outcome = _outcome.skipped("the attempt's lease ran out before it began", final=False)
             return (yield from self._ask("end", {"cursor": cursor, "outcome": outcome}))
 
         attempt = _context.Attempt(
@@ -176,32 +190,29 @@ class Step:
     def _report(
         self, told: Json, frame: _context.Frame, value: Any, raised: BaseException | None
     ) -> Flow[Json]:
-        outcome = _outcome.of_result(value) if raised is None else _outcome.of_error(raised)
-        chain = list(_outcome.causes(raised)) if raised else []
-        for stopped, failure in frame.stops:
-            if any(stopped is cause for cause in chain):
-                outcome = {"error": failure["summary"], "nested": failure}
-                leaving = raised is stopped and not isinstance(stopped, SetbackError)
-                break
+        if raised is None:
+            outcome, leaving = _outcome.of_result(value), False
+        elif nested := _nested_stop(frame, raised):
+            stopped, failure = nested
+            outcome = {"error": failure["summary"], "nested": failure}
+            leaving = raised is stopped and not isinstance(stopped, SetbackError)
         else:
+            outcome = _outcome.of_error(raised)
             leaving = bool(outcome.get("final"))
-        request = {"cursor": told["cursor"], "outcome": outcome}
+        request = {"cursor": told["cursor"], "outcome": outcome | frame.attempt._spent()}
 
         if raised and leaving:
             # An interrupt is not ours to swallow, or to hold up.
-            with contextlib.suppress(SetbackError):
-                after = yield from self._ask("end", request, patient=False)
-                yield Block(functools.partial(self._abandon, after))
-                if self._parent and "nested" in outcome and "failure" in after:
-                    self._parent.stops.append((raised, after["failure"]))
+            yield from self._report_leaving(request, raised)
             raise raised
 
-        name, sent = self._function.name, told["action"] == "send"
+        name = self._function.name
         read = self._options.effect == "read" and "idempotency_key" not in told
+        has_result = told["action"] == "send" and not raised
         try:
             return (yield from self._ask("end", request, patient=not read))
         except (Unavailable, RequestError) as error:
-            if not read and (raised or not sent):
+            if not read and not has_result:
                 problem = f"{name} failed, and may have taken effect: {error}"
                 raise type(error)(problem) from self._error
             log.warning("the outcome of %s is not recorded: %s", name, error)
@@ -209,7 +220,16 @@ class Step:
                 self._degrade("fallback", told["tool"])
             return {"action": "pass"}
 
-    def _holds(self, cursor: str, lease: float) -> Flow[bool]:
+    def _report_leaving(self, request: Json, raised: BaseException) -> Flow[None]:
+        """Tries once to end an attempt whose caller is leaving the step."""
+        with contextlib.suppress(SetbackError):
+            told = yield from self._ask("end", request, patient=False)
+            yield Block(functools.partial(self._abandon, told))
+            stopped_by_nested = "nested" in request["outcome"] and "failure" in told
+            if self._parent and stopped_by_nested:
+                self._parent.stops.append((raised, told["failure"]))
+
+    def _holds_lease(self, cursor: str, lease: float) -> Flow[bool]:
         """An instruction that was slow to arrive may be for an attempt that was given up on."""
         if not lease or time.monotonic() - self._asked_at < lease / 3:
             return True
