@@ -38,7 +38,8 @@ func (a *activityInbound) ExecuteActivity(ctx context.Context, in *interceptor.E
 		return nil, err
 	}
 	name := info.ActivityType.Name
-	if strings.HasPrefix(name, "internalSession") || !guard.Contract().Describe(contract.Subject{Name: name}).Described {
+	temporalsOwn := strings.HasPrefix(name, "internalSession")
+	if temporalsOwn || !guard.Contract().Describe(contract.Subject{Name: name}).Described {
 		return a.Next.ExecuteActivity(ctx, in)
 	}
 	t := &turn{activityInbound: a, info: &info, args: in.Args, carried: a.heartbeats.load(ctx)}
@@ -46,7 +47,7 @@ func (a *activityInbound) ExecuteActivity(ctx context.Context, in *interceptor.E
 	t.lost = max(int(info.Attempt)-1-t.carried.Attempt, 0)
 	if waiting := t.carried.Waiting; waiting != nil && t.lost == 0 {
 		if e, err := guard.Store().Escalation(ctx, waiting.Escalation); err == nil && e.State == store.Open {
-			return nil, t.later(ctx, waiting, a.worker.opts.Poll)
+			return nil, t.comeBackLater(ctx, waiting, a.worker.opts.Poll)
 		}
 	}
 	t.carried.Waiting = nil
@@ -93,10 +94,15 @@ func (t *turn) take(ctx context.Context) (any, error) {
 	if err := t.prepare(working, run, names); err != nil {
 		return nil, err
 	}
-	working = t.step.Context(working)
+	return t.drive(ctx, driving, t.step.Context(working), stop)
+}
 
+// drive follows the step's instructions. ctx is Temporal's, driving is for the engine, and working is for the activity.
+func (t *turn) drive(ctx, driving, working context.Context, stopDriving func()) (any, error) {
+	// checking is the tool of the status check that was made last, if that was the latest call.
 	checking := ""
-	for next := t.step.Begin(driving); ; {
+	next := t.step.Begin(driving)
+	for {
 		switch next.Action {
 		case engine.Done:
 			return t.done(ctx, &next)
@@ -104,7 +110,8 @@ func (t *turn) take(ctx context.Context) (any, error) {
 			return nil, t.stopped(ctx, next.Failure)
 		case engine.Pause:
 			// A status check has a budget of its own, which would start anew in each of Temporal's attempts.
-			if checking == "" || next.Tool != checking || next.Decision == failure.VerifyStatus {
+			retriesCheck := checking != "" && next.Tool == checking && next.Decision != failure.VerifyStatus
+			if !retriesCheck {
 				return nil, t.pause(ctx, &next)
 			}
 			if t.worker.guard.Clock().Sleep(working, next.Delay) != nil {
@@ -116,12 +123,13 @@ func (t *turn) take(ctx context.Context) (any, error) {
 			if errors.Is(working.Err(), context.DeadlineExceeded) {
 				return nil, t.postpone(ctx, driving, &next)
 			}
-			if checking = ""; next.Action == engine.Check {
+			checking = ""
+			if next.Action == engine.Check {
 				checking = next.Tool
 			}
 			outcome := t.perform(working, &next)
 			if errors.Is(ctx.Err(), context.Canceled) {
-				stop()
+				stopDriving()
 			}
 			next = t.step.End(driving, outcome)
 		}
@@ -135,7 +143,7 @@ func (t *turn) task() string {
 	return t.info.WorkflowType.Name
 }
 
-func (t *turn) prepare(ctx context.Context, run *engine.Run, n names) (err error) {
+func (t *turn) prepare(ctx context.Context, run *engine.Run, n names) error {
 	const mostCutChecks = 3
 	opts := &t.worker.opts
 	call := engine.StepSpec{
@@ -148,15 +156,25 @@ func (t *turn) prepare(ctx context.Context, run *engine.Run, n names) (err error
 		// The step has to stop, and say so, at Temporal's last attempt.
 		call.MaxAttempts = call.Earlier + int(policy.MaximumAttempts-t.info.Attempt) + 1
 	}
-	if t.carried.Ticket == "" {
-		t.step = run.Step(ctx, call)
-	} else if t.step, err = run.Adopt(ctx, call, t.carried.Ticket); errors.Is(err, engine.ErrBadTicket) {
-		t.step, err = run.Step(ctx, call), nil
-	} else if err != nil {
+	step, err := takeUp(ctx, run, call, t.carried.Ticket)
+	if err != nil {
 		t.save(ctx)
 		return temporal.NewApplicationErrorWithCause("Setback's ledger cannot be read, so "+call.Tool+" was not sent", string(failure.ToolUnavailable), err)
 	}
-	return err
+	t.step = step
+	return nil
+}
+
+// takeUp goes on from a ticket. Without one that fits, the step begins afresh, and the ledger keeps its write safe.
+func takeUp(ctx context.Context, run *engine.Run, call engine.StepSpec, ticket string) (*engine.Step, error) {
+	if ticket == "" {
+		return run.Step(ctx, call), nil
+	}
+	step, err := run.Adopt(ctx, call, ticket)
+	if errors.Is(err, engine.ErrBadTicket) {
+		return run.Step(ctx, call), nil
+	}
+	return step, err
 }
 
 // perform makes an attempt or a status check. If it panics, the effect is recorded as unknown.
@@ -200,18 +218,21 @@ func (t *turn) done(ctx context.Context, next *engine.Next) (any, error) {
 }
 
 func (t *turn) stopped(ctx context.Context, f *failure.Error) error {
-	switch unsent := t.carried.Sent+t.lost == 0; {
+	unsent := t.carried.Sent+t.lost == 0
+	refusedForNow := f.Refused && f.Record.Retry == failure.RetryAfterDelay
+	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		// Temporal knows whether the workflow cancelled it or the worker is stopping.
 		return cmp.Or(t.err, ctx.Err())
 	case f.Waiting:
-		if t.advance(); f.Escalation != "" {
+		t.noteTicket()
+		if f.Escalation != "" {
 			t.carried.Waiting = f
 		}
-		return t.later(ctx, f, t.worker.opts.Poll)
+		return t.comeBackLater(ctx, f, t.worker.opts.Poll)
 	// The ledger is away, or a breaker is open. Nothing was sent, so waiting multiplies nothing.
-	case f.Refused && f.Record.Retry == failure.RetryAfterDelay && (unsent || f.Record.Location == failure.LocationOrchestration):
-		return t.later(ctx, f, cmp.Or(f.RetryAfter, t.worker.opts.Poll))
+	case refusedForNow && (unsent || f.Record.Location == failure.LocationOrchestration):
+		return t.comeBackLater(ctx, f, cmp.Or(f.RetryAfter, t.worker.opts.Poll))
 	}
 	return temporal.NewApplicationErrorWithOptions(f.Error(), string(f.Class), temporal.ApplicationErrorOptions{
 		NonRetryable: true, Cause: t.err, Details: []any{*f},
@@ -228,7 +249,7 @@ func (t *turn) pause(ctx context.Context, next *engine.Next) error {
 		// Another worker is at the same action. Each look at it costs one of Temporal's attempts.
 		delay = max(delay, min(t.worker.opts.Poll, time.Second))
 	}
-	t.advance()
+	t.noteTicket()
 	t.save(ctx)
 	message := cmp.Or(next.Progress, "another attempt at the same action is under way")
 	return temporal.NewApplicationErrorWithOptions(message, string(class), temporal.ApplicationErrorOptions{Cause: t.err, NextRetryDelay: delay})
@@ -244,8 +265,8 @@ func (t *turn) postpone(ctx, driving context.Context, next *engine.Next) error {
 	return t.pause(ctx, &engine.Next{Delay: time.Millisecond, Decision: failure.Fallback, Progress: next.Tool + " is left to the next attempt"})
 }
 
-// later has Temporal come back to a step that stopped.
-func (t *turn) later(ctx context.Context, f *failure.Error, delay time.Duration) error {
+// comeBackLater has Temporal come back to a step that stopped.
+func (t *turn) comeBackLater(ctx context.Context, f *failure.Error, delay time.Duration) error {
 	t.save(ctx)
 	opts := temporal.ApplicationErrorOptions{Cause: t.err, Details: []any{*f}, NextRetryDelay: delay}
 	if f.Waiting {
@@ -254,9 +275,11 @@ func (t *turn) later(ctx context.Context, f *failure.Error, delay time.Duration)
 	return temporal.NewApplicationErrorWithOptions(f.Error(), string(f.Class), opts)
 }
 
-// advance notes where the step stands. Its ticket counts the attempts that were lost.
-func (t *turn) advance() {
-	t.carried.Ticket, t.carried.Sent, t.lost = t.step.Ticket(), t.carried.Sent+t.lost, 0
+// noteTicket notes where the step stands. Its ticket counts the attempts that were lost.
+func (t *turn) noteTicket() {
+	t.carried.Ticket = t.step.Ticket()
+	t.carried.Sent += t.lost
+	t.lost = 0
 }
 
 func (t *turn) save(ctx context.Context) {

@@ -45,10 +45,12 @@ func (h *heartbeats) load(ctx context.Context) carried {
 		return carried{}
 	}
 	for _, detail := range details {
-		var c carried
 		if detail.Payload() == nil {
 			break
-		} else if converter.GetDefaultDataConverter().FromPayload(detail.Payload(), &c) == nil && c.Attempt > 0 {
+		}
+		var c carried
+		err := converter.GetDefaultDataConverter().FromPayload(detail.Payload(), &c)
+		if err == nil && c.Attempt > 0 {
 			h.carried = c
 			break
 		}
@@ -73,7 +75,8 @@ func (h *heartbeats) RecordHeartbeat(ctx context.Context, details ...any) {
 	if len(details) == 1 && details[0] == nil {
 		details = nil
 	}
-	if h.latest = details; h.carried.Attempt > 0 {
+	h.latest = details
+	if h.carried.Attempt > 0 {
 		details = append(details[:len(details):len(details)], h.carried)
 	}
 	h.Next.RecordHeartbeat(ctx, details...)
@@ -94,9 +97,11 @@ func (h *heartbeats) HasHeartbeatDetails(ctx context.Context) bool {
 }
 
 func (h *heartbeats) GetHeartbeatDetails(ctx context.Context, into ...any) error {
-	if own := h.own(); own == 0 {
+	own := h.own()
+	if own == 0 {
 		return temporal.ErrNoData
-	} else if own > 0 {
+	}
+	if own > 0 {
 		into = into[:min(len(into), own)]
 	}
 	return h.Next.GetHeartbeatDetails(ctx, into...)

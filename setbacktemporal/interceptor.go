@@ -81,7 +81,8 @@ func FailureOf(err error) *failure.Error {
 			break
 		}
 		var f failure.Error
-		if application.Details(&f) == nil && f.Run != "" && string(f.Class) == application.Type() {
+		unreadable := application.Details(&f)
+		if unreadable == nil && f.Run != "" && string(f.Class) == application.Type() {
 			return &f
 		}
 		err = application

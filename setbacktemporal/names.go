@@ -35,7 +35,8 @@ func callName(activityType string, args []any) string {
 }
 
 func namesOf(ctx context.Context, info *activity.Info, args []any) (n names) {
-	if converter.GetDefaultDataConverter().FromPayload(interceptor.Header(ctx)[namesHeader], &n) == nil && n.Run != "" {
+	err := converter.GetDefaultDataConverter().FromPayload(interceptor.Header(ctx)[namesHeader], &n)
+	if err == nil && n.Run != "" {
 		return n
 	}
 	// No workflow with this interceptor scheduled it, so these hold only for the activity's own retries.

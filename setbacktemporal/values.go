@@ -61,7 +61,7 @@ func outcomeOf(result any, err error, c *contract.Contract, policy *temporal.Ret
 
 func failureOf(err error, c *contract.Contract, policy *temporal.RetryPolicy) (o engine.Outcome) {
 	if fault, found := errors.AsType[*setback.Fault](err); found {
-		o.Class, o.Effect, o.HTTPStatus, o.RetryAfter = fault.Class, fault.Effect, fault.HTTPStatus, fault.RetryAfter
+		o = engine.Outcome{Class: fault.Class, Effect: fault.Effect, HTTPStatus: fault.HTTPStatus, RetryAfter: fault.RetryAfter}
 	}
 	engine.DescribeError(err, &o)
 	if application, found := errors.AsType[*temporal.ApplicationError](err); found {
@@ -73,14 +73,18 @@ func failureOf(err error, c *contract.Contract, policy *temporal.RetryPolicy) (o
 	}
 	// Temporal will see the class as the error's type, so the policy's own list is applied here.
 	kind := temporal.GetDefaultFailureConverter().ErrorToFailure(err).GetApplicationFailureInfo().GetType()
-	o.NoRetry = o.NoRetry || policy != nil && slices.Contains(policy.NonRetryableErrorTypes, kind)
+	if policy != nil && slices.Contains(policy.NonRetryableErrorTypes, kind) {
+		o.NoRetry = true
+	}
 	return o
 }
 
 // replayOf returns a stored result as an activity would. One that was lost is nil.
 func replayOf(text string) (any, error) {
 	var s stored
-	switch _ = json.Unmarshal([]byte(text), &s); {
+	// Any other result leaves s empty.
+	_ = json.Unmarshal([]byte(text), &s)
+	switch {
 	case s.Pending:
 		const message = "an earlier attempt has handed this write over for completion, so it is not sent again"
 		return nil, temporal.NewNonRetryableApplicationError(message, string(failure.Conflict), nil)

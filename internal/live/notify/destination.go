@@ -37,7 +37,9 @@ func AddDestination(list []Destination, kind Kind, text string) ([]Destination, 
 	if route == "" {
 		return nil, errors.New("the route's name before = is empty")
 	}
-	if u, err := url.Parse(address); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, err := url.Parse(address)
+	onTheWeb := err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https")
+	if !onTheWeb {
 		return nil, errors.New("give URL or ROUTE=URL, where the URL starts with https:// or http://")
 	}
 	first := string(kind) + ":" + route
@@ -58,7 +60,8 @@ func destinationsFor(list []Destination, routes []string) (chosen []Destination)
 	unserved := slices.ContainsFunc(routes, func(route string) bool { return !Serves(list, route) })
 	for _, d := range list {
 		again := slices.ContainsFunc(chosen, func(c Destination) bool { return c.url == d.url })
-		if !again && (slices.Contains(routes, d.Route) || unserved && d.Route == contract.DefaultRoute) {
+		standsIn := unserved && d.Route == contract.DefaultRoute
+		if !again && (slices.Contains(routes, d.Route) || standsIn) {
 			chosen = append(chosen, d)
 		}
 	}

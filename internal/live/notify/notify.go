@@ -60,7 +60,7 @@ func (s signal) raise() {
 	}
 }
 
-// await reports false once the context has ended. A nil signal makes it a sleep.
+// await reports false once the context has ended.
 func (s signal) await(ctx context.Context, most time.Duration) bool {
 	select {
 	case <-s:
@@ -69,6 +69,8 @@ func (s signal) await(ctx context.Context, most time.Duration) bool {
 	}
 	return ctx.Err() == nil
 }
+
+func sleep(ctx context.Context, d time.Duration) { signal(nil).await(ctx, d) }
 
 // New returns a notifier that does nothing until Run.
 func New(opts Options) *Notifier {
@@ -105,9 +107,10 @@ func (n *Notifier) Run(ctx context.Context) {
 		senders.Go(func() { n.serve(ctx, d) })
 	}
 	for pause := time.Duration(0); n.news.await(ctx, pause); {
-		switch count, err := n.Outbox.Announce(ctx, n.Contract.Timing().RemindAfter, n.letters); {
+		count, err := n.Outbox.Announce(ctx, n.Contract.Timing().RemindAfter, n.letters)
+		switch {
 		case err != nil:
-			pause = n.stumbled(ctx, err)
+			pause = n.outboxFailed(ctx, err)
 		case count == 0:
 			pause = n.pace.poll
 		default:
@@ -119,8 +122,8 @@ func (n *Notifier) Run(ctx context.Context) {
 	}
 }
 
-// stumbled logs a fault of the ledger, and says how long to leave it alone.
-func (n *Notifier) stumbled(ctx context.Context, err error) time.Duration {
+// outboxFailed logs a fault of the ledger, and says how long to leave it alone.
+func (n *Notifier) outboxFailed(ctx context.Context, err error) time.Duration {
 	if ctx.Err() == nil {
 		n.Log.Error("the outbox cannot be used", "error", err)
 	}
@@ -146,7 +149,8 @@ func (n *Notifier) letters(news store.News, e *store.Escalation) (letters []stor
 			letter.Group, letter.Most = alike, mostInSlack
 		}
 		if n.isOutage(e.Class) {
-			letter.Group, letter.Gather, letter.Spacing = alike, n.pace.gather, n.pace.spacing
+			letter.Group = alike
+			letter.Gather, letter.Spacing = n.pace.gather, n.pace.spacing
 		}
 		letters = append(letters, letter)
 	}

@@ -24,6 +24,14 @@ type refusal struct {
 
 func (r *refusal) Error() string { return fmt.Sprintf("the receiver answered %d", r.status) }
 
+// refusalIn returns the zero refusal for an error that is no answer.
+func refusalIn(err error) refusal {
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return *refused
+	}
+	return refusal{}
+}
+
 // serve sends one destination's messages, one at a time, so that a slow receiver delays no other.
 func (n *Notifier) serve(ctx context.Context, d Destination) {
 	failures := 0
@@ -33,17 +41,19 @@ func (n *Notifier) serve(ctx context.Context, d Destination) {
 			n.queued[d.Name].await(ctx, n.pace.poll)
 			continue
 		} else if err != nil {
-			signal(nil).await(ctx, n.stumbled(ctx, err))
+			sleep(ctx, n.outboxFailed(ctx, err))
 			continue
 		}
 		var pause time.Duration
-		refused := &refusal{}
-		switch err := n.deliver(ctx, d, &m); {
+		err = n.deliver(ctx, d, &m)
+		refused := refusalIn(err)
+		switch {
 		case err == nil:
-			if failures = 0; d.Kind == Slack {
+			failures = 0
+			if d.Kind == Slack {
 				pause = n.pace.slackGap
 			}
-		case errors.As(err, &refused) && refused.status == http.StatusGone:
+		case refused.status == http.StatusGone:
 			n.Log.Error("the receiver is gone; its messages are kept until the server is restarted", "destination", d.Name)
 			return
 		case refused.status/100 == 4 && refused.status != http.StatusTooManyRequests:
@@ -53,7 +63,7 @@ func (n *Notifier) serve(ctx context.Context, d Destination) {
 			failures++
 			pause = max(n.backoff(failures), refused.retryAfter)
 		}
-		signal(nil).await(ctx, pause)
+		sleep(ctx, pause)
 	}
 }
 
@@ -88,16 +98,13 @@ func (n *Notifier) deliver(ctx context.Context, d Destination, m *store.Message)
 		err = n.Outbox.MessageFailed(ctx, m.ID, -1)
 		n.OnAttempt(d.Name, "abandoned", m.News, about)
 	default:
-		delay := n.backoff(m.Attempts)
-		if refused := (*refusal)(nil); errors.As(sendErr, &refused) {
-			delay = max(delay, refused.retryAfter)
-		}
+		delay := max(n.backoff(m.Attempts), refusalIn(sendErr).retryAfter)
 		log.Warn("a notification failed, and will be sent again", "error", sendErr)
 		err = n.Outbox.MessageFailed(ctx, m.ID, delay)
 		n.OnAttempt(d.Name, "failed", m.News, about)
 	}
 	if err != nil {
-		n.stumbled(ctx, err)
+		n.outboxFailed(ctx, err)
 	}
 	return sendErr
 }
@@ -132,7 +139,7 @@ func (n *Notifier) post(ctx context.Context, d Destination, m *store.Message, ab
 }
 
 func withoutURL(err error) error {
-	if wrapper := (*url.Error)(nil); errors.As(err, &wrapper) {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		return wrapper.Err
 	}
 	return err

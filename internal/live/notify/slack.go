@@ -54,22 +54,29 @@ func Title(kind store.Kind) string {
 	}[kind], "Escalation")
 }
 
+// otherRuns names the runs of the first few escalations, and counts the rest.
+func otherRuns(others []Escalation) string {
+	const mostListed = 5
+	var names []string
+	for i := range min(len(others), mostListed) {
+		names = append(names, redact.Excerpt(others[i].Run, 60))
+	}
+	if more := len(others) - mostListed; more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(names, ", ")
+}
+
 // slackBody tells of the first escalation in full, and lists some of the others.
 func slackBody(news store.News, list []Escalation, publicURL string) []byte {
-	const mostListed = 5
 	e := &list[0]
 	title := map[store.News]string{store.NewsReminder: "Still unanswered: ", store.NewsExpired: "Expired unanswered: "}[news] + Title(e.Kind)
 	link := e.URL
-	var others, made []string
 	if len(list) > 1 {
-		title, link = fmt.Sprintf("%s (%d steps)", title, len(list)), publicURL+"/#/inbox"
-		for i := range list[1:min(len(list), 1+mostListed)] {
-			others = append(others, redact.Excerpt(list[1+i].Run, 60))
-		}
-		if more := len(list) - 1 - mostListed; more > 0 {
-			others = append(others, fmt.Sprintf("and %d more", more))
-		}
+		title = fmt.Sprintf("%s (%d steps)", title, len(list))
+		link = publicURL + "/#/inbox"
 	}
+	var made []string
 	for _, effect := range e.Effects {
 		made = append(made, fmt.Sprintf("%s (%s)", strings.TrimSpace(effect.Tool+" "+effect.Arguments), effect.Effect))
 	}
@@ -86,7 +93,7 @@ func slackBody(news store.News, list []Escalation, publicURL string) []byte {
 				labelled("If nobody answers", e.Silence), labelled("Deadline", deadline)),
 			// The arguments have a block to themselves, so that as much of them is shown as a webhook has.
 			slackPlain("Arguments: " + cmp.Or(redact.Plain(e.Arguments), "none")),
-			slackPlain(labelled("Run", redact.Secrets(e.Run)), labelled("Also in", strings.Join(others, ", ")), labelled("Tool", e.Tool),
+			slackPlain(labelled("Run", redact.Secrets(e.Run)), labelled("Also in", otherRuns(list[1:])), labelled("Tool", e.Tool),
 				labelled("It said", e.Message), labelled("Tried", strings.Join(e.Tried, "; ")), labelled("Effects so far", strings.Join(made, ", "))),
 			{"section", slackText{"mrkdwn", "<" + slackEscape(link) + "|Open in Setback>"}},
 		},

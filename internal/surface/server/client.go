@@ -56,16 +56,22 @@ func (in RemoteInbox) call(ctx context.Context, method, path string, body []byte
 		return fmt.Errorf("the server did not answer: %w", err)
 	}
 	defer response.Body.Close()
+	return in.read(response, into)
+}
+
+// read decodes a reply, or returns the refusal that it holds.
+func (in RemoteInbox) read(response *http.Response, into any) error {
 	var refusal struct{ Error *problem.Problem }
 	if response.StatusCode != http.StatusOK {
 		into = &refusal
 	}
-	if err := json.NewDecoder(response.Body).Decode(into); err != nil || response.StatusCode != http.StatusOK && refusal.Error == nil {
-		return fmt.Errorf("%s answered %s, and not as setback serve does", in.URL, response.Status)
-	}
-	if refusal.Error != nil {
+	err := json.NewDecoder(response.Body).Decode(into)
+	switch {
+	case err == nil && response.StatusCode == http.StatusOK:
+		return nil
+	case err == nil && refusal.Error != nil:
 		refusal.Error.Status = response.StatusCode
 		return refusal.Error
 	}
-	return nil
+	return fmt.Errorf("%s answered %s, and not as setback serve does", in.URL, response.Status)
 }

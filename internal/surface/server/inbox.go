@@ -30,6 +30,20 @@ type Decision struct {
 	Result string       `json:"result,omitempty"`
 }
 
+func (d Decision) check(kind store.Kind) error {
+	offered := kind.Choices()
+	switch {
+	case !slices.Contains(offered, d.Choice):
+		return problem.New(http.StatusUnprocessableEntity, "not_offered", "%q is not a choice for this %s: it offers %s",
+			redact.Excerpt(string(d.Choice), 40), strings.ReplaceAll(string(kind), "_", " "), strings.Join(yamlform.Strings(offered), ", "))
+	case d.Choice == store.Answer && strings.TrimSpace(d.Text) == "":
+		return problem.Invalid("an answer needs some text")
+	case !storable(d.Text) || !storable(d.Result):
+		return problem.Invalid("the text and the result must be UTF-8, without NUL characters")
+	}
+	return nil
+}
+
 // LedgerInbox is an operator's inbox on a ledger. A refusal is a *problem.Problem.
 type LedgerInbox struct {
 	Ledger              Ledger
@@ -92,7 +106,8 @@ func (in LedgerInbox) View(ctx context.Context, id string) (notify.Escalation, e
 }
 
 func (in LedgerInbox) view(ctx context.Context, id string) (e notify.Escalation, first bool, err error) {
-	if e, err = in.get(ctx, id); err != nil || !e.Seen.IsZero() {
+	e, err = in.get(ctx, id)
+	if err != nil || !e.Seen.IsZero() {
 		return e, false, err
 	}
 	if err := in.Ledger.See(ctx, id); err != nil {
@@ -105,16 +120,11 @@ func (in LedgerInbox) view(ctx context.Context, id string) (e notify.Escalation,
 // Decide records the operator's choice. Of two at once, one is told what the other chose.
 func (in LedgerInbox) Decide(ctx context.Context, id string, d Decision) (notify.Escalation, error) {
 	e, err := in.get(ctx, id)
-	switch offered := e.Kind.Choices(); {
-	case err != nil:
+	if err != nil {
 		return e, err
-	case !slices.Contains(offered, d.Choice):
-		return e, problem.New(http.StatusUnprocessableEntity, "not_offered", "%q is not a choice for this %s: it offers %s",
-			redact.Excerpt(string(d.Choice), 40), strings.ReplaceAll(string(e.Kind), "_", " "), strings.Join(yamlform.Strings(offered), ", "))
-	case d.Choice == store.Answer && strings.TrimSpace(d.Text) == "":
-		return e, problem.Invalid("an answer needs some text")
-	case !storable(d.Text) || !storable(d.Result):
-		return e, problem.Invalid("the text and the result must be UTF-8, without NUL characters")
+	}
+	if err := d.check(e.Kind); err != nil {
+		return e, err
 	}
 	decision := store.Decision{Choice: d.Choice, By: in.Operator, Text: d.Text, Result: d.Result}
 	if err := decision.Check(); err != nil {
@@ -124,7 +134,8 @@ func (in LedgerInbox) Decide(ctx context.Context, id string, d Decision) (notify
 	if refusal != nil && !errors.Is(refusal, store.ErrDecided) && !errors.Is(refusal, store.ErrStale) {
 		return e, refusal
 	}
-	if e, err = in.get(ctx, id); err != nil || refusal == nil {
+	e, err = in.get(ctx, id)
+	if err != nil || refusal == nil {
 		return e, err
 	}
 	return e, tooLate(&e)

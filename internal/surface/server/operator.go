@@ -2,18 +2,11 @@ package server
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"strconv"
-	"strings"
-	"time"
 
-	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/live/notify"
 	"github.com/setback-dev/setback/internal/live/store"
-	"github.com/setback-dev/setback/internal/offline/audit"
-	"github.com/setback-dev/setback/internal/offline/report"
-	"github.com/setback-dev/setback/internal/surface/server/ingest"
 	"github.com/setback-dev/setback/internal/surface/server/problem"
 )
 
@@ -82,81 +75,4 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request, who store.Token)
 	s.metrics.decisions.WithLabelValues(string(d.Choice)).Inc()
 	s.notifier.Wake()
 	return writeJSON(w, e)
-}
-
-// verdict is a run's audit: as the JSON report has it, or for the page, in the HTML report's words.
-type verdict struct {
-	Audit       *audit.Run     `json:"audit,omitempty"`
-	View        any            `json:"view,omitempty"`
-	CannotJudge []string       `json:"cannot_judge,omitempty"`
-	Unread      []trace.Unread `json:"unread,omitempty"`
-}
-
-func verdictFor(r *http.Request, run *audit.Run) verdict {
-	if r.Header.Get("Setback-Page") != "" {
-		return verdict{View: report.RunView(run), CannotJudge: run.CannotJudge, Unread: run.Unread}
-	}
-	return verdict{Audit: report.RunJSON(run)}
-}
-
-type auditTotals struct {
-	Runs int `json:"runs"`
-	store.AuditCounts
-}
-
-func (s *Server) listAudits(w http.ResponseWriter, r *http.Request, _ store.Token) (err error) {
-	const totalled = 10_000
-	query := r.URL.Query()
-	filter := store.AuditFilter{OnlyFindings: query.Get("findings") == "true"}
-	if filter.Limit, err = limitOf(r); err != nil {
-		return err
-	}
-	if cursor := query.Get("cursor"); cursor != "" {
-		stamp, run, _ := strings.Cut(cursor, " ")
-		if filter.Before, err = time.Parse(time.RFC3339Nano, stamp); err != nil || !storable(run) {
-			return problem.Invalid("cursor is the next_cursor of the page before")
-		}
-		filter.BeforeRun = run
-	}
-	var page struct {
-		Audits []store.Audit `json:"audits"`
-		Next   string        `json:"next_cursor,omitempty"`
-		Totals auditTotals   `json:"totals"`
-	}
-	filter.Limit++
-	audits, err := s.Ledger.Audits(r.Context(), filter)
-	if err != nil {
-		return err
-	}
-	if len(audits) == filter.Limit {
-		audits = audits[:len(audits)-1]
-		last := &audits[len(audits)-1]
-		page.Next = last.Audited.Format(time.RFC3339Nano) + " " + last.Run
-	}
-	page.Audits = append([]store.Audit{}, audits...)
-	if page.Totals.Runs, page.Totals.AuditCounts, err = s.Ledger.AuditTotals(r.Context(), totalled); err != nil {
-		return err
-	}
-	return writeJSON(w, page)
-}
-
-func (s *Server) showAudit(w http.ResponseWriter, r *http.Request, _ store.Token) error {
-	id := r.PathValue("id")
-	if !storable(id) {
-		return notFound("audit of", id)
-	}
-	stored, err := s.Ledger.Audit(r.Context(), id)
-	if errors.Is(err, store.ErrNotFound) {
-		return notFound("audit of", id)
-	} else if err != nil {
-		return err
-	}
-	run, err := ingest.Verdict(&stored)
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, struct {
-		Summary store.Audit `json:"summary"`
-		verdict
-	}{stored, verdictFor(r, run)})
 }

@@ -4,15 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
-	"mime"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/live/store"
 	"github.com/setback-dev/setback/internal/surface/server/ingest"
 	"github.com/setback-dev/setback/internal/surface/server/problem"
@@ -34,7 +31,9 @@ const (
 	tracesPath = "/v1/traces"
 )
 
-func plain(h http.Handler) handler {
+var everyRole = []store.Role{store.RoleAgent, store.RoleOperator, store.RoleMonitor}
+
+func forAnyToken(h http.Handler) handler {
 	return func(w http.ResponseWriter, r *http.Request, _ store.Token) error {
 		h.ServeHTTP(w, r)
 		return nil
@@ -47,7 +46,6 @@ func (s *Server) routes(steps http.Handler) []route {
 		steps.ServeHTTP(w, r.WithContext(stepapi.WithCaller(r.Context(), who.Name)))
 		return nil
 	}
-	anyone := []store.Role{store.RoleAgent, store.RoleOperator, store.RoleMonitor}
 	return []route{
 		{"GET " + healthPath, nil, s.health},
 		// The page's own files hold no data: they are how an operator signs in.
@@ -55,8 +53,8 @@ func (s *Server) routes(steps http.Handler) []route {
 		{"GET /assets/{name}", nil, servePage},
 		{"POST /v1/operator/session", nil, s.signIn},
 
-		{"GET /metrics", anyone, plain(s.metrics.handler())},
-		{"GET /openapi.json", anyone, serveOpenAPI},
+		{"GET /metrics", everyRole, forAnyToken(s.metrics.handler())},
+		{"GET /openapi.json", everyRole, serveOpenAPI},
 
 		{"POST " + tracesPath, agent, func(w http.ResponseWriter, r *http.Request, _ store.Token) error { return s.receiver.Receive(w, r) }},
 		{"/v1/runs/", agent, ownRuns},
@@ -83,7 +81,7 @@ func (s *Server) handler(steps http.Handler) http.Handler {
 		mux.Handle(route.pattern, s.guarded(route))
 		known.Handle(route.pattern, mux)
 	}
-	mux.Handle("/", s.guarded(route{"/", []store.Role{store.RoleAgent, store.RoleOperator, store.RoleMonitor}, noRoute(known)}))
+	mux.Handle("/", s.guarded(route{"/", everyRole, noRoute(known)}))
 	return mux
 }
 
@@ -150,7 +148,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, route route) (err
 		}
 	}
 	// Each role has room of its own, so that busy agents cannot lock out the people whom they wait for.
-	leave, err := s.room[who.Role].admit(r)
+	leave, err := s.capacity[who.Role].admit(r)
 	if err != nil {
 		return err
 	}
@@ -190,42 +188,4 @@ func (s *Server) health(w http.ResponseWriter, r *http.Request, _ store.Token) e
 		return errors.Join(errors.New("the ledger does not answer"), err)
 	}
 	return writeJSON(w, map[string]string{"status": "ok"})
-}
-
-func writeJSON(w http.ResponseWriter, value any) error {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(append(text, '\n'))
-	return nil
-}
-
-// readJSON takes JSON only, which no form can send.
-func readJSON(r *http.Request, value any) error {
-	const largest = 1 << 20
-	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
-		return problem.Unsupported("the Content-Type must be application/json")
-	}
-	body := &io.LimitedReader{R: r.Body, N: largest + 1}
-	decoder := json.NewDecoder(body)
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(value)
-	if err == nil {
-		if _, next := decoder.Token(); !errors.Is(next, io.EOF) {
-			err = errors.New("more follows the object")
-		}
-	}
-	var known *problem.Problem
-	var mistyped *json.UnmarshalTypeError
-	switch {
-	case body.N == 0:
-		return problem.TooLarge("the body is larger than 1 MiB")
-	case err == nil || errors.As(err, &known):
-		return err
-	case errors.As(err, &mistyped):
-		return problem.Invalid("%s cannot be a JSON %s", strings.TrimSpace("the body "+mistyped.Field), mistyped.Value)
-	}
-	return problem.Invalid("the body is not the JSON that this route takes: %s", redact.Excerpt(strings.TrimPrefix(err.Error(), "json: "), 200))
 }

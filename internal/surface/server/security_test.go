@@ -97,7 +97,7 @@ func TestTokensWorkOnEveryReplicaUntilRevoked(t *testing.T) {
 func TestOverloadIsRefusedAndLeavesRoomForOperators(t *testing.T) {
 	entered, release := make(chan struct{}), make(chan struct{})
 	s := startSite(t, siteOptions{
-		adjust: func(s *Server) { s.room[store.RoleAgent] = &capacity{mostRequests: 2, mostBytes: 1000} },
+		adjust: func(s *Server) { s.capacity[store.RoleAgent] = newCapacity(2, 1000) },
 		steps: func(w http.ResponseWriter, _ *http.Request) {
 			entered <- struct{}{}
 			<-release

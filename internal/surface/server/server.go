@@ -2,7 +2,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +66,7 @@ type Server struct {
 	publicOrigin string
 	hosts        []string
 	keys         *keyring
-	room         map[store.Role]*capacity
+	capacity     map[store.Role]*capacity
 	metrics      *metrics
 	notifier     *notify.Notifier
 	receiver     *ingest.Receiver
@@ -76,7 +75,8 @@ type Server struct {
 // BaseURL checks the address of a server, and returns it without a slash at its end.
 func BaseURL(text string) (string, error) {
 	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || strings.ContainsAny(text, "?#") {
+	onTheWeb := err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https")
+	if !onTheWeb || u.User != nil || strings.ContainsAny(text, "?#") {
 		return "", errors.New("give an address such as https://setback.example.com, with no password, query or fragment")
 	}
 	return strings.TrimRight(u.String(), "/"), nil
@@ -86,10 +86,10 @@ func BaseURL(text string) (string, error) {
 func New(opts Options) *Server {
 	s := &Server{
 		Options: opts, hosts: []string{"localhost"}, metrics: newMetrics(), keys: &keyring{ledger: opts.Ledger, given: opts.Tokens},
-		room: map[store.Role]*capacity{store.RoleAgent: {mostRequests: 4096, mostBytes: 1 << 30}},
+		capacity: map[store.Role]*capacity{store.RoleAgent: newCapacity(4096, 1<<30)},
 	}
 	for _, role := range []store.Role{store.RoleOperator, store.RoleMonitor, ""} {
-		s.room[role] = &capacity{mostRequests: 256, mostBytes: 64 << 20}
+		s.capacity[role] = newCapacity(256, 64<<20)
 	}
 	if u, err := url.Parse(opts.PublicURL); err == nil {
 		s.publicOrigin, s.hosts = u.Scheme+"://"+u.Host, append(s.hosts, hostName(u.Host))
@@ -124,13 +124,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, engine Engine
 	var jobs sync.WaitGroup
 	defer jobs.Wait()
 	defer stop()
-	jobs.Go(func() { s.notifier.Run(background) })
-	jobs.Go(func() { s.repeat(background, "sweep", 2*time.Second, engine.Sweep) })
-	jobs.Go(func() {
-		s.repeat(background, "audit", min(max(s.Quiet/4, 10*time.Millisecond), time.Second), s.receiver.AuditDue)
-	})
-	jobs.Go(func() { s.repeat(background, "prune", min(max(s.Retention/10, time.Second), 10*time.Minute), s.prune) })
-	jobs.Go(func() { s.repeat(background, "count", 10*time.Second, s.countBacklog) })
+	s.startJobs(background, &jobs, engine)
 
 	web := &http.Server{
 		Handler: s.handler(engine.Steps), ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
@@ -171,39 +165,4 @@ func closeSpareConnections(web *http.Server) {
 			_ = conn.(net.Conn).Close()
 		}
 	})
-}
-
-// repeat runs a job now, and again after each pause. A job that fails is left alone for longer.
-func (s *Server) repeat(ctx context.Context, name string, pause time.Duration, job func(context.Context) error) {
-	for ctx.Err() == nil {
-		var penalty time.Duration
-		if err := job(ctx); err != nil && ctx.Err() == nil {
-			penalty = max(pause, 5*time.Second)
-			s.Log.Error("background work failed", "job", name, "error", err)
-			s.metrics.faults.WithLabelValues(name).Inc()
-		}
-		select {
-		case <-time.After(cmp.Or(penalty, pause)):
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (s *Server) prune(ctx context.Context) error {
-	s.keys.recent.Clear()
-	runs, err := s.Ledger.Prune(ctx, s.Retention)
-	if runs > 0 {
-		s.Log.Info("pruned", "runs", runs)
-	}
-	return err
-}
-
-func (s *Server) countBacklog(ctx context.Context) error {
-	escalations, messages, traces, err := s.Ledger.Backlog(ctx)
-	if err == nil {
-		s.metrics.open.Set(float64(escalations))
-		s.metrics.queued.Set(float64(messages))
-		s.metrics.due.Set(float64(traces))
-	}
-	return err
 }

@@ -34,7 +34,8 @@ func digest(secret string) string {
 // CheckName refuses a name that could not be shown as it is beside a decision.
 func CheckName(name string) error {
 	const longest = 100
-	if name == "" || name != strings.TrimSpace(name) || name != redact.Plain(name) || utf8.RuneCountInString(name) > longest {
+	showsAsItIs := name == strings.TrimSpace(name) && name == redact.Plain(name)
+	if name == "" || !showsAsItIs || utf8.RuneCountInString(name) > longest {
 		return fmt.Errorf("a name is 1 to %d printable characters, with no space at either end", longest)
 	}
 	return nil
@@ -106,8 +107,9 @@ func (k *keyring) identify(r *http.Request) (store.Token, error) {
 		return held.(remembered).token, nil
 	}
 	token, err := k.ledger.Token(r.Context(), sum)
+	onlySignsIn := err == nil && token.Form == store.FormLink
 	switch {
-	case errors.Is(err, store.ErrNotFound) || err == nil && token.Form == store.FormLink:
+	case errors.Is(err, store.ErrNotFound), onlySignsIn:
 		return store.Token{}, unauthorized("the token is unknown, expired or revoked: `setback serve token add` makes one")
 	case err == nil:
 		k.recent.Store(sum, remembered{token, time.Now()})

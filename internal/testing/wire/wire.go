@@ -25,7 +25,8 @@ type Answer struct {
 
 // TookEffect reports whether the caller was told that its write is done, with or without the result.
 func (a Answer) TookEffect() bool {
-	return a.Done || a.Failure != nil && a.Failure.Record.Effect == failure.EffectOccurred
+	resultLost := a.Failure != nil && a.Failure.Record.Effect == failure.EffectOccurred
+	return a.Done || resultLost
 }
 
 // Endpoint is a proxy or a server, and the bearer token for it, if any.

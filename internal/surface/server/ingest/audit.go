@@ -37,7 +37,8 @@ func (r *Receiver) AuditDue(ctx context.Context) error {
 		from, held := 0, 0
 		for i := range runs {
 			_, size := measure(&runs[i])
-			if held += size; held < bytesAtOnce && i < len(runs)-1 {
+			held += size
+			if held < bytesAtOnce && i < len(runs)-1 {
 				continue
 			}
 			if err := r.auditAll(ctx, runs[from:i+1]); err != nil {
@@ -50,13 +51,15 @@ func (r *Receiver) AuditDue(ctx context.Context) error {
 
 func measure(run *store.SpanRun) (count, size int) {
 	for _, t := range run.Traces {
-		count, size = count+t.Spans, size+t.Size
+		count += t.Spans
+		size += t.Size
 	}
 	return count, size
 }
 
 func checkSize(run *store.SpanRun) error {
-	switch count, size := measure(run); {
+	count, size := measure(run)
+	switch {
 	case count > trace.MaxEvents:
 		return source.ErrTooManyEvents
 	case size > largestRun:
@@ -89,7 +92,8 @@ func (r *Receiver) auditAll(ctx context.Context, runs []store.SpanRun) error {
 		if verdict == nil {
 			continue
 		}
-		if run.Audit, err = summarise(run, verdict); err != nil {
+		run.Audit, err = summarise(run, verdict)
+		if err != nil {
 			return err
 		}
 		verdicts = append(verdicts, verdict)
@@ -145,12 +149,17 @@ func (r *Receiver) judge(run *store.SpanRun, stored map[string][][]byte) (verdic
 func summarise(run *store.SpanRun, verdict *audit.Run) (*store.Audit, error) {
 	a := &store.Audit{Run: run.ID, Status: string(verdict.Status)}
 	a.Spans, _ = measure(run)
-	a.Calls, a.Episodes, a.Findings = verdict.ToolCalls, len(verdict.Episodes), len(verdict.Findings)
+	a.Calls = verdict.ToolCalls
+	a.Episodes = len(verdict.Episodes)
+	a.Findings = len(verdict.Findings)
 	for i := range verdict.Episodes {
-		if e := &verdict.Episodes[i]; e.Eligible {
-			if a.Eligible++; e.Outcome == audit.Recovered {
-				a.Recovered++
-			}
+		e := &verdict.Episodes[i]
+		if !e.Eligible {
+			continue
+		}
+		a.Eligible++
+		if e.Outcome == audit.Recovered {
+			a.Recovered++
 		}
 	}
 	for _, severity := range contract.Severities() {

@@ -46,8 +46,8 @@ func FuzzDecode(f *testing.F) {
 				t.Error(err)
 			}
 		}
-		if stored != e.accepted || e.rejected < 0 {
-			t.Errorf("stored %d spans, accepted %d and rejected %d", stored, e.accepted, e.rejected)
+		if stored != e.accepted || e.rejected() < 0 {
+			t.Errorf("stored %d spans, accepted %d and rejected %d", stored, e.accepted, e.rejected())
 		}
 	})
 }

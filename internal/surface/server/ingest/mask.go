@@ -23,13 +23,15 @@ func maskSpan(span []byte) []byte {
 		size, width := binary.Uvarint(span[at:])
 		at += width + int(size)
 		text := source[at-int(size) : at]
+		isAttributeValue := place > firstAttribute && (place-firstAttribute)%2 == 1
 		switch {
 		case place == spanName || place == statusMessage:
 			text = redact.Field("", text)
-		case place > firstAttribute && (place-firstAttribute)%2 == 1:
+		case isAttributeValue:
 			text = redact.Field(previous, text)
 		}
-		masked, previous = append(binary.AppendUvarint(masked, uint64(len(text))), text...), text
+		masked = append(binary.AppendUvarint(masked, uint64(len(text))), text...)
+		previous = text
 	}
 	return masked
 }

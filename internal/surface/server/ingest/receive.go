@@ -78,7 +78,7 @@ func (r *Receiver) Receive(w http.ResponseWriter, request *http.Request) error {
 	case <-request.Context().Done():
 		return request.Context().Err()
 	}
-	rejected, err := r.keep(request.Context(), body, kind == typeJSON, encoding == "gzip")
+	rejected, err := r.save(request.Context(), body, kind == typeJSON, encoding == "gzip")
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,8 @@ func (r *Receiver) Receive(w http.ResponseWriter, request *http.Request) error {
 	return nil
 }
 
-func (r *Receiver) keep(ctx context.Context, body []byte, isJSON, zipped bool) (rejected int, err error) {
+// save stores the spans of a body, and gives back the place in decoding that its caller has taken.
+func (r *Receiver) save(ctx context.Context, body []byte, isJSON, zipped bool) (rejected int, err error) {
 	defer func() { <-r.decoding }()
 	if zipped {
 		unzipped, err := gzip.NewReader(bytes.NewReader(body))
@@ -106,7 +107,7 @@ func (r *Receiver) keep(ctx context.Context, body []byte, isJSON, zipped bool) (
 		return 0, err
 	}
 	r.OnStored(e.accepted)
-	return e.rejected, nil
+	return e.rejected(), nil
 }
 
 func readAll(in io.Reader, expected int64) ([]byte, error) {
@@ -116,10 +117,11 @@ func readAll(in io.Reader, expected int64) ([]byte, error) {
 		body.Grow(int(min(max(expected, 0), 4<<20)) + bytes.MinRead)
 		_, err = body.ReadFrom(io.LimitReader(in, largestBody+1))
 	}
-	switch known := (*problem.Problem)(nil); {
+	_, worded := errors.AsType[*problem.Problem](err)
+	switch {
 	case expected > largestBody || body.Len() > largestBody:
 		return nil, problem.TooLarge("the body is larger than 64 MiB once decompressed: send smaller batches")
-	case err != nil && !errors.As(err, &known):
+	case err != nil && !worded:
 		return nil, problem.Invalid("the body could not be read: %v", err)
 	}
 	return body.Bytes(), err
