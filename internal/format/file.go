@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/textio"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/inspect"
 	"github.com/setback-dev/setback/internal/format/source"
@@ -34,6 +35,8 @@ type fileReader struct {
 	traceLike jsontree.Skipped
 	// fragments counts the lines of other text that may hold a record.
 	fragments jsontree.Skipped
+	// firstWideLine is the first line of other text that has a zero byte, or 0.
+	firstWideLine int
 }
 
 type openReader struct {
@@ -114,7 +117,7 @@ func (r *fileReader) whyNothing(err error) error {
 	var limit *jsontree.LimitError
 	s := &r.stream
 	switch {
-	case errors.As(err, &limit), errors.Is(err, context.Canceled):
+	case errors.As(err, &limit), errors.Is(err, context.Canceled), errors.Is(err, errNotUTF8):
 		return err
 	case r.input.named:
 	case err == nil && r.inUnknownFormat():
@@ -134,6 +137,8 @@ func (r *fileReader) whyNothing(err error) error {
 		return fmt.Errorf("line %d: %w", s.CutOff, jsontree.ErrTruncated)
 	case s.Damaged.Lines > 0:
 		return fmt.Errorf("line %d: invalid JSON", s.Damaged.First)
+	case r.firstWideLine > 0:
+		return &textio.NotUTF8Error{Line: r.firstWideLine}
 	case s.Stray.Lines > 0:
 		return errors.New("not a trace: no line starts a JSON object or array")
 	}

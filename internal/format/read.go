@@ -192,6 +192,9 @@ func (p *pipeline[T]) process(into *piece[T], file *source.File, nth int, decode
 	into.err = contain(func() error {
 		out := decode()
 		for _, run := range out.Runs {
+			if err := checkWords(run); err != nil {
+				into.warnings = append(into.warnings, err.Error())
+			}
 			name(run, file, nth)
 			into.runs = append(into.runs, done[T]{snapshot: snapshotOf(run), value: p.work(run)})
 		}

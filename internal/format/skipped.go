@@ -26,6 +26,9 @@ func (r *fileReader) noteUnknown(v jsontree.Value) {
 
 // noteStray counts a line that has a call, a result or a turn after a log's prefix, or is the tail of a torn record.
 func (r *fileReader) noteStray(text []byte, line int) {
+	if r.firstWideLine == 0 && bytes.IndexByte(text, 0) >= 0 {
+		r.firstWideLine = line
+	}
 	if !bytes.Contains(text, []byte(`":`)) {
 		return
 	}

@@ -14,12 +14,13 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/setback-dev/setback/internal/base/jsontree"
-	"github.com/setback-dev/setback/internal/base/textio"
 	"github.com/setback-dev/setback/internal/format/inspect"
 	"github.com/setback-dev/setback/internal/format/otlp"
 )
 
 const (
+	// The text decoder asks for 4 KB at a time, which would be a system call each.
+	readSize    = 64 << 10
 	sniffSize   = 4096
 	maxWrappers = 4
 	// A stream that expands more than this, once past the size of two records, is a decompression bomb.
@@ -29,11 +30,9 @@ const (
 	maxWindow = 128 << 20
 )
 
-var errBinary = errors.New("not a trace: it is neither text nor a known binary format")
+var spareReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, readSize) }}
 
-var spareReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, sniffSize) }}
-
-// unpack peels off compression and text encodings, and reads the records inside.
+// unpack peels off compression, and reads the records inside.
 // file is the same content for random access, or nil.
 func (r *fileReader) unpack(in io.Reader, file *os.File, wrappers int) error {
 	buffered := spareReaders.Get().(*bufio.Reader)
@@ -69,11 +68,7 @@ func (r *fileReader) unpack(in io.Reader, file *os.File, wrappers int) error {
 	case otlp.IsProtobuf(head):
 		return otlp.Protobuf(buffered, r.record)
 	}
-	text := textio.UTF8(buffered)
-	if text == io.Reader(buffered) && bytes.IndexByte(head[:min(len(head), 64)], 0) >= 0 && wrappers == 0 {
-		return errBinary
-	}
-	return r.stream.Read(text, r.record)
+	return r.readText(buffered)
 }
 
 // otherPacking names the packings that are not read. A tar archive is mostly text, and

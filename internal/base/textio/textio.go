@@ -1,51 +1,67 @@
-// Package textio reads text in the encodings that editors and shells save it in.
+// Package textio turns bytes into text. It reads UTF-8, and UTF-16 with a byte order mark, and guesses at nothing else.
 package textio
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
 
-// UTF8 returns in as UTF-8 without a byte order mark. UTF-16 is known by its
-// mark or, lacking one, by the zero bytes of its first two characters.
-func UTF8(in *bufio.Reader) io.Reader {
-	head, _ := in.Peek(4)
-	var from encoding.Encoding
-	switch {
-	case bytes.HasPrefix(head, []byte{0xef, 0xbb, 0xbf}):
-		_, _ = in.Discard(3)
-		return in
-	case string(head) == "\xff\xfe" || string(head) == "\xfe\xff":
-		_, _ = in.Discard(2)
-		return in
-	case len(head) < 4:
-		return in
-	case string(head) == "\xff\xfe\x00\x00" || string(head) == "\x00\x00\xfe\xff":
-		from = utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
-	case head[0] == 0xff && head[1] == 0xfe, head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0:
-		from = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case head[0] == 0xfe && head[1] == 0xff, head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0:
-		from = unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	default:
-		return in
+// NewReader returns in as UTF-8 without a byte order mark. Bytes that are not text pass through: see Check.
+func NewReader(in io.Reader) io.Reader {
+	return transform.NewReader(in, unicode.BOMOverride(transform.Nop))
+}
+
+// NotUTF8Error reports bytes that are not text.
+type NotUTF8Error struct {
+	// Line is 0 if it is not known.
+	Line int
+}
+
+func (e *NotUTF8Error) Error() string {
+	if e.Line == 0 {
+		return "not UTF-8: save it as UTF-8"
 	}
-	return from.NewDecoder().Reader(in)
+	return fmt.Sprintf("not UTF-8 at line %d: save it as UTF-8", e.Line)
+}
+
+// Check returns a *NotUTF8Error unless text, which starts on the given line, is UTF-8 without a zero
+// byte. No text has one, and UTF-32 and unmarked UTF-16 would otherwise pass for UTF-8.
+func Check(text []byte, line int) error {
+	for at := 0; at < len(text); {
+		r, size := utf8.DecodeRune(text[at:])
+		if invalid := r == utf8.RuneError && size == 1; invalid || r == 0 {
+			return &NotUTF8Error{line + lineBreaks(text[:at])}
+		}
+		at += size
+	}
+	return nil
+}
+
+// lineBreaks counts LF, CRLF or the lone CR of a Mac's spreadsheets.
+func lineBreaks(text []byte) int {
+	return max(bytes.Count(text, []byte("\n")), bytes.Count(text, []byte("\r")))
 }
 
 // ErrTooLarge is returned by ReadAll for text past its limit.
 var ErrTooLarge = errors.New("too large")
 
-// ReadAll returns all of in as UTF-8, up to limit bytes.
+// ReadAll returns all of in as UTF-8, up to limit bytes. It refuses what Check refuses.
 func ReadAll(in io.Reader, limit int64) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(UTF8(bufio.NewReader(in)), limit+1))
-	if err == nil && int64(len(text)) > limit {
+	text, err := io.ReadAll(io.LimitReader(NewReader(in), limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(text)) > limit {
 		return nil, ErrTooLarge
 	}
-	return text, err
+	if err := Check(text, 1); err != nil {
+		return nil, err
+	}
+	return text, nil
 }

@@ -191,7 +191,7 @@ func TestSpellingsGiveTheSameContract(t *testing.T) {
 	}
 	files := map[string]string{
 		"bom": "\ufeff" + text, "crlf": strings.ReplaceAll(text, "\n", "\r\n"), "markers": "---\n" + text + "...\n",
-		"utf16le": wide(binary.LittleEndian, "\ufeff"+text), "utf16be": wide(binary.BigEndian, "\ufeff"+text), "utf16-unmarked": wide(binary.LittleEndian, text),
+		"utf16le": wide(binary.LittleEndian, "\ufeff"+text), "utf16be": wide(binary.BigEndian, "\ufeff"+text),
 		"letter-case": strings.NewReplacer(
 			"strict", "Strict", "terminal", "TERMINAL", "irreversible", "Irreversible", "not_found", "NotFound", "high", "HIGH", "true", "True",
 			"escalate_to_human", "Escalate-To-Human", "parcel_oversize", "PARCEL_OVERSIZE", `"off"`, "Off", "7d", "7D", "blind_retry", "Blind_Retry",
@@ -202,6 +202,18 @@ func TestSpellingsGiveTheSameContract(t *testing.T) {
 		if diff := cmp.Diff(want, shown(t, load(t, name))); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}
+	}
+}
+
+func TestAFileThatIsNotTextNamesTheCause(t *testing.T) {
+	inFolder(t, map[string]string{"wide.yaml": "{\x00}\x00", "western.yaml": "version: 1\n# caf\xe9\n", "child.yaml": "extends: western.yaml\n"})
+	for name, want := range map[string]string{
+		"wide.yaml":    "wide.yaml: not UTF-8 at line 1: save it as UTF-8",
+		"western.yaml": "western.yaml: not UTF-8 at line 2: save it as UTF-8",
+		"child.yaml":   "western.yaml: not UTF-8 at line 2: save it as UTF-8",
+	} {
+		_, err := Load(name)
+		wantError(t, err, want)
 	}
 }
 

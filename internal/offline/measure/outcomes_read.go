@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/csv"
 	"errors"
@@ -9,9 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/textio"
@@ -20,7 +18,15 @@ import (
 
 // ReadOutcomes reads CSV as spreadsheets save it, or JSON Lines. name is for messages.
 func ReadOutcomes(name string, in io.Reader) (*Outcomes, error) {
-	text, err := textio.ReadAll(in, maxSideFile)
+	const zipMagic = "PK\x03\x04"
+	buffered := bufio.NewReader(in)
+	if head, _ := buffered.Peek(len(zipMagic)); string(head) == zipMagic {
+		return nil, fmt.Errorf("%s: this is a workbook; save the sheet as CSV", name)
+	}
+	text, err := textio.ReadAll(buffered, maxSideFile)
+	if _, notText := errors.AsType[*textio.NotUTF8Error](err); notText {
+		return nil, fmt.Errorf(`%s: %w (in Excel, as "CSV UTF-8")`, name, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -28,8 +34,6 @@ func ReadOutcomes(name string, in io.Reader) (*Outcomes, error) {
 	switch start := bytes.TrimSpace(text); {
 	case len(start) == 0:
 		err = errors.New("it is empty")
-	case bytes.HasPrefix(start, []byte("PK\x03\x04")):
-		err = errors.New("this is a workbook; save the sheet as CSV")
 	case bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")):
 		err = o.readJSON(text)
 	default:
@@ -63,10 +67,6 @@ func (o *Outcomes) readJSON(text []byte) error {
 }
 
 func (o *Outcomes) readCSV(text []byte) error {
-	// Excel's plain "CSV" is in the Western Windows code page.
-	if !utf8.Valid(text) {
-		text, _ = charmap.Windows1252.NewDecoder().Bytes(text)
-	}
 	if !bytes.Contains(text, []byte("\n")) {
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}

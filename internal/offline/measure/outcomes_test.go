@@ -25,7 +25,6 @@ var savedOutcomes = map[string]string{
 	"CR alone":         strings.ReplaceAll(plainOutcomes, "\n", "\r"),
 	"UTF-16 with tabs": encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), strings.ReplaceAll(plainOutcomes, ",", "\t")),
 	"UTF-16, big end":  encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), plainOutcomes),
-	"Windows-1252":     encoded(charmap.Windows1252, plainOutcomes),
 	"semicolons":       "sep=;\r\nRun;Task;Success;Team\r\nr1;t1;1,0;Zürich\r\nr2;t2;0,0;Oslo\r\n",
 	"title and blanks": "Results for May,,,,\n,,,,\nTeam,Run ID,Task ID,Success,\nZürich,r1,t1,TRUE,\n,,,,\nOslo,r2,t2,FALSE,\n",
 	"quotes and gaps":  `"run", "task", "success", "team"` + "\n" + `"r1", "t1", " yes ", "Zürich"` + "\nr2 , t2 , No , Oslo",
@@ -59,6 +58,16 @@ func TestOutcomesAsTheyAreSaved(t *testing.T) {
 		runs, err := attach(text, twoRuns(t))
 		same(t, name, err, nil)
 		same(t, name, runs, []string{"r1 t1 true Zürich", "r2 t2 false Oslo"})
+	}
+}
+
+func TestOutcomesThatAreNotTextNameTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		encoded(charmap.Windows1252, plainOutcomes):                                    "line 2",
+		encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), plainOutcomes): "line 1",
+	} {
+		_, err := attach(text, twoRuns(t))
+		mentions(t, fmt.Sprint(err), "verdicts: not UTF-8 at "+want+`: save it as UTF-8 (in Excel, as "CSV UTF-8")`)
 	}
 }
 

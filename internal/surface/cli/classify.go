@@ -55,20 +55,23 @@ each, with "none" for a success. origin is tool, model or shell; status is an HT
 
 // classify answers each line as it comes, a bad one too, so that answers stay in step with questions.
 func (s Streams) classify(name string, in io.Reader, out io.Writer) (outcome error) {
-	lines := bufio.NewScanner(textio.UTF8(bufio.NewReader(in)))
+	lines := bufio.NewScanner(textio.NewReader(bufio.NewReaderSize(in, 64<<10)))
 	lines.Buffer(nil, jsontree.MaxRecord)
 	var parser jsontree.Parser
 	for number := 1; lines.Scan(); number++ {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
-		var answer string
-		v, err := parser.Whole(lines.Bytes(), number)
-		if input, problem := classifyInput(v); cmp.Or(err, problem) == nil {
-			answer = `{"class":` + jsontree.Quote(cmp.Or(string(classify.Fragment(input).Class), "none")) + "}\n"
-		} else {
-			s.say("%s: line %d: %v", name, number, cmp.Or(err, problem))
-			answer, outcome = `{"class":null,"error":`+jsontree.Quote(cmp.Or(err, problem).Error())+"}\n", errUnreadable
+		class, err := classifyLine(&parser, lines.Bytes(), number)
+		answer := `{"class":` + jsontree.Quote(class) + "}\n"
+		if err != nil {
+			place := fmt.Sprintf("%s: line %d", name, number)
+			if _, namesLine := errors.AsType[*textio.NotUTF8Error](err); namesLine {
+				place = name
+			}
+			s.say("%s: %v", place, err)
+			answer = `{"class":null,"error":` + jsontree.Quote(err.Error()) + "}\n"
+			outcome = errUnreadable
 		}
 		if _, err := io.WriteString(out, answer); err != nil {
 			return err
@@ -80,6 +83,21 @@ func (s Streams) classify(name string, in io.Reader, out io.Writer) (outcome err
 	return cmp.Or(lines.Err(), outcome)
 }
 
+func classifyLine(parser *jsontree.Parser, line []byte, number int) (class string, err error) {
+	if err := textio.Check(line, number); err != nil {
+		return "", err
+	}
+	v, err := parser.Whole(line, number)
+	if err != nil {
+		return "", err
+	}
+	input, err := classifyInput(v)
+	if err != nil {
+		return "", err
+	}
+	return cmp.Or(string(classify.Fragment(input).Class), "none"), nil
+}
+
 func classifyInput(v jsontree.Value) (in classify.Input, err error) {
 	if v.Kind() != jsontree.Object {
 		return in, errors.New("it is not a JSON object")
@@ -89,7 +107,8 @@ func classifyInput(v jsontree.Value) (in classify.Input, err error) {
 		return in, err
 	}
 	status, isNumber := v.Get("status").Int()
-	if in.Flagged = v.Get("status").IsFold(trace.Error); !isNumber && !in.Flagged && !v.Get("status").IsEmpty() {
+	in.Flagged = v.Get("status").IsFold(trace.Error)
+	if !isNumber && !in.Flagged && !v.Get("status").IsEmpty() {
 		return in, fmt.Errorf("status is %.40s, not an HTTP status", v.Get("status").JSON())
 	}
 	if code, ok := v.Get("exit_code").Int(); ok {
@@ -97,7 +116,9 @@ func classifyInput(v jsontree.Value) (in classify.Input, err error) {
 	} else if !v.Get("exit_code").IsEmpty() {
 		return in, fmt.Errorf("exit_code is %.40s, not a whole number", v.Get("exit_code").JSON())
 	}
-	in.HTTPStatus, in.Text, in.Headers = int(status), trace.ClipOutput(v.Get("text").Text()), map[string]string{}
+	in.HTTPStatus = int(status)
+	in.Text = trace.ClipOutput(v.Get("text").Text())
+	in.Headers = map[string]string{}
 	for name, value := range v.Get("headers").Fields() {
 		in.Headers[strings.ToLower(name)] = value.First().Or(value).Text()
 	}
