@@ -11,7 +11,8 @@ import (
 var clientTools = []string{"function", "custom", "bash", "text_editor", "computer", "memory", "local_shell", "apply_patch"}
 
 // Hosted reports whether the provider itself may run a tool, so that the request is a write.
-func (r *Request) Hosted() bool { return len(hostedTools(jsontree.Parse(string(r.Bytes())))) > 0 }
+// It goes by the request as it came, as Head does: an edit does not make a write a read.
+func (r *Request) Hosted() bool { return r.hosted }
 
 // hostedTools names all that the provider may run for a request, wherever the request offers it.
 func hostedTools(request jsontree.Value) []string {

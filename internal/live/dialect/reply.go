@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -74,9 +75,7 @@ func ParseReply(d Dialect, body []byte) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if reply.Stop = stops[reason]; reply.Stop == "" {
-		reply.Stop = Stop(reason)
-	}
+	reply.Stop = cmp.Or(stops[reason], Stop(reason))
 	if reply.Stop == StopEnd && len(reply.Calls) > 0 {
 		reply.Stop = StopTools
 	}
@@ -156,7 +155,9 @@ func Usage(v jsontree.Value) *trace.Tokens {
 // TextReply returns a whole reply that says text and ends normally.
 func TextReply(d Dialect, id, model, text string, usage trace.Tokens, created time.Time) []byte {
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
-	in, out, total, at := number(usage.Input), number(usage.Output), number(usage.Input+usage.Output), number(created.Unix())
+	in, out := number(usage.Input), number(usage.Output)
+	total := number(usage.Input + usage.Output)
+	at := number(created.Unix())
 	reply := objectFrom("id", jsontree.Quote(id), "model", jsontree.Quote(model))
 	switch d {
 	case Chat:

@@ -20,6 +20,7 @@ type Request struct {
 	items  []item
 	// listed means that the conversation has been edited, so its field must be written from items.
 	listed bool
+	hosted bool
 }
 
 // Parse reads a request's body, which must not change afterwards.
@@ -31,7 +32,7 @@ func Parse(d Dialect, body []byte) (*Request, error) {
 	if root.Kind() != jsontree.Object {
 		return nil, errors.New("the request is not a JSON object")
 	}
-	r := &Request{dialect: d, source: body, fields: objectOf(root)}
+	r := &Request{dialect: d, source: body, fields: objectOf(root), hosted: len(hostedTools(root)) > 0}
 	seen := make(map[string]bool, len(r.fields))
 	for _, m := range r.fields {
 		// Parsers differ on which of the two counts.

@@ -128,7 +128,8 @@ func (r *Request) addCalls(m Message) error {
 		calls = append(calls, r.message(Assistant, m.Text).json)
 	}
 	for _, call := range m.Calls {
-		id, name, arguments := jsontree.Quote(call.ID), jsontree.Quote(call.Name), cmp.Or(call.Arguments, "{}")
+		id, name := jsontree.Quote(call.ID), jsontree.Quote(call.Name)
+		arguments := cmp.Or(call.Arguments, "{}")
 		switch r.dialect {
 		case Chat:
 			calls = append(calls, jsonObject("id", id, "type", `"function"`, "function", jsonObject("name", name, "arguments", jsontree.Quote(arguments))))

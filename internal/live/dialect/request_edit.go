@@ -105,7 +105,8 @@ func (r *Request) Remove(chosen func(i int, turn Turn) bool, note string) (remov
 			kept = append(kept, r.items[turn.from:turn.to]...)
 			continue
 		}
-		if removed++; removed == 1 {
+		removed++
+		if removed == 1 {
 			first = len(kept)
 		}
 		last = len(kept)
@@ -117,7 +118,9 @@ func (r *Request) Remove(chosen func(i int, turn Turn) bool, note string) (remov
 	if !blank(note) {
 		first = min(first, r.insert(last, note))
 	}
-	if start := r.opening(); first <= start && start < len(r.items) && r.items[start].role == Assistant && !r.Stateful() {
+	start := r.opening()
+	modelSpeaksFirst := start < len(r.items) && r.items[start].role == Assistant
+	if modelSpeaksFirst && first <= start && !r.Stateful() {
 		r.insert(start, "(Earlier messages were left out.)")
 	}
 	r.edited(first)

@@ -40,16 +40,20 @@ type item struct {
 	text    string
 	calls   []ToolCall
 	results []result
-	// thinks marks thinking blocks, reasoning an item that needs the one after it, reference one that
-	// the provider holds, attached content other than text, and opaque what must never be removed.
-	thinks, reasoning, reference, attached, opaque bool
+	// thinks means that it has thinking blocks, and attached that it has content other than text.
+	thinks, attached bool
+	// reasoning means that it needs the item after it.
+	reasoning bool
+	// reference means that the provider holds it, and opaque that it must never be removed.
+	reference, opaque bool
 }
 
 func readItem(d Dialect, v jsontree.Value) item {
 	it := item{json: string(v.Raw()), role: Role(v.Get("role").Str())}
 	kind := v.Get("type").Str()
+	isMessage := it.role != "" && (kind == "" || kind == "message")
 	switch {
-	case d == Responses && it.role == "" || d == Responses && kind != "" && kind != "message":
+	case d == Responses && !isMessage:
 		it.readTyped(kind, v)
 		return it
 	case it.role == ToolRole || it.role == "function":
@@ -73,7 +77,8 @@ func readItem(d Dialect, v jsontree.Value) item {
 		case isThinking(block):
 			it.thinks = true
 		default:
-			it.attached, it.opaque = true, it.opaque || kind == "compaction"
+			it.attached = true
+			it.opaque = it.opaque || kind == "compaction"
 		}
 	}
 	return it
@@ -91,7 +96,8 @@ func (it *item) readTyped(kind string, v jsontree.Value) {
 	case kind == "reasoning":
 		it.reasoning = true
 	default:
-		it.reference, it.opaque = kind == "item_reference" || kind == "", true
+		it.reference = kind == "item_reference" || kind == ""
+		it.opaque = true
 	}
 }
 

@@ -28,26 +28,7 @@ type Turn struct {
 
 // Turns divides the conversation.
 func (r *Request) Turns() (turns []Turn) {
-	// joined[i] ties item i to the one before it.
-	joined, orphan := make([]bool, len(r.items)), make([]bool, len(r.items))
-	callAt, reach := map[string]int{}, make([]int, len(r.items))
-	for i := range r.items {
-		it := &r.items[i]
-		for _, call := range it.calls {
-			callAt[call.ID] = i
-		}
-		for _, result := range it.results {
-			if at, found := callAt[result.id]; found {
-				reach[at] = i
-			} else {
-				orphan[i] = true
-			}
-		}
-	}
-	for i, until := 0, 0; i < len(r.items); i++ {
-		joined[i] = i > 0 && (i <= until || r.follows(&r.items[i-1], &r.items[i]))
-		until = max(until, reach[i])
-	}
+	joined, orphan := r.ties()
 	task := r.taskAt()
 	for i := range r.items {
 		it := &r.items[i]
@@ -55,9 +36,13 @@ func (r *Request) Turns() (turns []Turn) {
 			turns = append(turns, Turn{Role: it.role, from: i})
 		}
 		t := &turns[len(turns)-1]
-		t.to, t.Calls = i+1, append(t.Calls, it.calls...)
-		t.Task, t.Attached = t.Task || i == task, t.Attached || it.attached
-		t.Fixed = t.Fixed || i == task || i == len(r.items)-1 || it.role == System || it.opaque || orphan[i]
+		t.to = i + 1
+		t.Calls = append(t.Calls, it.calls...)
+		t.Task = t.Task || i == task
+		t.Attached = t.Attached || it.attached
+		inForce := i == task || i == len(r.items)-1 || it.role == System
+		tiedToProvider := it.opaque || orphan[i]
+		t.Fixed = t.Fixed || inForce || tiedToProvider
 		if !joined[i] || it.role != Assistant {
 			t.Messages++
 		}
@@ -68,10 +53,37 @@ func (r *Request) Turns() (turns []Turn) {
 	return turns
 }
 
+// ties says of each item whether it is joined to the one before it, and whether it answers a call that is not in the request.
+func (r *Request) ties() (joined, orphan []bool) {
+	joined, orphan = make([]bool, len(r.items)), make([]bool, len(r.items))
+	callAt := map[string]int{}
+	// lastResult[i] is the last item that answers a call of item i.
+	lastResult := make([]int, len(r.items))
+	for i := range r.items {
+		it := &r.items[i]
+		for _, call := range it.calls {
+			callAt[call.ID] = i
+		}
+		for _, result := range it.results {
+			if at, found := callAt[result.id]; found {
+				lastResult[at] = i
+			} else {
+				orphan[i] = true
+			}
+		}
+	}
+	for i, until := 0, 0; i < len(r.items); i++ {
+		joined[i] = i > 0 && (i <= until || r.follows(&r.items[i-1], &r.items[i]))
+		until = max(until, lastResult[i])
+	}
+	return joined, orphan
+}
+
 // follows reports whether an item may not be parted from the one before it.
 func (r *Request) follows(before, it *item) bool {
-	return before.reasoning || before.role == Assistant && it.role == Assistant ||
-		r.dialect == Messages && (it.role == System || before.role == System)
+	oneReply := before.role == Assistant && it.role == Assistant
+	besideSystem := r.dialect == Messages && (it.role == System || before.role == System)
+	return before.reasoning || oneReply || besideSystem
 }
 
 func transcript(items []item) string {

@@ -89,18 +89,13 @@ func (s *Stream) done() StreamKind {
 func (s *Stream) readChat(root jsontree.Value) (kind StreamKind) {
 	s.read(root)
 	for choice := range root.Get("choices").Items() {
-		delta := choice.Get("delta")
-		speaks := !delta.Get("content").IsEmpty()
-		if !speaks {
-			for field, value := range delta.Fields() {
-				speaks = speaks || field != "role" && field != "obfuscation" && !value.IsEmpty()
-			}
-		}
+		speaks := hasContent(choice.Get("delta"))
 		// A provider gives at most 128 choices.
 		index := uint64(choice.Get("index").Count()) % 128
 		switch word, bit := &s.open[index/64], uint64(1)<<(index%64); {
 		case !choice.Get("finish_reason").IsEmpty():
-			*word, s.finished = *word&^bit, true
+			*word &^= bit
+			s.finished = true
 		case speaks || !s.finished:
 			*word |= bit
 		}
@@ -109,6 +104,19 @@ func (s *Stream) readChat(root jsontree.Value) (kind StreamKind) {
 		}
 	}
 	return kind
+}
+
+// hasContent reports whether a delta of Chat has more than a role and padding.
+func hasContent(delta jsontree.Value) bool {
+	if !delta.Get("content").IsEmpty() {
+		return true
+	}
+	for field, value := range delta.Fields() {
+		if field != "role" && field != "obfuscation" && !value.IsEmpty() {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Stream) readResponses(root jsontree.Value) StreamKind {
@@ -122,7 +130,8 @@ func (s *Stream) readResponses(root jsontree.Value) StreamKind {
 		s.finished = true
 		return StreamEnd
 	case kind.Is("response.failed"):
-		if s.read(response); s.Problem == "" {
+		s.read(response)
+		if s.Problem == "" {
 			s.Problem = `{"error":{"type":"server_error","message":"The response failed."}}`
 		}
 	case kind.Is("response.created"):
@@ -147,7 +156,9 @@ func (s *Stream) readMessages(root jsontree.Value) StreamKind {
 	case kind.Is("content_block_delta"):
 		return StreamContent
 	case kind.Is("content_block_start"):
-		if block := root.Get("content_block"); !block.Get("text").IsEmpty() || !isText(block) && !isThinking(block) {
+		block := root.Get("content_block")
+		filledByDeltas := isText(block) || isThinking(block)
+		if !filledByDeltas || !block.Get("text").IsEmpty() {
 			return StreamContent
 		}
 	case kind.Is("message_start"):
@@ -160,7 +171,8 @@ func (s *Stream) readMessages(root jsontree.Value) StreamKind {
 			s.Usage = now
 		}
 		stop := root.Get("delta", "stop_reason")
-		s.finished, s.Filtered = s.finished || !stop.IsEmpty(), s.Filtered || stop.Is("refusal")
+		s.finished = s.finished || !stop.IsEmpty()
+		s.Filtered = s.Filtered || stop.Is("refusal")
 	case kind.Is("message_stop"):
 		return StreamEnd
 	case !kind.IsSet():

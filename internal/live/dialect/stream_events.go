@@ -14,7 +14,7 @@ func (s *StreamSplitter) Next(pending []byte) int {
 	for {
 		end, next := lineEnd(pending, s.searched)
 		// A carriage return at the very end may be half of a line break.
-		if next == 0 || next == len(pending) && pending[next-1] == '\r' {
+		if next == 0 || (next == len(pending) && pending[next-1] == '\r') {
 			s.searched = end
 			return 0
 		}
@@ -37,7 +37,8 @@ func lineEnd(text []byte, from int) (end, next int) {
 			part = part[:at]
 		}
 		if cr := bytes.IndexByte(part, '\r'); cr >= 0 {
-			if end = from + cr; end+1 < len(text) && text[end+1] == '\n' {
+			end = from + cr
+			if end+1 < len(text) && text[end+1] == '\n' {
 				return end, end + 2
 			}
 			return end, end + 1

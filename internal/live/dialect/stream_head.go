@@ -93,7 +93,8 @@ func (e *Ending) read(root jsontree.Value) {
 	e.Filtered = e.Filtered || root.Get("stop_reason").Is("refusal") || root.Get("incomplete_details", "reason").Is("content_filter")
 	for choice := range root.Get("choices").Items() {
 		finish := choice.Get("finish_reason")
-		e.Filtered, failed = e.Filtered || finish.Is("content_filter"), failed || finish.Is("error")
+		e.Filtered = e.Filtered || finish.Is("content_filter")
+		failed = failed || finish.Is("error")
 		problem = problem.Or(choice.Get("error"))
 	}
 	switch {

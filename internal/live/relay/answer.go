@@ -19,7 +19,7 @@ func (x *exchange) answer(next *engine.Next) (chosen *reply) {
 		}
 	}()
 	switch {
-	case x.live != nil && x.live.begun:
+	case x.reachedCaller():
 		if x.latest == nil {
 			return &reply{header: http.Header{}}
 		}
@@ -74,5 +74,7 @@ func (x *exchange) giveUp(stopped *failure.Error) *reply {
 
 // passable reports whether a stand-in's error makes sense to the caller. A refusal of our key would be taken for one of theirs.
 func (x *exchange) passable(got *reply) bool {
-	return x.relay.upstreams[x.report.Model] == nil || got.status != http.StatusUnauthorized && got.status != http.StatusForbidden
+	usedOurKey := x.relay.upstreams[x.report.Model] != nil
+	refusesKey := got.status == http.StatusUnauthorized || got.status == http.StatusForbidden
+	return !usedOurKey || !refusesKey
 }

@@ -2,21 +2,16 @@ package relay
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/base/httpkit"
-	"github.com/setback-dev/setback/internal/judge/classify"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/dialect"
 	"github.com/setback-dev/setback/internal/live/engine"
@@ -70,26 +65,21 @@ func (x *exchange) try(ctx context.Context, target string, changed []byte, strea
 		}
 	}
 	if out.Tokens != nil {
-		cost, priced := x.relay.contract.Price(target, *out.Tokens)
-		if !priced {
-			cost, priced = x.relay.contract.Price(x.modelAt(target), *out.Tokens)
-		}
-		if priced {
-			out.Cost = &cost
-		}
+		out.Cost = x.price(target, *out.Tokens)
 	}
 	return got, out
 }
 
-// describeFailedWrite completes an outcome that the engine will take for a tool's.
-func describeFailedWrite(out *engine.Outcome) {
-	if out.Class == "" {
-		out.Class = classify.Result(classify.Input{Origin: classify.Model, Flagged: true, HTTPStatus: out.HTTPStatus, Headers: out.Headers, Text: out.Error}).Class
+// price returns nil if the contract has a price for neither an upstream nor its model.
+func (x *exchange) price(target string, tokens trace.Tokens) *float64 {
+	cost, priced := x.relay.contract.Price(target, tokens)
+	if !priced {
+		cost, priced = x.relay.contract.Price(x.modelAt(target), tokens)
 	}
-	// An error with no status of its own came in a reply that the provider had begun.
-	if out.Fate == 0 && out.HTTPStatus < http.StatusBadRequest {
-		out.Fate = contract.Accepted
+	if !priced {
+		return nil
 	}
+	return &cost
 }
 
 func (a *attempt) end() {
@@ -146,16 +136,16 @@ func (a *attempt) send(changed []byte) (*reply, engine.Outcome) {
 	}()
 	var out engine.Outcome
 	usable := true
-	switch kind := response.Header.Get("Content-Type"); {
+	switch {
 	case response.StatusCode >= 400:
 		got.body = readError(response.Body)
 		out = refused(got)
 	case response.StatusCode >= 300 && a.relay.upstreams[a.target] != nil:
 		// The caller's client would follow it, and take the caller's key along.
 		return nil, engine.Outcome{Failed: true, Class: failure.MissingDependency, Error: a.target + " answered with a redirect; correct its url in models.upstreams"}
-	case response.StatusCode != http.StatusOK || response.Header.Get("Content-Encoding") != "" && response.Header.Get("Content-Encoding") != "identity":
+	case response.StatusCode != http.StatusOK || isEncoded(response.Header):
 		got.rest = a.uninspected(response.Body)
-	case strings.HasPrefix(kind, "text/event-stream") || a.streams && !strings.HasPrefix(kind, "application/json"):
+	case a.isStream(response.Header):
 		out, usable = a.readStream(got, response.Body)
 	default:
 		out, usable = a.readWhole(got, response)
@@ -167,12 +157,26 @@ func (a *attempt) send(changed []byte) (*reply, engine.Outcome) {
 	return got, out
 }
 
+func isEncoded(h http.Header) bool {
+	encoding := h.Get("Content-Encoding")
+	return encoding != "" && encoding != "identity"
+}
+
+// isStream reports whether a reply is read as events. If those were asked for, only the label of JSON says otherwise.
+func (a *attempt) isStream(h http.Header) bool {
+	kind := h.Get("Content-Type")
+	if a.streams {
+		return !strings.HasPrefix(kind, "application/json")
+	}
+	return strings.HasPrefix(kind, "text/event-stream")
+}
+
 func (a *attempt) readWhole(got *reply, response *http.Response) (_ engine.Outcome, usable bool) {
-	got.held = &lent{buffer: buffer{meter: &a.relay.memory}}
+	got.held = &sharedBuffer{buffer: buffer{meter: &a.relay.memory}}
 	err := got.held.readAll(response.Body, response.ContentLength, a.relay.maxMessage)
 	got.body = got.held.data
 	switch {
-	case errors.Is(err, errTooLarge) || errors.Is(err, errNoRoom):
+	case pastLimit(err):
 		got.rest = a.uninspected(response.Body)
 		return engine.Outcome{}, true
 	case err != nil:
@@ -215,65 +219,4 @@ func (r *remainder) Read(p []byte) (int, error) {
 func (r *remainder) Close() error {
 	r.attempt.end()
 	return r.body.Close()
-}
-
-// refused is the outcome of an error status.
-func refused(got *reply) engine.Outcome {
-	out := engine.Outcome{
-		Failed: true, HTTPStatus: got.status, Error: string(got.body), Headers: map[string]string{},
-		RetryAfter: httpkit.RetryAfter(got.header, time.Now()), NoRetry: got.header.Get("X-Should-Retry") == "false",
-	}
-	if len(got.body) == 0 {
-		out.Error = http.StatusText(got.status)
-	}
-	for name, values := range got.header {
-		if name = strings.ToLower(name); len(values) > 0 && (strings.Contains(name, "retry") || strings.Contains(name, "ratelimit") || name == "x-amzn-errortype") {
-			out.Headers[name] = values[0]
-		}
-	}
-	return out
-}
-
-// ended is the outcome of a reply that came to its end under a success status.
-func ended(e dialect.Ending) engine.Outcome {
-	out := engine.Outcome{Tokens: e.Usage}
-	switch {
-	case e.Problem != "":
-		out.Failed, out.Error = true, e.Problem
-	case e.Filtered:
-		out.Failed, out.Class, out.Final, out.Error = true, failure.UnsafeActionBlocked, true, "the provider's content filter stopped the reply"
-	}
-	return out
-}
-
-// broken is the outcome of an attempt that ended without the provider's word on why.
-func (a *attempt) broken(what string, err error) engine.Outcome {
-	out := engine.Outcome{Failed: true, Class: failure.TransientInfrastructure, Fate: contract.Unanswered, Error: a.target + " " + what, Cause: err}
-	switch cause := context.Cause(a.ctx); {
-	case errors.Is(cause, errOverdue):
-		out.Class, out.Cause = failure.Timeout, cause
-		out.Error = a.target + " sent " + fmt.Sprintf(a.awaited, contract.Duration(a.limit))
-		// Waiting as long again is the worse choice when another model is on offer.
-		out.NoRetry = slices.ContainsFunc(a.standIns(), func(name string) bool { return a.relay.contract.StandsIn(a.target, name) })
-	case cause != nil:
-		out.Class, out.Final, out.Error, out.Cause = failure.Cancelled, true, "the request was cancelled: "+cause.Error(), cause
-	case err != nil:
-		out.Error += ": " + err.Error()
-		if untrusted(err) {
-			out.Class = failure.MissingDependency
-		}
-	}
-	return out
-}
-
-// failedToDial reports whether an error came from making a connection.
-func failedToDial(err error) bool {
-	var op *net.OpError
-	return errors.As(err, &op) && (op.Op == "dial" || op.Op == "proxyconnect") || untrusted(err)
-}
-
-// untrusted reports whether the server's certificate was refused, which no wait cures.
-func untrusted(err error) bool {
-	var certificate *tls.CertificateVerificationError
-	return errors.As(err, &certificate)
 }

@@ -29,6 +29,8 @@ var (
 	errNoRoom   = errors.New("past the limit on buffered bytes")
 )
 
+func pastLimit(err error) bool { return errors.Is(err, errTooLarge) || errors.Is(err, errNoRoom) }
+
 // Buffers of 4 KiB to 2 MiB are reused, in powers of two.
 const (
 	smallestBits = 12
@@ -115,40 +117,41 @@ func (b *buffer) readAll(r io.Reader, expected int64, limit int) error {
 	return err
 }
 
-// lent is a buffer that others may still be reading when its owner frees it, as a transport may a request's body.
-type lent struct {
+// sharedBuffer is a buffer that others may still be reading when its owner frees it, as a transport may a request's body.
+type sharedBuffer struct {
 	mu sync.Mutex
 	buffer
 }
 
-func (l *lent) free() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.buffer.free()
+func (b *sharedBuffer) free() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.buffer.free()
 }
 
-// loan reads a lent buffer.
-type loan struct {
-	from     *lent
+// sharedReader reads a sharedBuffer.
+type sharedReader struct {
+	from     *sharedBuffer
 	at, size int
 }
 
-func (l *lent) lend() *loan { return &loan{from: l, size: len(l.data)} }
+func (b *sharedBuffer) reader() *sharedReader { return &sharedReader{from: b, size: len(b.data)} }
 
-func (l *loan) Read(p []byte) (int, error) {
-	l.from.mu.Lock()
-	defer l.from.mu.Unlock()
-	if l.at < l.size && l.from.data == nil {
+func (r *sharedReader) Read(p []byte) (int, error) {
+	r.from.mu.Lock()
+	defer r.from.mu.Unlock()
+	if r.at < r.size && r.from.data == nil {
 		return 0, io.ErrClosedPipe
 	}
 	n := 0
-	if l.at < l.size {
-		n = copy(p, l.from.data[l.at:])
+	if r.at < r.size {
+		n = copy(p, r.from.data[r.at:])
 	}
-	if l.at += n; l.at == l.size {
+	r.at += n
+	if r.at == r.size {
 		return n, io.EOF
 	}
 	return n, nil
 }
 
-func (*loan) Close() error { return nil }
+func (*sharedReader) Close() error { return nil }

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -28,7 +27,7 @@ type exchange struct {
 	dialect dialect.Dialect
 
 	// received is the body as it came, and decoded what that decompressed to, if it was compressed.
-	received lent
+	received sharedBuffer
 	decoded  buffer
 	head     dialect.Head
 	// name is the model that was asked for.
@@ -76,7 +75,8 @@ func (x *exchange) describe() engine.StepSpec {
 	call := engine.StepSpec{ID: x.call.ID, Tool: x.name, Model: true, Effect: trace.Read, Tools: x.standIns(), Changes: x.plan().Changes(), Dependency: x.breaker}
 	if x.writes {
 		// To the engine, a model's call is always a read.
-		call.Model, call.Hosted, call.Hash = false, true, strategy.Hash(x.body())
+		call.Model, call.Hosted = false, true
+		call.Hash = strategy.Hash(x.body())
 	} else {
 		// Nothing is withheld on the strength of a read's hash, so it can be a fast one.
 		call.Hash = strconv.FormatUint(xxhash.Sum64(x.body()), 16)
@@ -106,7 +106,8 @@ func (x *exchange) ownRun(ctx context.Context) *engine.Run {
 func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 	defer x.release()
 	var next engine.Next
-	if x.step = x.describe(); x.call.Run == nil {
+	x.step = x.describe()
+	if x.call.Run == nil {
 		x.call.Run = x.ownRun(ctx)
 		defer func() {
 			cutOff := next.Action != engine.Done && ctx.Err() != nil
@@ -118,7 +119,8 @@ func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 	if next.Action == engine.Stop {
 		x.report.Failure = next.Failure
 		if ctx.Err() != nil {
-			if x.latest.discard(); x.writes {
+			x.latest.discard()
+			if x.writes {
 				return nil, fmt.Errorf("%w: %w", context.Cause(ctx), next.Failure)
 			}
 			return nil, context.Cause(ctx)
@@ -130,19 +132,21 @@ func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 func (x *exchange) send(ctx context.Context, next *engine.Next) engine.Outcome {
 	x.latest.discard()
 	x.latest, x.invalid = nil, false
-	if x.report.Attempts++; next.Tool != x.report.Model {
+	x.report.Attempts++
+	if next.Tool != x.report.Model {
 		x.report.Model = next.Tool
 		x.degrade(cmp.Or(next.Decision, failure.Fallback), next.Tool)
 	}
 	got, out := x.try(ctx, next.Tool, x.bodyFor(next.Tool), x.head.Streams)
 	x.latest = got
-	if x.live != nil && x.live.begun {
+	if x.reachedCaller() {
 		return out
 	}
 	out = x.review(ctx, out)
 	if out.Failed && got != nil && x.report.Degraded == nil {
 		x.original.discard()
-		x.original, x.originalInvalid, x.latest = got, x.invalid, nil
+		x.original, x.originalInvalid = got, x.invalid
+		x.latest = nil
 	}
 	return out
 }
@@ -165,84 +169,4 @@ func (x *exchange) bodyFor(name string) []byte {
 		return dialect.WithModel(x.rewriter.Body(name), model)
 	}
 	return dialect.WithModel(x.body(), model)
-}
-
-// rewrite returns the strategies' hold on the request, or nil if they cannot read it.
-func (x *exchange) rewrite() *strategy.Step {
-	if x.rewriter == nil {
-		if request, err := dialect.Parse(x.dialect, bytes.Clone(x.body())); err == nil {
-			x.rewriter = x.plan().Step(x.call.Run, x.step, request, x.help)
-		}
-	}
-	return x.rewriter
-}
-
-// review shows the strategies a failure, or has them check a whole reply.
-func (x *exchange) review(ctx context.Context, out engine.Outcome) engine.Outcome {
-	got := x.latest
-	if !out.Failed && !x.checks(got) || x.rewrite() == nil {
-		return out
-	}
-	if out.Failed {
-		_, out = x.rewriter.Review(ctx, nil, out)
-		return out
-	}
-	whole := bytes.Clone(got.body)
-	if got.streamed {
-		whole = dialect.StreamToWhole(x.dialect, got.body)
-	}
-	checked, out := x.rewriter.Review(ctx, whole, out)
-	if x.invalid = out.Failed; !x.invalid && !bytes.Equal(checked, whole) {
-		got.replace(x.inAskedForm(checked, got.streamed))
-	}
-	return out
-}
-
-// checks reports whether a reply is validated. A stream is only in buffered mode, even if it happened to arrive at once.
-func (x *exchange) checks(got *reply) bool {
-	return x.plan().Checks() && (got.rest == nil || got.rest.optional) && (!got.streamed || x.live == nil)
-}
-
-func (x *exchange) inAskedForm(whole []byte, streamed bool) []byte {
-	if streamed {
-		return dialect.WholeToStream(x.dialect, whole)
-	}
-	return whole
-}
-
-func (x *exchange) change(ctx context.Context, next *engine.Next) (engine.Revision, bool) {
-	if next.Decision == failure.EscalateModel && !x.relay.reaches(x.dialect, next.Tool) || x.rewrite() == nil {
-		return engine.Revision{}, false
-	}
-	revision, changed := x.rewriter.Change(ctx, next)
-	if changed {
-		x.degrade(next.Decision, revision.Note)
-		if next.Decision == failure.EscalateModel {
-			x.report.Model = next.Tool
-		}
-	}
-	return revision, changed
-}
-
-func (x *exchange) solve(ctx context.Context, next *engine.Next) (engine.Outcome, bool) {
-	if x.rewrite() == nil {
-		return engine.Outcome{}, false
-	}
-	return x.rewriter.Solve(ctx, next)
-}
-
-// help sends one attempt of a strategy's own call, such as a summary.
-func (x *exchange) help(ctx context.Context, next *engine.Next, body []byte) ([]byte, engine.Outcome) {
-	if model := x.modelAt(next.Tool); model != next.Tool {
-		body = dialect.WithModel(body, model)
-	}
-	got, out := x.try(ctx, next.Tool, body, false)
-	if got == nil {
-		return nil, out
-	}
-	defer got.discard()
-	if got.streamed {
-		return dialect.StreamToWhole(x.dialect, got.body), out
-	}
-	return bytes.Clone(got.body), out
 }

@@ -9,25 +9,29 @@ import (
 
 // live is the way to a caller who reads a stream while its step is still running.
 type live struct {
-	first  chan first
-	reader io.ReadCloser
-	pipe   *io.PipeWriter
+	started chan stepResult
+	reader  io.ReadCloser
+	pipe    *io.PipeWriter
 	// begun means that the caller has the response, so nothing can be tried again.
 	begun bool
 }
 
-type first struct {
+// stepResult is what Do returns, or panics with.
+type stepResult struct {
 	response *http.Response
 	err      error
 	panicked any
 }
 
-// runAside runs the step in a goroutine, and returns once there is something to read.
-func (x *exchange) runAside() (*http.Response, error) {
+// reachedCaller reports whether the caller has part of a stream.
+func (x *exchange) reachedCaller() bool { return x.live != nil && x.live.begun }
+
+// runStreaming runs the step in a goroutine, and returns once there is something to read.
+func (x *exchange) runStreaming() (*http.Response, error) {
 	ctx, cancel := context.WithCancel(x.request.Context())
 	reader, writer := io.Pipe()
 	ended := make(chan struct{})
-	x.live = &live{first: make(chan first, 1), pipe: writer, reader: &body{Reader: reader, close: func() {
+	x.live = &live{started: make(chan stepResult, 1), pipe: writer, reader: &body{Reader: reader, close: func() {
 		_ = reader.Close()
 		cancel()
 		<-ended
@@ -35,19 +39,21 @@ func (x *exchange) runAside() (*http.Response, error) {
 	go func() {
 		defer close(ended)
 		defer context.AfterFunc(ctx, func() { _ = writer.CloseWithError(context.Cause(ctx)) })()
-		var result first
+		var result stepResult
 		defer func() {
-			if result.panicked = recover(); !x.live.begun {
-				x.live.first <- result
+			result.panicked = recover()
+			if !x.live.begun {
+				x.live.started <- result
 			} else if result.panicked != nil {
 				_ = writer.CloseWithError(fmt.Errorf("panic: %v", result.panicked))
 			}
 		}()
-		if result.response, result.err = x.run(ctx); x.live.begun {
+		result.response, result.err = x.run(ctx)
+		if x.live.begun {
 			_ = writer.CloseWithError(x.live.finish(result))
 		}
 	}()
-	result := <-x.live.first
+	result := <-x.live.started
 	switch {
 	case result.panicked != nil:
 		cancel()
@@ -65,7 +71,7 @@ func (x *exchange) runAside() (*http.Response, error) {
 }
 
 // finish sends what was left of the stream when its step ended.
-func (l *live) finish(result first) error {
+func (l *live) finish(result stepResult) error {
 	if result.err != nil {
 		return result.err
 	}
@@ -80,7 +86,7 @@ func (x *exchange) pass(got *reply, events []byte) error {
 		x.live.begun = true
 		x.release()
 		report := x.report
-		x.live.first <- first{response: respond(x.request, got.status, got.header, x.live.reader, -1, &report)}
+		x.live.started <- stepResult{response: respond(x.request, got.status, got.header, x.live.reader, -1, &report)}
 		// The header is the caller's now.
 		got.header = http.Header{}
 	}

@@ -89,7 +89,8 @@ func New(guard *engine.Guard, o Options) (*Relay, error) {
 			problems = append(problems, r.policy.Upstreams[name].Errorf("upstream %q: %w", name, err))
 			continue
 		}
-		if r.upstreams[name] = u; u.key != "" {
+		r.upstreams[name] = u
+		if u.key != "" {
 			r.secrets = append(r.secrets, u.key)
 		}
 	}
@@ -151,7 +152,7 @@ func (r *Relay) Do(req *http.Request, call Call) (*http.Response, error) {
 		return nil, fmt.Errorf("reading the request: %w", err)
 	}
 	if x.head.Streams && !r.policy.BufferStreams {
-		return x.runAside()
+		return x.runStreaming()
 	}
 	return x.run(req.Context())
 }

@@ -22,7 +22,7 @@ type reply struct {
 	// streamed means that the body is events.
 	streamed bool
 	// held, if set, is the memory under body.
-	held *lent
+	held *sharedBuffer
 	// rest, if set, is what follows the body and was not looked at.
 	rest *remainder
 }
@@ -47,7 +47,8 @@ func (r *reply) discard() {
 // replace puts another body in place of the provider's.
 func (r *reply) replace(body []byte) {
 	r.discard()
-	r.body, r.held, r.rest = body, nil, nil
+	r.body = body
+	r.held, r.rest = nil, nil
 }
 
 func (r *reply) conceal(secrets []string) {
@@ -68,7 +69,7 @@ func (r *reply) conceal(secrets []string) {
 func (r *reply) open() io.ReadCloser {
 	var whole io.Reader = bytes.NewReader(r.body)
 	if r.held != nil {
-		whole = &loan{from: r.held, size: len(r.body)}
+		whole = &sharedReader{from: r.held, size: len(r.body)}
 	}
 	if r.rest != nil {
 		whole = io.MultiReader(whole, r.rest)

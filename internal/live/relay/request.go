@@ -59,7 +59,8 @@ func (x *exchange) read() error {
 	if x.head.Model == "" && deployment == "" && x.dialect != dialect.Chat {
 		x.head.Stores, x.head.Bound = true, true
 	}
-	switch x.name = cmp.Or(deployment, x.head.Model, "default"); {
+	x.name = cmp.Or(deployment, x.head.Model, "default")
+	switch {
 	case len(x.name) > longestName:
 		return invalid("The model's name is past the limit of %d bytes.", longestName)
 	case !x.relay.reaches(x.dialect, x.name):
@@ -111,7 +112,7 @@ func (x *exchange) readBody() error {
 	if err == nil {
 		err = x.decoded.readAll(plain, 0, limit)
 	}
-	if err != nil && !errors.Is(err, errTooLarge) && !errors.Is(err, errNoRoom) {
+	if err != nil && !pastLimit(err) {
 		return &refusal{http.StatusBadRequest, "invalid_request", fmt.Sprintf("The request's body is not valid %s: %v.", encoding, err)}
 	}
 	return err
@@ -141,7 +142,7 @@ func (x *exchange) attach(out *http.Request, changed []byte) {
 		open = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(changed)), nil }
 	} else {
 		out.ContentLength = int64(len(x.received.data))
-		fresh := *x.received.lend()
+		fresh := *x.received.reader()
 		open = func() (io.ReadCloser, error) { return new(fresh), nil }
 	}
 	out.Body, _ = open()

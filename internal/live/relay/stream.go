@@ -34,7 +34,7 @@ type streamReader struct {
 
 // readStream follows a stream to its end. If it has begun to reach the caller by then, got is what is left to send.
 func (a *attempt) readStream(got *reply, body io.ReadCloser) (out engine.Outcome, usable bool) {
-	got.streamed, got.held = true, &lent{buffer: buffer{meter: &a.relay.memory}}
+	got.streamed, got.held = true, &sharedBuffer{buffer: buffer{meter: &a.relay.memory}}
 	r := &streamReader{attempt: a, got: got, stream: dialect.Stream{Dialect: a.dialect}}
 	kind, err := r.follow(body)
 	got.body, usable = got.held.data[:r.accepted], true
@@ -47,18 +47,20 @@ func (a *attempt) readStream(got *reply, body io.ReadCloser) (out engine.Outcome
 		}
 	case kind == dialect.StreamFailure:
 		out = ended(r.stream.Ending)
-	case (errors.Is(err, errTooLarge) || errors.Is(err, errNoRoom)) && kind != dialect.StreamGarbage:
+	case pastLimit(err) && kind != dialect.StreamGarbage:
 		got.body, got.rest = got.held.data, a.uninspected(body)
 	case r.stream.Finished():
 		out = ended(r.stream.Ending)
 		got.replace(append(bytes.Clone(got.body), r.stream.Closing()...))
 	default:
-		out, usable = r.cut(kind, err), a.live != nil && a.live.begun
+		out = r.cut(kind, err)
+		usable = a.reachedCaller()
 		if usable {
-			got.replace(append(bytes.Clone(got.body), r.stream.Failure(string(out.Class), "setback: "+conceal(out.Error, a.relay.secrets)+". The reply is incomplete.")...))
+			message := "setback: " + conceal(out.Error, a.relay.secrets) + ". The reply is incomplete."
+			got.replace(append(bytes.Clone(got.body), r.stream.Failure(string(out.Class), message)...))
 		}
 	}
-	if out.Failed && a.live != nil && a.live.begun {
+	if out.Failed && a.reachedCaller() {
 		out.NoRetry, out.Final = true, true
 	}
 	return out, usable
@@ -84,13 +86,13 @@ func (r *streamReader) follow(body io.Reader) (dialect.StreamKind, error) {
 	held := r.got.held
 	for {
 		err := held.fill(body, r.relay.maxMessage)
-		if kind := r.judge(); kind >= dialect.StreamEnd {
+		if kind := r.accept(); kind >= dialect.StreamEnd {
 			return kind, err
 		}
-		if errors.Is(err, errTooLarge) || errors.Is(err, errNoRoom) {
+		if pastLimit(err) {
 			return dialect.StreamFrame, err
 		} else if err != nil {
-			return r.judgeLast(), err
+			return r.acceptLast(), err
 		}
 		if r.due() {
 			// Time spent waiting for a slow caller is not the upstream's silence.
@@ -99,7 +101,8 @@ func (r *streamReader) follow(body io.Reader) (dialect.StreamKind, error) {
 				r.cancel(err)
 				return dialect.StreamFrame, err
 			}
-			held.data, r.accepted = held.data[:copy(held.data, held.data[r.accepted:])], 0
+			kept := copy(held.data, held.data[r.accepted:])
+			held.data, r.accepted = held.data[:kept], 0
 		}
 		switch {
 		case r.stream.Finished():
@@ -114,8 +117,8 @@ func (r *streamReader) follow(body io.Reader) (dialect.StreamKind, error) {
 	}
 }
 
-// judge accepts the whole events that have arrived, up to one that ends the stream.
-func (r *streamReader) judge() dialect.StreamKind {
+// accept takes the whole events that have arrived, up to one that ends the stream.
+func (r *streamReader) accept() dialect.StreamKind {
 	for {
 		pending := r.got.held.data[r.accepted:]
 		size := r.splitter.Next(pending)
@@ -126,14 +129,15 @@ func (r *streamReader) judge() dialect.StreamKind {
 		if kind != dialect.StreamGarbage {
 			r.accepted += size
 		}
-		if r.spoke = r.spoke || kind == dialect.StreamContent; kind >= dialect.StreamEnd {
+		r.spoke = r.spoke || kind == dialect.StreamContent
+		if kind >= dialect.StreamEnd {
 			return kind
 		}
 	}
 }
 
-// judgeLast takes an event that lacks its blank line. Most are fragments, and are dropped.
-func (r *streamReader) judgeLast() dialect.StreamKind {
+// acceptLast takes an event that lacks its blank line. Most are fragments, and are dropped.
+func (r *streamReader) acceptLast() dialect.StreamKind {
 	held := r.got.held
 	last := bytes.TrimSpace(held.data[r.accepted:])
 	if !bytes.HasSuffix(last, []byte("}")) && !bytes.HasSuffix(last, []byte("]")) {
@@ -155,5 +159,8 @@ func (r *streamReader) due() bool {
 	if r.live == nil || !r.streams || r.accepted == 0 {
 		return false
 	}
-	return r.spoke || r.live.begun || r.relay.policy.FirstToken == 0 && time.Since(r.started) >= longestHold
+	if r.spoke || r.live.begun {
+		return true
+	}
+	return r.relay.policy.FirstToken == 0 && time.Since(r.started) >= longestHold
 }

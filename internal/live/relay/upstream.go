@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/dialect"
@@ -26,7 +27,8 @@ func newUpstream(declared contract.Upstream, getenv func(string) string) (_ *ups
 	if variable := string(declared.KeyEnv); variable != "" {
 		if u.key, err = KeyFrom(getenv, variable); err != nil {
 			return nil, err
-		} else if u.key == "" {
+		}
+		if u.key == "" {
 			return nil, fmt.Errorf("the environment variable that api_key_env names, %s, is not set", variable)
 		}
 	}
@@ -37,7 +39,7 @@ func newUpstream(declared contract.Upstream, getenv func(string) string) (_ *ups
 // KeyFrom returns the key in an environment variable, or "".
 func KeyFrom(getenv func(string) string, variable string) (string, error) {
 	key := strings.TrimSpace(getenv(variable))
-	if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+	if !httpkit.IsPrintable(key) {
 		return "", fmt.Errorf("%s holds a character that a header cannot carry", variable)
 	}
 	return key, nil
@@ -70,7 +72,8 @@ func (x *exchange) address(name string) *http.Request {
 	if u := x.relay.upstreams[name]; u != nil {
 		out.URL, out.Header = u.endpoint(x.dialect), u.header(x.dialect, x.request.Header)
 	} else {
-		out.URL, out.Host, out.Header = x.request.URL, x.request.Host, x.request.Header.Clone()
+		out.URL, out.Host = x.request.URL, x.request.Host
+		out.Header = x.request.Header.Clone()
 		// Azure takes the model from the path.
 		if deployment := "/deployments/" + x.name + "/"; name != x.name && strings.Contains(out.URL.Path, deployment) {
 			moved := *out.URL
