@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"crypto/subtle"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/live/dialect"
+	"github.com/setback-dev/setback/internal/live/engine"
 	"github.com/setback-dev/setback/internal/live/relay"
 )
 
@@ -40,31 +41,44 @@ func (r *refusal) write(w http.ResponseWriter, d dialect.Dialect) {
 	_, _ = w.Write(dialect.ErrorBody(d, r.status, r.code, "setback: "+r.message))
 }
 
+// newGate takes the token in the gateway's own header, or wherever a client puts its API key.
+func newGate(token string, anyHost bool) httpkit.Gate {
+	gate := httpkit.Gate{Token: token, TokenHeaders: append([]string{tokenHeader}, relay.CredentialHeaders...)}
+	if anyHost {
+		gate.Hosts, gate.Origins = httpkit.AnyHost, httpkit.AnyOrigin
+	}
+	return gate
+}
+
 // admit returns why a request may not go upstream, or nil.
 func (g *Gateway) admit(r *http.Request) *refusal {
-	switch badRun := CheckRun(r.Header.Get(runHeader)); {
-	// A web page can reach loopback, under its own name or from its own origin.
-	case !g.options.AnyHost && !httpkit.IsLoopback(r.Host):
+	switch g.gate.Check(r) {
+	case httpkit.ForeignHost:
 		return &refusal{http.StatusForbidden, "foreign_host", "The Host header must name this machine's loopback address."}
-	case !g.options.AnyHost && slices.ContainsFunc(r.Header["Origin"], httpkit.IsForeign):
+	case httpkit.ForeignOrigin:
 		return &refusal{http.StatusForbidden, "foreign_origin", "Web pages from other hosts may not use the gateway."}
-	case g.token != "" && !g.isToken(r.Header.Get(tokenHeader)) && !g.keyIsToken(r.Header):
+	case httpkit.Unauthorized:
 		return &refusal{http.StatusUnauthorized, "unauthorized", fmt.Sprintf("Present the gateway's token (%s) in the %s header, or as the API key.", TokenVariable, tokenHeader)}
-	case !strings.HasPrefix(r.URL.Path, "/") || strings.Contains(r.URL.Path+"/", "/../"):
+	case httpkit.Admitted:
+	}
+	if !strings.HasPrefix(r.URL.Path, "/") || strings.Contains(r.URL.Path+"/", "/../") {
 		return &refusal{http.StatusBadRequest, "invalid_request", "The path must start with / and have no .. in it."}
-	case badRun != nil:
-		return &refusal{http.StatusBadRequest, "invalid_request", fmt.Sprintf("%s: %v.", runHeader, badRun)}
+	}
+	if err := CheckRun(r.Header.Get(runHeader)); err != nil {
+		return &refusal{http.StatusBadRequest, "invalid_request", fmt.Sprintf("%s: %v.", runHeader, err)}
 	}
 	return nil
 }
 
-// CheckRun says what is wrong with a run's id.
+// CheckRun says what is wrong with the id that a caller gives its run. "" names none.
 func CheckRun(id string) error {
-	const longest = 200
-	if len(id) > longest || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) {
-		return fmt.Errorf("a run's id is at most %d bytes of UTF-8, without control characters", longest)
+	switch {
+	case id == "":
+		return nil
+	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
+		return errors.New("a run's id must be UTF-8, without control characters")
 	}
-	return nil
+	return engine.CheckRunID(id)
 }
 
 // Reaches reports whether a URL plainly names the address of a listener on this machine.
@@ -73,25 +87,15 @@ func Reaches(u *url.URL, listener *net.TCPAddr) bool {
 	if strings.EqualFold(u.Hostname(), "localhost") {
 		host = net.IPv4(127, 0, 0, 1)
 	}
-	return u.Port() == strconv.Itoa(listener.Port) && (listener.IP.Equal(host) || listener.IP.IsUnspecified() && host.IsLoopback())
+	onEveryAddress := listener.IP.IsUnspecified() && host.IsLoopback()
+	return u.Port() == strconv.Itoa(listener.Port) && (listener.IP.Equal(host) || onEveryAddress)
 }
 
-func (g *Gateway) isToken(value string) bool {
-	if scheme, rest, _ := strings.Cut(value, " "); strings.EqualFold(scheme, "Bearer") {
-		value = rest
-	}
-	return subtle.ConstantTimeCompare([]byte(value), []byte(g.token)) == 1
-}
-
-func (g *Gateway) keyIsToken(h http.Header) bool {
-	return slices.ContainsFunc(relay.CredentialHeaders, func(name string) bool { return slices.ContainsFunc(h[name], g.isToken) })
-}
-
-// credit takes the token out of a header. The primary's key goes where the token stood as the caller's key, or where none did.
-func (g *Gateway) credit(h http.Header, d dialect.Dialect) {
+// swapCredentials takes the token out of a header. The primary's key goes where the token stood as the caller's key, or where none did.
+func (g *Gateway) swapCredentials(h http.Header, d dialect.Dialect) {
 	delete(h, runHeader)
 	delete(h, tokenHeader)
-	if g.token == "" {
+	if g.gate.Token == "" {
 		return
 	}
 	place, bringsKey := "Authorization", false
@@ -99,9 +103,10 @@ func (g *Gateway) credit(h http.Header, d dialect.Dialect) {
 		place = "X-Api-Key"
 	}
 	for _, name := range relay.CredentialHeaders {
-		if slices.ContainsFunc(h[name], g.isToken) {
+		if slices.ContainsFunc(h[name], g.gate.IsToken) {
+			delete(h, name)
 			// Anthropic takes a bearer token only from its own login, so its key always goes in its own header.
-			if delete(h, name); name != "Authorization" {
+			if name != "Authorization" {
 				place = name
 			}
 		}

@@ -15,8 +15,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/live/engine"
 	"github.com/setback-dev/setback/internal/live/relay"
+	"github.com/setback-dev/setback/internal/live/runpool"
 )
 
 // The environment variables that the gateway reads, besides those that the contract names.
@@ -54,11 +56,15 @@ type Options struct {
 
 // Gateway is an http.Handler.
 type Gateway struct {
-	options    Options
-	relay      *relay.Relay
-	others     *httputil.ReverseProxy
-	runs       *runs
-	token, key string
+	options Options
+	guard   *engine.Guard
+	gate    httpkit.Gate
+	// key is the primary upstream's, or "".
+	key   string
+	relay *relay.Relay
+	// others takes the routes that ask no model.
+	others *httputil.ReverseProxy
+	runs   *runpool.Pool[string, *engine.Run]
 
 	inFlight atomic.Int64
 	// serving is read-locked by each request, so that Close can wait for them.
@@ -68,15 +74,16 @@ type Gateway struct {
 }
 
 // New fails if a credential is missing, or if one is configured and nothing would authenticate callers.
-func New(guard *engine.Guard, o Options) (_ *Gateway, err error) {
+func New(guard *engine.Guard, o Options) (*Gateway, error) {
 	if o.Getenv == nil {
 		o.Getenv = os.Getenv
 	}
 	o.MaxInFlight = cmp.Or(o.MaxInFlight, maxInFlight)
-	g := &Gateway{options: o}
-	if g.token, err = relay.KeyFrom(o.Getenv, TokenVariable); err != nil {
+	token, err := relay.KeyFrom(o.Getenv, TokenVariable)
+	if err != nil {
 		return nil, err
 	}
+	g := &Gateway{options: o, guard: guard, gate: newGate(token, o.AnyHost)}
 	if g.key, err = relay.KeyFrom(o.Getenv, KeyVariable); err != nil {
 		return nil, err
 	}
@@ -88,20 +95,22 @@ func New(guard *engine.Guard, o Options) (_ *Gateway, err error) {
 	if g.key != "" {
 		options.Secrets = []string{g.key}
 	}
-	switch g.relay, err = relay.New(guard, options); {
+	g.relay, err = relay.New(guard, options)
+	switch {
 	case err != nil:
 		return nil, err
-	case g.token == "" && g.relay.HoldsKeys():
+	case token == "" && g.relay.HoldsKeys():
 		return nil, fmt.Errorf("anyone who can reach the gateway could spend its keys: set %s to a secret of at least %d characters, which callers must then present", TokenVariable, shortestToken)
-	case g.token != "" && len(g.token) < shortestToken:
+	case token != "" && len(token) < shortestToken:
 		return nil, fmt.Errorf("%s must have at least %d characters", TokenVariable, shortestToken)
 	}
-	g.others, g.runs = g.newProxy(), newRuns(guard)
+	g.others = g.newProxy()
+	g.runs = runpool.New[string](guard.Clock(), runpool.Limits{Idle: runIdle, MaxIdleRuns: maxIdleRuns}, evictRun)
 	return g, nil
 }
 
 // Authenticates reports whether callers need the token.
-func (g *Gateway) Authenticates() bool { return g.token != "" }
+func (g *Gateway) Authenticates() bool { return g.gate.Token != "" }
 
 func newTransport() *http.Transport {
 	return &http.Transport{
@@ -144,11 +153,12 @@ func (g *Gateway) Serve(ctx context.Context, l net.Listener, grace time.Duration
 	return nil
 }
 
-// Close waits for the requests in flight, whose contexts must have ended or be about to, and lets go of the runs.
+// Close waits for the requests in flight, whose contexts must have ended or be about to.
+// It leaves the runs open, so that the next process takes them up. The guard saves what they hold.
 func (g *Gateway) Close() {
 	g.serving.Lock()
 	defer g.serving.Unlock()
-	g.runs.close()
+	g.runs.Close()
 	if g.own != nil {
 		g.own.CloseIdleConnections()
 	}

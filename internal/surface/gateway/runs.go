@@ -1,12 +1,11 @@
 package gateway
 
 import (
-	"container/list"
 	"context"
-	"sync"
 	"time"
 
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/runpool"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -14,108 +13,32 @@ const (
 	// A named run leaves memory when it has been idle this long, or when too many others are idle too.
 	runIdle     = 10 * time.Minute
 	maxIdleRuns = 4096
-	// ledgerPatience bounds the ledger's part in letting go of one.
-	ledgerPatience = 10 * time.Second
+	// openTimeout bounds the reading of one from the ledger.
+	openTimeout = 10 * time.Second
 )
 
-// runs holds the runs that callers have named.
-type runs struct {
-	guard *engine.Guard
-
-	mu   sync.Mutex
-	byID map[string]*namedRun
-	// idle has the longest idle in front.
-	idle list.List
-
-	stop    context.CancelFunc
-	sweeper sync.WaitGroup
-}
-
-type namedRun struct {
-	id     string
-	opened sync.Once
-	run    *engine.Run
-
-	requests int
-	place    *list.Element
-	since    time.Time
-}
-
-func newRuns(guard *engine.Guard) *runs {
-	ctx, stop := context.WithCancel(context.Background())
-	rs := &runs{guard: guard, byID: map[string]*namedRun{}, stop: stop}
-	rs.sweeper.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(time.Minute):
-				for r := rs.takeIdle(); r != nil; r = rs.takeIdle() {
-					rs.end(ctx, r)
-				}
-			}
-		}
-	})
-	return rs
-}
-
-// close leaves the runs open, so that the next process takes them up. The guard saves what they hold.
-func (rs *runs) close() {
-	rs.stop()
-	rs.sweeper.Wait()
-}
-
-func (rs *runs) acquire(ctx context.Context, id string) *namedRun {
-	rs.mu.Lock()
-	r := rs.byID[id]
-	if r == nil {
-		r = &namedRun{id: id}
-		rs.byID[id] = r
-	}
-	if r.requests++; r.place != nil {
-		rs.idle.Remove(r.place)
-		r.place = nil
-	}
-	rs.mu.Unlock()
-	r.opened.Do(func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ledgerPatience)
+// acquireRun returns the run that a caller has named. The caller releases it.
+func (g *Gateway) acquireRun(ctx context.Context, id string) *runpool.Entry[string, *engine.Run] {
+	return g.runs.Acquire(id, func() *engine.Run {
+		// The run outlives this request, so it must not be half read.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), openTimeout)
 		defer cancel()
 		// The agent may use the same run through the step API, under its token.
-		r.run = rs.guard.Run(ctx, engine.RunOptions{ID: id, Caller: store.Anyone})
+		return g.guard.Run(ctx, engine.RunOptions{ID: id, Caller: store.Anyone})
 	})
-	return r
 }
 
-func (rs *runs) release(r *namedRun) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if r.requests--; r.requests == 0 {
-		r.place, r.since = rs.idle.PushBack(r), time.Now()
-	}
-	if rs.idle.Len() > maxIdleRuns {
-		delete(rs.byID, rs.idle.Remove(rs.idle.Front()).(*namedRun).id)
-	}
-}
-
-// takeIdle forgets a run that has been idle for long enough and returns it, or nil.
-func (rs *runs) takeIdle() *namedRun {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	first := rs.idle.Front()
-	if first == nil || time.Since(first.Value.(*namedRun).since) < runIdle {
-		return nil
-	}
-	r := rs.idle.Remove(first).(*namedRun)
-	delete(rs.byID, r.id)
-	return r
-}
-
-// end finishes an idle run, unless the ledger shows that another process, such as the agent's own, has a hand in it.
-func (rs *runs) end(ctx context.Context, r *namedRun) {
-	ctx, cancel := context.WithTimeout(ctx, ledgerPatience)
-	defer cancel()
-	saved, err := rs.guard.Store().Run(ctx, r.id)
-	if err == nil && saved.Status == store.Running && time.Since(saved.Updated) >= runIdle-time.Minute {
-		r.run.Finish(ctx, engine.Ending{Unknown: true})
+// evictRun finishes a run that has expired, unless the ledger shows that another process, such as the agent's own, has a hand in it.
+func evictRun(ctx context.Context, run *engine.Run, why runpool.Reason) {
+	saved, err := run.Guard().Store().Run(ctx, run.ID())
+	quietEverywhere := err == nil && time.Since(saved.Updated) >= runIdle-time.Minute
+	switch {
+	case err == nil && saved.Status != store.Running:
+		// It has been finished elsewhere, and saving it would open it again.
+	case why == runpool.Expired && quietEverywhere:
+		run.Finish(ctx, engine.Ending{Unknown: true})
+	default:
+		// What cannot be saved now stays with the guard, which tries again.
+		_ = run.Release(ctx)
 	}
 }

@@ -32,7 +32,8 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case refused != nil:
 		refused.write(w, d)
 	case busy:
-		(&refusal{http.StatusTooManyRequests, "overloaded", fmt.Sprintf("The limit of %d requests in flight has been reached. Try again shortly.", g.options.MaxInFlight)}).write(w, d)
+		message := fmt.Sprintf("The limit of %d requests in flight has been reached. Try again shortly.", g.options.MaxInFlight)
+		(&refusal{http.StatusTooManyRequests, "overloaded", message}).write(w, d)
 	case asksModel && r.Method == http.MethodPost:
 		g.serveModel(w, r, d)
 	default:
@@ -43,25 +44,17 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, d dialect.Dialect) {
 	var call relay.Call
 	if id := cmp.Or(r.Header.Get(runHeader), g.options.Run); id != "" {
-		named := g.runs.acquire(r.Context(), id)
-		defer g.runs.release(named)
-		call.Run = named.run
+		named := g.acquireRun(r.Context(), id)
+		defer named.Release()
+		call.Run = named.Value
 	}
 	control := http.NewResponseController(w)
-	out := r.WithContext(r.Context())
-	out.URL, out.Host, out.Header, out.RequestURI = g.upstreamURL(r.URL), "", maps.Clone(r.Header), ""
-	dropHopByHop(out.Header)
-	delete(out.Header, "Expect")
-	if out.Header["User-Agent"] == nil {
-		out.Header["User-Agent"] = []string{""}
-	}
-	g.credit(out.Header, d)
 	if r.ContentLength != 0 {
 		// The server lifts this deadline itself once the body has been read.
 		_ = control.SetReadDeadline(time.Now().Add(callerPatience))
 	}
 
-	response, err := g.relay.Do(out, call)
+	response, err := g.relay.Do(g.upstreamRequest(r, d), call)
 	_ = control.SetWriteDeadline(time.Now().Add(callerPatience))
 	if err != nil {
 		if stopped, ok := errors.AsType[*failure.Error](err); ok && stopped.Record.Effect.Unsettled() {
@@ -75,6 +68,26 @@ func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, d dialect.D
 	if report := relay.ReportOf(response); report.Failure != nil && g.options.OnGiveUp != nil {
 		g.options.OnGiveUp(report)
 	}
+	writeResponse(r.Context(), w, response, d)
+}
+
+// upstreamRequest addresses a caller's request to the primary.
+func (g *Gateway) upstreamRequest(r *http.Request, d dialect.Dialect) *http.Request {
+	out := r.WithContext(r.Context())
+	out.URL = g.upstreamURL(r.URL)
+	out.Host, out.RequestURI = "", ""
+	out.Header = maps.Clone(r.Header)
+	dropHopByHop(out.Header)
+	delete(out.Header, "Expect")
+	if out.Header["User-Agent"] == nil {
+		out.Header["User-Agent"] = []string{""}
+	}
+	g.swapCredentials(out.Header, d)
+	return out
+}
+
+func writeResponse(ctx context.Context, w http.ResponseWriter, response *http.Response, d dialect.Dialect) {
+	control := http.NewResponseController(w)
 	dropHopByHop(response.Header)
 	maps.Copy(w.Header(), response.Header)
 	if response.Header["Content-Type"] == nil {
@@ -85,7 +98,7 @@ func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, d dialect.D
 	_ = control.SetWriteDeadline(time.Now().Add(callerPatience))
 	switch {
 	case err == nil:
-	case betweenEvents && errors.Is(context.Cause(r.Context()), errShuttingDown):
+	case betweenEvents && errors.Is(context.Cause(ctx), errShuttingDown):
 		_, _ = w.Write((&dialect.Stream{Dialect: d}).Failure(string(failure.Cancelled), "setback: The gateway is shutting down. The reply is incomplete."))
 	default:
 		// Ending the body in good order would pass a part off as the whole.
@@ -143,7 +156,7 @@ func (g *Gateway) newProxy() *httputil.ReverseProxy {
 		Transport: g.relay, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL, r.Out.Host = g.upstreamURL(r.In.URL), ""
-			g.credit(r.Out.Header, "")
+			g.swapCredentials(r.Out.Header, "")
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			unanswered(r.Context(), http.StatusBadGateway, string(failure.TransientInfrastructure), fmt.Errorf("the upstream could not be reached: %w", err)).write(w, "")
