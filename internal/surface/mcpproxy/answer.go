@@ -77,7 +77,8 @@ func (c *call) failure(stop *failure.Error) *reply {
 		return nil
 	}
 	got := c.latest
-	if got == nil || got.message == nil && !c.isTurnedAway(got) {
+	hasOwnError := got != nil && (got.message != nil || c.isTurnedAway(got))
+	if !hasOwnError {
 		result := `{"content":[],"isError":true}`
 		if got != nil {
 			result = withText(result, c.p.trouble(got))

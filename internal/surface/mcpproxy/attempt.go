@@ -67,7 +67,7 @@ func (a *attempt) dispatch() {
 	m, check := c.request, a.request.check
 	renamed := a.tool != c.spec.Tool
 	// What the client answered for one tool means nothing to another.
-	if check || renamed && !c.fresh {
+	if check || (renamed && !c.fresh) {
 		m = m.with(without(m.params, "inputResponses", "requestState"), "params")
 	}
 	if renamed {
@@ -83,7 +83,8 @@ func (a *attempt) dispatch() {
 			silence = min(silence, max(time.Until(c.arrived.Add(patience)), 0)+lastTry)
 		}
 		id := c.p.newID()
-		if m = m.withID(id); c.progress.token != "" {
+		m = m.withID(id)
+		if c.progress.token != "" {
 			m = m.with(id, "params", "_meta", "progressToken")
 		}
 		c.progress.restart()
@@ -114,10 +115,12 @@ func (c *call) silence() time.Duration {
 // expectWithin sets the deadline of the attempt that is out. Starting a timer wakes another
 // thread, so a distant deadline gets one only if the attempt turns out to be slow.
 func (a *attempt) expectWithin(d time.Duration) {
-	switch a.silence = d; {
+	a.silence = d
+	switch {
 	case d > 2*slow && a.timer == nil:
 		a.deadline, a.expired = time.Now().Add(d), (*attempt).timedOut
-		if p := a.call.p; !p.timing.Swap(true) {
+		p := a.call.p
+		if alreadyDue := p.timing.Swap(true); !alreadyDue {
 			time.AfterFunc(slow, p.timeSlowAttempts)
 		}
 	case d > 0:
@@ -154,7 +157,8 @@ func (a *attempt) after(d time.Duration, expired func(*attempt)) {
 }
 
 func (a *attempt) stopTimer() {
-	if a.expired = nil; a.timer != nil {
+	a.expired = nil
+	if a.timer != nil {
 		a.timer.Stop()
 	}
 }
@@ -175,13 +179,13 @@ func (a *attempt) giveUp(class failure.Class, why string) {
 	a.stopTimer()
 	switch hint := a.hint; {
 	case a.parkedAs != nil:
-		if c.p.parked.leave(a); hint != nil {
+		c.p.parked.leave(a)
+		if hint != nil {
 			c.report(*hint)
 			return
 		}
-	case a.ledgered && a.makeRoom():
-		c.overdue = append(c.overdue, a)
-		a.after(lateLimit, (*attempt).drop)
+	case a.ledgered:
+		a.awaitLateReply()
 	default:
 		c.session.link.forget(&a.request)
 	}
@@ -189,6 +193,17 @@ func (a *attempt) giveUp(class failure.Class, why string) {
 		c.latest = &reply{lost: errors.New(why)}
 	}
 	c.report(engine.Outcome{Failed: true, Class: class, Fate: contract.Unanswered, Error: why})
+}
+
+// awaitLateReply goes on listening for a write's reply, if there is room for that.
+func (a *attempt) awaitLateReply() {
+	c := a.call
+	if fits := a.makeRoom(); !fits {
+		c.session.link.forget(&a.request)
+		return
+	}
+	c.overdue = append(c.overdue, a)
+	a.after(lateLimit, (*attempt).drop)
 }
 
 // drop stops waiting for a late reply.
@@ -253,7 +268,8 @@ func (a *attempt) take(got *reply) {
 		return
 	}
 	outcome := outcomeOf(a.tool, got)
-	if outcome.Void = !a.request.check && c.isTurnedAway(got); outcome.Void {
+	outcome.Void = !a.request.check && c.isTurnedAway(got)
+	if outcome.Void {
 		outcome.Fate, outcome.Final = contract.Rejected, true
 	}
 	c.report(outcome)
@@ -264,7 +280,8 @@ func (a *attempt) takeLate(got *reply) {
 	if !slices.Contains(c.overdue, a) {
 		return
 	}
-	if (got.lost == nil || got.unsent) && !isInterim(got) {
+	settles := (got.lost == nil || got.unsent) && !isInterim(got)
+	if settles {
 		outcome := outcomeOf(a.tool, got)
 		c.step.Late(context.Background(), c.concealed(outcome))
 		if !outcome.Failed && c.interrupt != nil && !c.stopped {

@@ -76,7 +76,8 @@ func (b *batch) answer(r *reply, sent func(bool)) {
 		}
 	}
 	b.mu.Lock()
-	if b.answers = append(b.answers, text); sent != nil {
+	b.answers = append(b.answers, text)
+	if sent != nil {
 		b.sent = append(b.sent, sent)
 	}
 	b.mu.Unlock()

@@ -34,8 +34,8 @@ type step interface {
 type call struct {
 	p       *Proxy
 	session *session
-	// last means that nothing more can be sent, because the session is ending.
-	last atomic.Bool
+	// sessionEnding means that nothing more can be sent.
+	sessionEnding atomic.Bool
 
 	mu sync.Mutex
 	// ex is the client's request that waits for an answer, or nil. request and header are the latest one's.
@@ -48,7 +48,7 @@ type call struct {
 	// arrival is that of the client's first request for the call.
 	arrival uint64
 
-	run  *run
+	run  *pooledRun
 	spec engine.StepSpec
 	// effect is what the contract or the trusted annotations say, or "".
 	effect    trace.ToolEffect
@@ -68,8 +68,6 @@ type call struct {
 	// asked means that the person has been asked whether to send it again, and consent is the escalation to which they said yes.
 	asked   bool
 	consent string
-	// isDeserted means that the call is counted in the proxy's deserted.
-	isDeserted bool
 	// collected means that the client is getting the result as a task's.
 	collected bool
 	// stopped means that the step is over, and ended that the call is.
@@ -80,7 +78,7 @@ func (p *Proxy) startCall(ex *exchange) {
 	if p.resume(ex) {
 		return
 	}
-	c := &call{p: p, session: ex.session, run: p.runs.acquire(ex.session.peer), arrival: ex.arrival}
+	c := &call{p: p, session: ex.session, run: p.acquireRun(ex.session.peer), arrival: ex.arrival}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.adopt(ex)
@@ -88,13 +86,14 @@ func (p *Proxy) startCall(ex *exchange) {
 	c.spec = engine.StepSpec{Tool: name, Arguments: argumentsOf(ex.message), ByModel: true, Undelivered: true, Tools: anyTool, Patience: patience}
 	p.mu.Lock()
 	p.calls[c] = struct{}{}
-	c.spec.AfterDesertion = p.deserted[name] > 0
+	c.spec.AfterDesertion = p.hasDeserted(name)
 	p.mu.Unlock()
 
 	c.takeContinuation()
 	known := p.guard.Enforced(name)
 	c.effect, c.described = known.Effect, known.Described
-	if c.effect == "" && p.options.TrustAnnotations && !p.options.Observe && !p.catalog.knows(name) {
+	needsAnnotations := c.effect == "" && p.options.TrustAnnotations && !p.options.Observe
+	if needsAnnotations && !p.catalog.knows(name) {
 		c.await(func(ctx context.Context) { p.catalog.fetch(ctx, c.session.link, ex.message, ex.header) }, c.begin)
 		return
 	}
@@ -110,7 +109,9 @@ func argumentsOf(m *message) string {
 
 // adopt makes a client's request the one that the call answers.
 func (c *call) adopt(ex *exchange) {
-	c.ex, c.request, c.header, c.fresh = ex, ex.message, ex.header, true
+	c.ex = ex
+	c.request, c.header = ex.message, ex.header
+	c.fresh = true
 	c.arrived = time.Now()
 	c.progress = progress{token: ex.progressToken()}
 	ex.open(c)
@@ -122,16 +123,17 @@ func (c *call) begin() {
 		listed := c.p.catalog.tool(c.spec.Tool)
 		c.spec.MayWrite = listed.mayWrite
 		if c.p.options.TrustAnnotations {
-			c.spec.Effect, c.described = listed.effect, c.described || listed.effect != ""
+			c.spec.Effect = listed.effect
+			c.described = c.described || listed.effect != ""
 		}
 	}
 	c.stopped = false
 	if c.p.options.Observe {
-		c.step = &observed{run: c.run.Run, call: c.spec}
+		c.step = &observed{run: c.run.Value, call: c.spec}
 		c.proceed()
 		return
 	}
-	c.step = c.run.Step(context.Background(), c.spec)
+	c.step = c.run.Value.Step(context.Background(), c.spec)
 	others := c.p.receipts.confirm(c.session.peer, c.step.CallName(), c.arrival)
 	if len(others) == 0 {
 		c.proceed()
@@ -156,7 +158,7 @@ func (c *call) proceed() {
 	}
 }
 
-func (c *call) isUnwanted() bool { return c.ex == nil || c.last.Load() }
+func (c *call) isUnwanted() bool { return c.ex == nil || c.sessionEnding.Load() }
 
 // report gives the engine an outcome.
 func (c *call) report(outcome engine.Outcome) {
@@ -197,12 +199,24 @@ func (c *call) follow(next engine.Next) {
 		c.tidy()
 	default:
 		c.stopped = true
-		if c.holdForApproval(next.Failure) || c.askToResend(next.Failure) {
-			return
-		}
-		c.answer(c.failure(next.Failure), nil)
-		c.tidy()
+		c.handleStop(next.Failure)
 	}
+}
+
+// handleStop answers with a failure, unless a person may lift it while the client waits.
+func (c *call) handleStop(stop *failure.Error) {
+	if held := c.holdForApproval(stop); held {
+		return
+	}
+	if asked := c.askToResend(stop); !asked {
+		c.fail(stop)
+	}
+}
+
+// fail ends the client's request with the diagnosis.
+func (c *call) fail(stop *failure.Error) {
+	c.answer(c.failure(stop), nil)
+	c.tidy()
 }
 
 // await runs wait without the lock, and then runs then with it. An interruption only cuts the wait short.
@@ -210,7 +224,8 @@ func (c *call) await(wait func(context.Context), then func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := false
 	resume := func() {
-		if cancel(); !done {
+		cancel()
+		if !done {
 			done, c.interrupt = true, nil
 			then()
 		}
@@ -226,7 +241,8 @@ func (c *call) await(wait func(context.Context), then func()) {
 
 // holdForApproval reports whether the call waits a moment for a person, and then starts again.
 func (c *call) holdForApproval(stop *failure.Error) bool {
-	if !stop.Waiting || !stop.Refused || stop.Class != failure.ApprovalRequired || stop.Escalation == "" || c.isUnwanted() {
+	awaitsApproval := stop.Waiting && stop.Refused && stop.Class == failure.ApprovalRequired
+	if !awaitsApproval || stop.Escalation == "" || c.isUnwanted() {
 		return false
 	}
 	if c.heldUntil.IsZero() {
@@ -248,8 +264,7 @@ func (c *call) holdForApproval(stop *failure.Error) bool {
 			c.begin()
 			return
 		}
-		c.answer(c.failure(stop), nil)
-		c.tidy()
+		c.fail(stop)
 	})
 	return true
 }
@@ -265,20 +280,21 @@ func (c *call) answer(r *reply, sent func(bool)) {
 
 // deliver answers with a result, and tells the engine once the client has it.
 func (c *call) deliver(r *reply, stored bool) {
-	step, run, runs := c.step, c.run, &c.p.runs
+	step, run := c.step, c.run
 	if c.ex == nil && !c.collected {
 		return
-	} else if !stored || c.collected {
+	}
+	if !stored || c.collected {
 		step.Delivered()
 		c.answer(r, nil)
 		return
 	}
-	runs.hold(run)
+	run.Hold()
 	c.answer(r, c.p.receipts.issue(c.ex.key(), step.CallName(), func(delivered bool) {
 		if delivered {
 			step.Delivered()
 		}
-		runs.release(run)
+		run.Release()
 	}))
 }
 
@@ -290,14 +306,9 @@ func (c *call) tidy() {
 	c.ended = true
 	c.p.mu.Lock()
 	delete(c.p.calls, c)
-	if c.isDeserted {
-		c.p.deserted[c.spec.Tool]--
-		if c.p.deserted[c.spec.Tool] == 0 {
-			delete(c.p.deserted, c.spec.Tool)
-		}
-	}
+	delete(c.p.deserted, c)
 	c.p.mu.Unlock()
-	c.p.runs.release(c.run)
+	c.run.Release()
 }
 
 // dismiss ends the client's request without an answer, and reports whether it was still open.
@@ -336,8 +347,7 @@ func (c *call) deserted(ex *exchange) {
 	if c.dismiss(ex) && c.out != nil {
 		c.p.mu.Lock()
 		defer c.p.mu.Unlock()
-		c.isDeserted = true
-		c.p.deserted[c.spec.Tool]++
+		c.p.deserted[c] = struct{}{}
 	}
 }
 
@@ -345,7 +355,8 @@ func (c *call) deserted(ex *exchange) {
 func (c *call) terminate() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.last.Store(true); c.interrupt != nil {
+	c.sessionEnding.Store(true)
+	if c.interrupt != nil {
 		c.interrupt()
 	}
 	if c.out != nil {
@@ -355,27 +366,3 @@ func (c *call) terminate() {
 		c.overdue[0].drop()
 	}
 }
-
-// observed is a step that is recorded and never steered.
-type observed struct {
-	run     *engine.Run
-	call    engine.StepSpec
-	started time.Time
-}
-
-func (o *observed) Begin(context.Context) engine.Next {
-	o.started = time.Now()
-	return engine.Next{Action: engine.Send, Tool: o.call.Tool, Attempt: 1}
-}
-
-func (o *observed) End(_ context.Context, outcome engine.Outcome) engine.Next {
-	if !outcome.Void {
-		o.run.Observe(o.call, o.started, outcome)
-	}
-	return engine.Next{Action: engine.Done, Tool: o.call.Tool}
-}
-
-func (*observed) Late(context.Context, engine.Outcome) {}
-func (*observed) Delivered()                           {}
-
-func (*observed) CallName() string { return "" }

@@ -84,7 +84,10 @@ func (c *catalog) knows(name string) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	tool, found := c.tools[name]
-	return found && !tool.stale || !c.fetched.IsZero() && time.Since(c.fetched) < fetchPeriod
+	if found && !tool.stale {
+		return true
+	}
+	return !c.fetched.IsZero() && time.Since(c.fetched) < fetchPeriod
 }
 
 func (c *catalog) expire() {

@@ -39,7 +39,10 @@ func Command(argv, env []string, stderr io.Writer) func() (*Process, error) {
 		}
 		defer stdout.Close()
 		cmd := exec.Command(argv[0], argv[1:]...)
-		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = env, stdin, stdout, stderr, lastWords
+		cmd.Env = env
+		cmd.Stdin, cmd.Stdout = stdin, stdout
+		cmd.Stderr = stderr
+		cmd.WaitDelay = outputGrace
 		group, err := procgroup.Start(cmd)
 		if err != nil {
 			return nil, errors.Join(err, in.Close(), out.Close())
@@ -71,8 +74,8 @@ func endSurvivors(group *procgroup.Group) {
 }
 
 const (
-	// lastWords is how long output is read after an exit, if a process that the server started holds the pipe open.
-	lastWords = time.Second
+	// outputGrace is how long output is read after an exit, if a process that the server started holds the pipe open.
+	outputGrace = time.Second
 	// exitGrace is how long a server has to end after each of its input's closing and a signal.
 	exitGrace = 1500 * time.Millisecond
 )
@@ -111,7 +114,7 @@ func (c *child) read(f *frame, each func(*message, error)) {
 		case <-c.exited:
 			select {
 			case <-drained:
-			case <-time.After(lastWords):
+			case <-time.After(outputGrace):
 			}
 		case <-drained:
 		}
@@ -147,9 +150,11 @@ func (c *child) write(line []byte) error {
 	}
 	if len(c.backlog) == 0 {
 		n, err := writeWhatFits(c.In, line)
-		if line = line[n:]; err != nil {
+		if err != nil {
 			return fmt.Errorf("the server has closed its input: %w", err)
-		} else if len(line) == 0 {
+		}
+		line = line[n:]
+		if len(line) == 0 {
 			return nil
 		}
 		go c.catchUp()

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/jsontree"
@@ -143,23 +144,22 @@ func (c *call) askLegacy(stop *failure.Error, form string) bool {
 		questions.close(key, jsontree.Value{})
 		return false
 	}
-	verdict := make(chan bool, 1)
+	var consented atomic.Bool
 	c.await(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		select {
 		case answer := <-answers:
-			verdict <- consents(answer)
+			consented.Store(consents(answer))
 		case <-ctx.Done():
 			questions.close(key, jsontree.Value{})
 		}
 	}, func() {
-		if len(verdict) > 0 && <-verdict && !c.isUnwanted() {
+		if consented.Load() && !c.isUnwanted() {
 			c.resend(stop)
 			return
 		}
-		c.answer(c.failure(stop), nil)
-		c.tidy()
+		c.fail(stop)
 	})
 	return true
 }

@@ -68,12 +68,7 @@ func (f *frame) isEmpty() bool { return f.outline == nil && len(bytes.TrimSpace(
 
 // take returns the message, and empties the frame. Its error is an *invalid.
 func (f *frame) take() (*message, error) {
-	const kept = 64 << 10
-	defer func() {
-		if f.text, f.outline, f.file, f.err = f.text[:0], nil, nil, nil; cap(f.text) > kept {
-			f.text = nil
-		}
-	}()
+	defer f.reset()
 	if f.outline == nil {
 		text := string(f.text)
 		m, err := parse(text)
@@ -100,6 +95,16 @@ func (f *frame) take() (*message, error) {
 	}
 	runtime.AddCleanup(m.bulk, (*spool.File).Close, f.file)
 	return m, nil
+}
+
+// reset keeps a small buffer for the next message.
+func (f *frame) reset() {
+	const kept = 64 << 10
+	text := f.text[:0]
+	if cap(text) > kept {
+		text = nil
+	}
+	*f = frame{limit: f.limit, spills: f.spills, text: text}
 }
 
 func tooLarge(limit int) string {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/base/jsontree"
 )
 
@@ -70,8 +71,9 @@ func mirrored(v jsontree.Value) (string, bool) {
 }
 
 func encodeHeader(value string) string {
-	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) || strings.TrimSpace(value) != value ||
-		strings.HasPrefix(value, encodedPrefix) && strings.HasSuffix(value, encodedSuffix) {
+	survives := httpkit.IsPrintable(value) && strings.TrimSpace(value) == value
+	looksEncoded := strings.HasPrefix(value, encodedPrefix) && strings.HasSuffix(value, encodedSuffix)
+	if !survives || looksEncoded {
 		return encodedPrefix + base64.StdEncoding.EncodeToString([]byte(value)) + encodedSuffix
 	}
 	return value
@@ -130,7 +132,7 @@ func forwarded(from http.Header, withAuthorization bool) http.Header {
 		case "Accept", "Content-Type", "User-Agent", headerResume, "Traceparent", "Tracestate", "Baggage":
 			h[name] = values
 		default:
-			if strings.HasPrefix(name, "Mcp-") || name == "Authorization" && withAuthorization {
+			if strings.HasPrefix(name, "Mcp-") || (name == "Authorization" && withAuthorization) {
 				h[name] = values
 			}
 		}

@@ -2,12 +2,9 @@ package mcpproxy
 
 import (
 	"compress/gzip"
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,13 +16,14 @@ const readLimit = 2 * time.Minute
 
 // ServeHTTP is the Streamable HTTP endpoint, at any path.
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !p.welcome(w, r) {
+	if refused := p.turnAway(w, r); refused {
 		return
 	}
 	var m *message
 	switch r.Method {
 	case http.MethodPost:
-		if m = p.readRequest(w, r); m == nil {
+		m = p.readRequest(w, r)
+		if m == nil {
 			return
 		}
 	case http.MethodGet, http.MethodDelete:
@@ -50,30 +48,24 @@ func refuse(w http.ResponseWriter, status int, id string, code int, text string)
 	_, _ = io.WriteString(w, errorReply(id, code, text).text)
 }
 
-// welcome turns away web pages, strangers and latecomers.
-func (p *Proxy) welcome(w http.ResponseWriter, r *http.Request) bool {
-	switch {
-	case !p.options.AnyHost && !httpkit.IsLoopback(r.Host):
+// turnAway refuses web pages, strangers and latecomers, and reports whether it did.
+func (p *Proxy) turnAway(w http.ResponseWriter, r *http.Request) bool {
+	switch refusal := p.gate.Check(r); {
+	case refusal == httpkit.ForeignHost:
 		refuse(w, http.StatusForbidden, "", codeInvalidRequest, "the Host header must name this machine's loopback address")
-	case slices.ContainsFunc(r.Header["Origin"], httpkit.IsForeign):
+	case refusal == httpkit.ForeignOrigin:
 		refuse(w, http.StatusForbidden, "", codeInvalidRequest, "requests from web pages on other hosts are refused")
 	case strings.Contains(r.URL.Path, "/.well-known/"):
 		http.NotFound(w, r)
-	case p.options.Token != "" && !hasToken(r, p.options.Token):
+	case refusal != httpkit.Admitted:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="setback proxy"`)
 		refuse(w, http.StatusUnauthorized, "", codeInvalidRequest, "send the proxy's token as Authorization: Bearer")
 	case p.closing.Err() != nil:
 		refuse(w, http.StatusServiceUnavailable, "", codeOverload, "shutting down")
 	default:
-		return true
+		return false
 	}
-	return false
-}
-
-func hasToken(r *http.Request, token string) bool {
-	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+	return true
 }
 
 // readRequest returns the message in a POST, or answers and returns nil.
@@ -129,7 +121,8 @@ type budgeted struct {
 
 func (b *budgeted) Read(p []byte) (int, error) {
 	n, err := b.from.Read(p)
-	if b.refusal = b.p.admit(0, n); b.refusal != nil {
+	b.refusal = b.p.admit(0, n)
+	if b.refusal != nil {
 		return 0, b.refusal
 	}
 	b.size += n

@@ -3,15 +3,11 @@ package mcpproxy
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
-
-	"github.com/setback-dev/setback/internal/live/store"
 )
 
 // serveRemote joins an HTTP client to an HTTP server, which keeps the sessions. Only tool calls are taken apart.
@@ -19,25 +15,31 @@ func (web *web) serveRemote(w http.ResponseWriter, r *http.Request, m *message) 
 	p := web.p
 	s := &session{p: p, link: web.remote(), peer: peer{sessionID: r.Header.Get(headerSession)}}
 	if credential := r.Header.Get("Authorization"); credential != "" && p.options.ForwardAuthorization {
-		sum := sha256.Sum256([]byte(credential))
-		s.caller = store.Caller(hex.EncodeToString(sum[:12]))
+		s.caller = callerOf(credential)
 	}
-	switch {
-	case m == nil:
-	case m.method == methodCall, m.isBatch() && needsParting(m):
+	if m != nil && needsSession(m) {
 		converse(s, m, r.Header, &response{w: w, r: r, status: statusFor(m)})
 		return
-	case m.method == methodCancelled && s.cancel(m), s.takeAnswer(m):
-		w.WriteHeader(http.StatusAccepted)
-		return
 	}
-	if status := p.pass(w, r, m, s.peer); r.Method == http.MethodDelete && status < http.StatusMultipleChoices && s.sessionID != "" {
-		p.runs.retire(func(r *run) bool { return r.peer == s.peer })
+	if m != nil {
+		if taken := s.takeOwn(m); taken {
+			w.WriteHeader(http.StatusAccepted)
+			return
+		}
+	}
+	status := p.pass(w, r, m, s.peer)
+	sessionEnded := r.Method == http.MethodDelete && status < http.StatusMultipleChoices
+	if sessionEnded && s.sessionID != "" {
+		p.retireRun(s.peer)
 	}
 }
 
-func needsParting(batch *message) bool {
-	parts, problems := batch.parts()
+// needsSession reports whether a message cannot be passed on as it is: a tool call, or a batch that must be taken apart.
+func needsSession(m *message) bool {
+	if !m.isBatch() {
+		return m.method == methodCall
+	}
+	parts, problems := m.parts()
 	return len(problems) > 0 || slices.ContainsFunc(parts, func(part *message) bool {
 		return part.method == methodCall || part.method == methodCancelled || part.vet() != nil
 	})
@@ -65,7 +67,16 @@ func (p *Proxy) pass(w http.ResponseWriter, r *http.Request, m *message, from pe
 		p.questions.learn(response.Header.Get(headerSession), m)
 	}
 	w.WriteHeader(response.StatusCode)
+	err = p.copyBody(w, response, m, from)
+	if err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {
+		// A response that broke off must not reach the client as a whole one.
+		panic(http.ErrAbortHandler)
+	}
+	return response.StatusCode
+}
 
+// copyBody passes on the response to m, and learns from it on the way.
+func (p *Proxy) copyBody(w http.ResponseWriter, response *http.Response, m *message, from peer) (err error) {
 	overhear := func(heard *message, err error) bool {
 		if err == nil && heard.isReply() {
 			p.overhear(from, m, heard)
@@ -86,15 +97,12 @@ func (p *Proxy) pass(w http.ResponseWriter, r *http.Request, m *message, from pe
 		var head []byte
 		head, err = io.ReadAll(io.LimitReader(response.Body, int64(f.limit)))
 		overhear(parse(string(head)))
-		if _, _ = w.Write(head); err == nil {
+		_, _ = w.Write(head)
+		if err == nil {
 			_, err = io.Copy(w, response.Body)
 		}
 	}
-	if err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {
-		// A response that broke off must not reach the client as a whole one.
-		panic(http.ErrAbortHandler)
-	}
-	return response.StatusCode
+	return err
 }
 
 // lagging copies what is read, but only when more is asked for. So the
@@ -115,7 +123,8 @@ func (l *lagging) Read(p []byte) (n int, err error) {
 	for n == 0 && l.err == nil {
 		n, l.err = l.from.Read(p)
 	}
-	if l.behind = append(l.behind[:0], p[:n]...); n > 0 {
+	l.behind = append(l.behind[:0], p[:n]...)
+	if n > 0 {
 		return n, nil
 	}
 	return 0, l.err

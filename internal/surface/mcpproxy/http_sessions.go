@@ -50,7 +50,9 @@ func (web *web) remote() link {
 }
 
 func (web *web) serveLocal(w http.ResponseWriter, r *http.Request, m *message) {
-	id, version, requestID := r.Header.Get(headerSession), r.Header.Get(headerVersion), ""
+	id, version := r.Header.Get(headerSession), r.Header.Get(headerVersion)
+	modernHeaders := version >= firstModern && id == ""
+	var requestID string
 	if m != nil {
 		requestID = m.id
 	}
@@ -58,7 +60,7 @@ func (web *web) serveLocal(w http.ResponseWriter, r *http.Request, m *message) {
 	switch {
 	case m != nil && m.method == methodInitialize && m.isRequest():
 		id = rand.Text()
-	case m != nil && (m.isModern() || version >= firstModern && id == ""):
+	case m != nil && (m.isModern() || modernHeaders):
 		if code, problem := web.p.checkModern(r.Header, m); problem != "" {
 			refuse(w, http.StatusBadRequest, requestID, code, problem)
 			return
@@ -81,7 +83,8 @@ func (web *web) serveLocal(w http.ResponseWriter, r *http.Request, m *message) {
 	if err != nil {
 		refuse(w, http.StatusServiceUnavailable, requestID, codeOverload, err.Error())
 		return
-	} else if h == nil {
+	}
+	if h == nil {
 		refuse(w, http.StatusNotFound, requestID, codeInvalidRequest, "the session has ended: send initialize again")
 		return
 	}
@@ -125,12 +128,14 @@ func (web *web) initialize(h *hosted, m *message, out *response) {
 	out.w.Header().Set(headerSession, h.sessionID)
 	refused := false
 	out.status = func(answer *message) int {
-		if refused = answer.code() != 0; refused {
+		refused = answer.code() != 0
+		if refused {
 			out.w.Header().Del(headerSession)
 		}
 		return statusFor(m)(answer)
 	}
-	if converse(&h.session, m, nil, out); refused || !out.answered {
+	converse(&h.session, m, nil, out)
+	if refused || !out.answered {
 		web.end(h)
 	}
 }
@@ -144,49 +149,66 @@ func (web *web) acquire(id string, starts bool) (*hosted, error) {
 		if !starts || web.p.closing.Err() != nil {
 			return nil, nil
 		}
-		if len(web.sessions) >= web.p.limits.sessions && !web.evict() {
+		if web.isFull() {
+			web.evict()
+		}
+		if web.isFull() {
 			return nil, fmt.Errorf("too many sessions in use (the limit is %d): try again shortly", web.p.limits.sessions)
 		}
-		h = &hosted{session: session{p: web.p, peer: peer{sessionID: id}}}
-		h.link = web.p.intercepted(newLocal(web.p, id == "", h.unprompted))
-		h.idle = time.AfterFunc(sessionIdle, func() {
-			web.mu.Lock()
-			defer web.mu.Unlock()
-			if h.users == 0 && !web.p.hasCalls(&h.session) {
-				web.drop(context.Background(), h)
-			} else {
-				h.idle.Reset(sessionIdle)
-			}
-		})
-		if web.sessions == nil {
-			web.sessions = map[string]*hosted{}
-		}
-		web.sessions[id] = h
+		h = web.start(id)
 	}
 	h.users++
 	return h, nil
 }
 
+func (web *web) isFull() bool { return len(web.sessions) >= web.p.limits.sessions }
+
+func (web *web) start(id string) *hosted {
+	h := &hosted{session: session{p: web.p, peer: peer{sessionID: id}}}
+	h.link = web.p.intercepted(newLocal(web.p, id == "", h.unprompted))
+	h.idle = time.AfterFunc(sessionIdle, func() {
+		web.mu.Lock()
+		defer web.mu.Unlock()
+		if h.isUnused() {
+			web.drop(context.Background(), h)
+		} else {
+			h.idle.Reset(sessionIdle)
+		}
+	})
+	if web.sessions == nil {
+		web.sessions = map[string]*hosted{}
+	}
+	web.sessions[id] = h
+	return h
+}
+
 func (web *web) release(h *hosted) {
 	web.mu.Lock()
 	defer web.mu.Unlock()
-	if h.users, h.used = h.users-1, time.Now(); web.sessions[h.sessionID] == h {
+	h.users--
+	h.used = time.Now()
+	if web.sessions[h.sessionID] == h {
 		h.idle.Reset(sessionIdle)
 	}
 }
 
-// evict ends the session that has been unused the longest, and reports whether there was one. Many clients never say goodbye.
-func (web *web) evict() bool {
+// evict ends the session that has been unused the longest, if there is one. Many clients never say goodbye.
+func (web *web) evict() {
 	var stalest *hosted
 	for _, h := range web.sessions {
-		if h.users == 0 && (stalest == nil || h.used.Before(stalest.used)) && !web.p.hasCalls(&h.session) {
+		staler := stalest == nil || h.used.Before(stalest.used)
+		if staler && h.isUnused() {
 			stalest = h
 		}
 	}
 	if stalest != nil {
 		web.drop(context.Background(), stalest)
 	}
-	return stalest != nil
+}
+
+// isUnused reports whether a session has no HTTP request and no call under way. It needs the web's lock.
+func (h *hosted) isUnused() bool {
+	return h.users == 0 && !h.p.hasCalls(&h.session)
 }
 
 func (p *Proxy) hasCalls(s *session) bool {
@@ -242,15 +264,25 @@ func (h *hosted) unprompted(m *message, latest listener) {
 		if latest != nil && m.method == "notifications/message" {
 			latest.heard(m)
 		}
-	case latest != nil && (listening == nil || !news) && latest.heard(m):
+	case latest == nil, news && listening != nil:
+		h.notify(m)
 	default:
-		const mostUnheard = 256
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		if h.listening == nil || !h.listening.notify(m) {
-			h.unheard = append(slices.Delete(h.unheard, 0, max(len(h.unheard)+1-mostUnheard, 0)), m)
+		if passed := latest.heard(m); !passed {
+			h.notify(m)
 		}
 	}
+}
+
+// notify sends a message on the client's own stream, or keeps it until there is one.
+func (h *hosted) notify(m *message) {
+	const mostUnheard = 256
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.listening != nil && h.listening.notify(m) {
+		return
+	}
+	excess := max(len(h.unheard)+1-mostUnheard, 0)
+	h.unheard = append(slices.Delete(h.unheard, 0, excess), m)
 }
 
 // attach makes a stream, or none, the client's own. An earlier one is ended: its client has reconnected.
@@ -260,7 +292,8 @@ func (h *hosted) attach(s *stream) {
 	if h.listening != nil {
 		h.listening.abandon()
 	}
-	if h.listening = s; s != nil {
+	h.listening = s
+	if s != nil {
 		for _, m := range h.unheard {
 			s.notify(m)
 		}

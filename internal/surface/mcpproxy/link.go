@@ -47,6 +47,9 @@ type request struct {
 	hangUp            context.CancelFunc
 }
 
+// needsOwnHeaders reports whether the headers that mirror the body are the proxy's to make.
+func (r *request) needsOwnHeaders() bool { return r.header == nil || r.rewritten }
+
 // reply is how a request ended.
 type reply struct {
 	// message is nil unless the server answered in JSON-RPC.
@@ -59,6 +62,16 @@ type reply struct {
 	lost   error
 	unsent bool
 }
+
+// code is that of a JSON-RPC error, or 0.
+func (r *reply) code() int {
+	if r.message == nil {
+		return 0
+	}
+	return r.message.code()
+}
+
+func (r *reply) hasResult() bool { return r.message != nil && r.message.result().Exists() }
 
 // callback listens to a request of the proxy's own.
 type callback func(*reply)

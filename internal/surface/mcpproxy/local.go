@@ -69,7 +69,8 @@ func (l *local) start() error {
 }
 
 func (l *local) spawn() error {
-	l.lives, l.born = l.lives+1, time.Now()
+	l.lives++
+	l.born = time.Now()
 	process, err := l.p.options.Start()
 	if err != nil {
 		return fmt.Errorf("cannot start the server: %w", err)
@@ -100,21 +101,22 @@ func (l *local) enter(r *request) outgoing {
 			token = l.p.newID()
 			m = m.with(token, "params", "_meta", "progressToken")
 		}
-		r.wireToken, l.tokens[sameID(token)] = token, r
+		r.wireToken = token
+		l.tokens[sameID(token)] = r
 	}
 	l.sent++
-	r.wireID, r.order, l.pending[sameID(m.id)] = m.id, l.sent, r
+	r.wireID, r.order = m.id, l.sent
+	l.pending[sameID(m.id)] = r
 	return outgoing{m.text, r}
 }
 
-// remove reports whether the request was still out.
-func (l *local) remove(r *request) bool {
-	if l.pending[sameID(r.wireID)] != r {
-		return false
+func (l *local) isPending(r *request) bool { return l.pending[sameID(r.wireID)] == r }
+
+func (l *local) remove(r *request) {
+	if l.isPending(r) {
+		delete(l.pending, sameID(r.wireID))
+		delete(l.tokens, sameID(r.wireToken))
 	}
-	delete(l.pending, sameID(r.wireID))
-	delete(l.tokens, sameID(r.wireToken))
-	return true
 }
 
 func (l *local) send(o outgoing) {
@@ -149,7 +151,8 @@ func (l *local) write(o outgoing) {
 }
 
 func (l *local) fail(o outgoing, err error) {
-	if o.request != nil && l.remove(o.request) {
+	if o.request != nil && l.isPending(o.request) {
+		l.remove(o.request)
 		go o.request.to.replied(&reply{lost: err, unsent: true})
 	}
 }
@@ -198,7 +201,7 @@ func (l *local) release(err error) {
 	for _, o := range held {
 		if err != nil {
 			l.fail(o, err)
-		} else if o.request == nil || l.pending[sameID(o.request.wireID)] == o.request {
+		} else if o.request == nil || l.isPending(o.request) {
 			l.write(o)
 		}
 	}
@@ -209,7 +212,8 @@ func (l *local) died(cause error) {
 	if l.restart != nil {
 		l.restart.Stop()
 	}
-	if l.crashes++; time.Since(l.born) > infancy {
+	l.crashes++
+	if time.Since(l.born) > infancy {
 		l.crashes = 0
 	}
 	l.child = nil
@@ -252,7 +256,7 @@ func (l *local) cancel(r *request, notice *message) {
 	defer l.mu.Unlock()
 	if slices.ContainsFunc(l.held, func(o outgoing) bool { return o.request == r }) {
 		l.fail(outgoing{request: r}, errors.New("not sent: the server was still starting"))
-	} else if notice != nil && l.pending[sameID(r.wireID)] == r {
+	} else if notice != nil && l.isPending(r) {
 		l.send(outgoing{text: notice.with(r.wireID, "params", "requestId").text})
 	}
 }

@@ -41,7 +41,8 @@ func (l *local) garbled(problem *invalid) {
 func (l *local) take(id string, isReply bool) *request {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if r := l.pending[sameID(id)]; isReply && r != nil && l.remove(r) {
+	if r := l.pending[sameID(id)]; isReply && r != nil {
+		l.remove(r)
 		return r
 	}
 	return nil
@@ -61,7 +62,8 @@ func (l *local) answered(m *message) {
 		l.mu.Unlock()
 	}
 	if r.wireID != r.id {
-		if m = m.withID(r.id); m.result().Get("_meta", metaSubscription).Exists() {
+		m = m.withID(r.id)
+		if m.result().Get("_meta", metaSubscription).Exists() {
 			m = m.with(r.id, "result", "_meta", metaSubscription)
 		}
 	}
@@ -83,13 +85,15 @@ func (l *local) told(m *message) {
 		}
 	case m.method == methodProgress:
 		token := raw(m.params.Get("progressToken"))
-		if about = l.tokens[sameID(token)]; about != nil && about.wireToken != about.progressToken() {
+		about = l.tokens[sameID(token)]
+		if about != nil && about.wireToken != about.progressToken() {
 			m = m.with(about.progressToken(), "params", "progressToken")
 		} else if about == nil && l.p.isOwnID(token) {
 			m = nil
 		}
 	case subscription.IsSet():
-		if about = l.pending[sameID(raw(subscription))]; about != nil && about.wireID != about.id {
+		about = l.pending[sameID(raw(subscription))]
+		if about != nil && about.wireID != about.id {
 			m = m.with(about.id, "params", "_meta", metaSubscription)
 		} else if about == nil && l.shared {
 			m = nil
@@ -144,8 +148,7 @@ func (l *local) latest() listener {
 		case own || r.method == methodListen:
 		case best != nil && l.shared:
 			return nil
-		case best == nil, r.method == methodCall && best.method != methodCall,
-			r.order > best.order && (r.method == methodCall || best.method != methodCall):
+		case best == nil || r.outranks(best):
 			best = r
 		}
 	}
@@ -153,4 +156,12 @@ func (l *local) latest() listener {
 		return nil
 	}
 	return best.to
+}
+
+// outranks prefers a tool call to any other request, and then the newer.
+func (r *request) outranks(other *request) bool {
+	if isCall := r.method == methodCall; isCall != (other.method == methodCall) {
+		return isCall
+	}
+	return r.order > other.order
 }

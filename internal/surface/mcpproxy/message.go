@@ -78,7 +78,8 @@ func (e *invalid) Error() string { return e.reason }
 
 // parse reads a message as leniently as its receiver might.
 func parse(text string) (*message, error) {
-	if text = strings.TrimSpace(text); strings.IndexByte(text, '\n') >= 0 || strings.IndexByte(text, '\r') >= 0 {
+	text = strings.TrimSpace(text)
+	if strings.IndexByte(text, '\n') >= 0 || strings.IndexByte(text, '\r') >= 0 {
 		if !jx.Valid(bytesOf(text)) {
 			return nil, unreadable(text)
 		}
@@ -112,7 +113,8 @@ func unreadable(text string) *invalid {
 	var limit *jsontree.LimitError
 	problem := skim(text).problem(codeParse, "invalid JSON")
 	if _, err := parser.Whole(bytesOf(text), 1); errors.As(err, &limit) {
-		problem.code, problem.reason, problem.tooDeep = codeInvalidRequest, "the message is "+err.Error(), true
+		problem.code, problem.reason = codeInvalidRequest, "the message is "+err.Error()
+		problem.tooDeep = true
 	} else if err != nil {
 		problem.reason = err.Error()
 	}

@@ -7,20 +7,21 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/httpoutcome"
 )
 
 // outcomeOf puts a tool's reply in the engine's terms.
 func outcomeOf(tool string, got *reply) (outcome engine.Outcome) {
 	m := got.message
 	switch {
-	case got.lost != nil && got.unsent:
-		return engine.Outcome{Failed: true, Class: failure.TransientInfrastructure, Fate: contract.Unsent, Error: got.lost.Error()}
 	case got.lost != nil:
-		return engine.Outcome{Failed: true, Class: failure.TransientInfrastructure, Fate: contract.Unanswered, Error: got.lost.Error()}
+		outcome = httpoutcome.FromError(got.lost, got.unsent)
+		// Whatever lost a reply, over HTTP or a pipe, it was not the tool.
+		outcome.Class = cmp.Or(outcome.Class, failure.TransientInfrastructure)
+		return outcome
 	case m == nil:
 		outcome = engine.Outcome{Failed: true, Error: cmp.Or(strings.TrimSpace(got.body), http.StatusText(got.status))}
 	case m.bulk != nil:
@@ -42,14 +43,20 @@ func outcomeOf(tool string, got *reply) (outcome engine.Outcome) {
 		outcome.Class, outcome.Fate = failure.MalformedOutput, contract.Accepted
 	}
 	if got.status >= http.StatusMultipleChoices {
-		outcome.HTTPStatus, outcome.RetryAfter, outcome.Headers = got.status, httpkit.RetryAfter(got.header, time.Now()), map[string]string{}
-		for name, values := range got.header {
-			if name = strings.ToLower(name); strings.Contains(name, "ratelimit") || name == "retry-after" {
-				outcome.Headers[name] = values[0]
-			}
-		}
+		return withStatus(outcome, got)
 	}
 	return outcome
+}
+
+// withStatus joins what the body of an HTTP error says to what its status and headers do.
+func withStatus(body engine.Outcome, got *reply) engine.Outcome {
+	out := httpoutcome.FromReply(got.status, got.header, got.body, time.Now())
+	out.Failed = true
+	out.Error, out.Output = body.Error, body.Output
+	out.Class = cmp.Or(body.Class, out.Class)
+	// Doubt that the headers raise outweighs a refusal in the body.
+	out.Fate = cmp.Or(out.Fate, body.Fate)
+	return out
 }
 
 // tooLargeToKeep is stored for a result that was not inspected. It is no tool's result, so it is not replayed as one.
@@ -80,7 +87,8 @@ func outputOf(result jsontree.Value) string {
 	members := 0
 	var only jsontree.Value
 	for _, only = range structured.Fields() {
-		if members++; members > 1 {
+		members++
+		if members > 1 {
 			break
 		}
 	}
@@ -108,11 +116,9 @@ func textOf(result jsontree.Value) string {
 // isTurnedAway reports whether the protocol refused a request before it reached the
 // tool, for a reason that the client mends by itself before it sends the same call again.
 func (c *call) isTurnedAway(got *reply) bool {
-	if got.message != nil {
-		switch got.message.code() {
-		case codeHeaderMismatch, codeMissingCapability, codeBadVersion, codeVisitURL:
-			return true
-		}
+	switch got.code() {
+	case codeHeaderMismatch, codeMissingCapability, codeBadVersion, codeVisitURL:
+		return true
 	}
 	if c.header == nil {
 		return false
@@ -121,7 +127,7 @@ func (c *call) isTurnedAway(got *reply) bool {
 	case http.StatusNotFound:
 		return c.session.sessionID != ""
 	case http.StatusBadRequest:
-		return got.message == nil || got.message.code() != codeInvalidParams
+		return got.code() != codeInvalidParams
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return c.p.options.ForwardAuthorization && got.header.Get("WWW-Authenticate") != ""
 	}

@@ -29,7 +29,10 @@ func skim(text string) *outline {
 
 func (o *outline) Write(p []byte) (int, error) {
 	for i, c := range p {
-		if o.foreign = o.foreign || o.depth == 0 && c > ' ' && c != '{'; o.closed || o.foreign {
+		if o.depth == 0 && c > ' ' && c != '{' {
+			o.foreign = true
+		}
+		if o.closed || o.foreign {
 			break
 		}
 		if o.inString {
@@ -64,11 +67,13 @@ func (o *outline) punctuation(c byte, at int64) bool {
 		if o.inID() {
 			o.idEnd = at
 		}
-		o.inValue, o.name, o.closed = false, o.name[:0], c == '}'
+		o.inValue, o.name = false, o.name[:0]
+		o.closed = c == '}'
 	case o.depth > 1 && (c == '}' || c == ']'):
 		o.depth--
 	case o.depth == 1 && c == ':':
-		if o.inValue = true; o.inID() {
+		o.inValue = true
+		if o.inID() {
 			o.idStart = at + 1
 		}
 		o.hasMethod = o.hasMethod || string(o.name) == `"method"`
@@ -87,7 +92,10 @@ func (o *outline) problem(code int, reason string) *invalid {
 
 // id is JSON, or "".
 func (o *outline) id() string {
-	if id := jsontree.Parse(string(o.idText)); o.idEnd > 0 && len(o.idText) <= longestID && (id.Kind() == jsontree.String || id.Kind() == jsontree.Number) {
+	if o.idEnd == 0 || len(o.idText) > longestID {
+		return ""
+	}
+	if id := jsontree.Parse(string(o.idText)); id.Kind() == jsontree.String || id.Kind() == jsontree.Number {
 		return raw(id)
 	}
 	return ""

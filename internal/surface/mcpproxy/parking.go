@@ -62,14 +62,16 @@ func (p *parking) enter(a *attempt, key parkingKey) {
 	if p.attempts == nil {
 		p.attempts = map[parkingKey][]*attempt{}
 	}
-	a.parkedAs, p.attempts[key] = &key, append(p.attempts[key], a)
+	a.parkedAs = &key
+	p.attempts[key] = append(p.attempts[key], a)
 }
 
 func (p *parking) leave(a *attempt) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	key := *a.parkedAs
-	if p.attempts[key] = slices.DeleteFunc(p.attempts[key], func(other *attempt) bool { return other == a }); len(p.attempts[key]) == 0 {
+	p.attempts[key] = slices.DeleteFunc(p.attempts[key], func(other *attempt) bool { return other == a })
+	if len(p.attempts[key]) == 0 {
 		delete(p.attempts, key)
 	}
 	a.parkedAs = nil
@@ -101,6 +103,13 @@ func taskID(result jsontree.Value) string {
 	return ""
 }
 
+// taskLifetime is how long a task is followed.
+func taskLifetime(result jsontree.Value) time.Duration {
+	stated := result.Get("ttlMs").Or(result.Get("task", "ttl")).Count()
+	ms := min(max(stated, taskLimit.Milliseconds()), longestTask.Milliseconds())
+	return time.Duration(ms) * time.Millisecond
+}
+
 // isInterim reports whether a reply leaves its call unfinished.
 func isInterim(got *reply) bool {
 	return got.message != nil && (got.message.result().Get("resultType").Is("input_required") || taskID(got.message.result()) != "")
@@ -118,7 +127,11 @@ func inputKey(from peer, call *message, state jsontree.Value) parkingKey {
 // park passes an interim reply on, and keeps the attempt out until the client takes it further.
 func (a *attempt) park(got *reply) {
 	c, result := a.call, got.message.result()
-	if a.request.check || c.isUnwanted() || !a.makeRoom() {
+	canWait := !a.request.check && !c.isUnwanted()
+	if canWait {
+		canWait = a.makeRoom()
+	}
+	if !canWait {
 		const why = "the server asked for input or started a task, and that could not be followed up"
 		if !a.request.check {
 			c.latest = &reply{lost: errors.New(why)}
@@ -133,10 +146,8 @@ func (a *attempt) park(got *reply) {
 	if key.task == "" {
 		key = inputKey(c.session.peer, c.request, result.Get("requestState"))
 		a.after(longSilence, abandoned)
-	} else if ms := result.Get("ttlMs").Or(result.Get("task", "ttl")).Count(); ms > 0 {
-		a.after(max(time.Duration(min(ms, longestTask.Milliseconds()))*time.Millisecond, taskLimit), abandoned)
 	} else {
-		a.after(taskLimit, abandoned)
+		a.after(taskLifetime(result), abandoned)
 	}
 	c.p.parked.enter(a, key)
 	c.answer(c.p.asAnswer(got, c.ex.id), func(written bool) {

@@ -33,7 +33,8 @@ func (p *progress) relay(m *message) *message {
 		m = m.with(p.token, "params", "progressToken")
 	}
 	if p.offset > 0 {
-		if value += p.offset; value <= p.last || math.IsInf(value, 0) {
+		value += p.offset
+		if value <= p.last || math.IsInf(value, 0) {
 			return nil
 		}
 		if total, found := m.params.Get("total").Float(); found && !math.IsInf(total+p.offset, 0) {
@@ -51,7 +52,8 @@ func (c *call) announce(text string) {
 	if text == "" || text == p.said || p.token == "" || c.ex == nil {
 		return
 	}
-	p.last, p.sent, p.said = math.Floor(p.last)+1, true, text
+	p.last, p.sent = math.Floor(p.last)+1, true
+	p.said = text
 	p.restart()
 	c.ex.client.notify(notification(methodProgress, `{"progressToken":`+p.token+`,"progress":`+number(p.last)+`,"message":`+jsontree.Quote(text)+`}`))
 }

@@ -20,8 +20,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/runpool"
 )
 
 // Options says which server to stand in front of, and how. Set Start or Upstream.
@@ -69,13 +71,14 @@ const (
 )
 
 // limits is a field so that tests can reach them cheaply.
-type limits struct{ message, buffered, requests, sessions, callsInRun int }
+type limits struct{ message, buffered, requests, sessions int }
 
 // Proxy serves any number of clients. It is safe for concurrent use.
 type Proxy struct {
 	guard    *engine.Guard
 	options  Options
 	limits   limits
+	gate     httpkit.Gate
 	upstream *upstream
 
 	// idPrefix opens the JSON of every id that the proxy makes up.
@@ -87,7 +90,7 @@ type Proxy struct {
 	timing atomic.Bool
 
 	catalog   catalog
-	runs      runs
+	runs      *runpool.Pool[peer, *engine.Run]
 	receipts  receipts
 	parked    parking
 	questions questions
@@ -102,8 +105,8 @@ type Proxy struct {
 	open map[requestKey]*exchange
 	// calls holds those that have not ended, whether or not a client waits for them.
 	calls map[*call]struct{}
-	// deserted counts, by tool, the calls that are still out though their clients have gone.
-	deserted map[string]int
+	// deserted has those of them whose clients left while an attempt was out.
+	deserted map[*call]struct{}
 }
 
 // New returns a proxy whose calls are steps of the guard.
@@ -113,13 +116,17 @@ func New(guard *engine.Guard, options Options) (*Proxy, error) {
 	}
 	options.Name = cmp.Or(options.Name, "mcp")
 	p := &Proxy{
-		guard: guard, options: options,
-		limits:   limits{maxMessage, maxBuffered, maxRequests, maxSessions, callsInRun},
+		guard: guard, options: options, gate: httpkit.Gate{Token: options.Token}, runs: newRuns(guard, callsInRun),
+		limits:   limits{maxMessage, maxBuffered, maxRequests, maxSessions},
 		idPrefix: `"setback-` + strings.ToLower(rand.Text()[:8]) + "-",
-		open:     map[requestKey]*exchange{}, calls: map[*call]struct{}{}, deserted: map[string]int{},
+		open:     map[requestKey]*exchange{}, calls: map[*call]struct{}{}, deserted: map[*call]struct{}{},
 	}
 	p.closing, p.close = context.WithCancel(context.Background())
-	p.catalog.newID, p.runs.p, p.web.p = p.newID, p, p
+	p.catalog.newID = p.newID
+	p.web.p = p
+	if options.AnyHost {
+		p.gate.Hosts = httpkit.AnyHost
+	}
 	if options.Upstream != nil {
 		p.upstream = &upstream{url: options.Upstream, header: options.Header, transport: options.Transport, limits: &p.limits, log: p.log}
 		if options.Transport == nil {
@@ -136,7 +143,8 @@ func (p *Proxy) Close(ctx context.Context) {
 	p.web.close(ctx)
 	p.endCalls(func(*call) bool { return true })
 	p.receipts.confirmAll()
-	p.runs.retire(func(*run) bool { return true })
+	p.runs.Retire(func(peer) bool { return true })
+	p.runs.Close()
 	if p.upstream != nil && p.options.Transport == nil {
 		p.upstream.transport.(*http.Transport).CloseIdleConnections()
 	}
@@ -157,6 +165,16 @@ func (p *Proxy) endCalls(chosen func(*call) bool) {
 	for _, c := range p.callsWhere(chosen) {
 		c.terminate()
 	}
+}
+
+// hasDeserted reports whether a call to a tool is still under way though its client has gone. It needs the lock.
+func (p *Proxy) hasDeserted(tool string) bool {
+	for c := range p.deserted {
+		if c.spec.Tool == tool {
+			return true
+		}
+	}
+	return false
 }
 
 // newID returns the JSON of a request id or a progress token that no peer uses.

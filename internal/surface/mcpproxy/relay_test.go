@@ -119,7 +119,7 @@ func TestBadRequestsAreAnsweredAndNeverSent(t *testing.T) {
 		{toolCall(1, "get_x", `{"a":`+strings.Repeat("[", 600)+strings.Repeat("]", 600)+`}`), "1", "-32600", "more than 512 deep"},
 		{`{"method":"tools/call","params":{"name":"refund","arguments":{"id":0,"pad":"` + strings.Repeat("x", 1<<20) + `"}},"id":"last"}`, "last", "-32600", "limit of 1 MiB"},
 	}
-	withLimits(t, shop, Options{}, func(l *limits) { l.message = 1 << 20 }, func(_ *testing.T, _ *bench, client, server *wire) {
+	withLimits(t, shop, Options{}, func(p *Proxy) { p.limits.message = 1 << 20 }, func(_ *testing.T, _ *bench, client, server *wire) {
 		for _, c := range cases {
 			client.send(c.line)
 			client.has("id="+c.id, "error code="+c.code, "error message~"+c.says)
@@ -157,7 +157,7 @@ func TestADamagedReplyLeavesAWriteUnknown(t *testing.T) {
 
 func TestRepliesTooLargeOrDeepPassUninspected(t *testing.T) {
 	large, deep := fails(strings.Repeat(`503 "id":0 `, 200_000)), `{"structuredContent":`+strings.Repeat("[", 600)+strings.Repeat("]", 600)+`}`
-	withLimits(t, shop, Options{}, func(l *limits) { l.message = 1 << 20 }, func(_ *testing.T, _ *bench, client, server *wire) {
+	withLimits(t, shop, Options{}, func(p *Proxy) { p.limits.message = 1 << 20 }, func(_ *testing.T, _ *bench, client, server *wire) {
 		for id, result := range []string{large, deep} {
 			client.send(toolCall(id, "get_x", `{}`))
 			server.reply(fails("HTTP 503"))
@@ -168,7 +168,7 @@ func TestRepliesTooLargeOrDeepPassUninspected(t *testing.T) {
 }
 
 func TestRequestsPastTheLimitsAreRefusedAtOnce(t *testing.T) {
-	withLimits(t, shop, Options{}, func(l *limits) { l.requests, l.buffered = 2, 1<<20 }, func(_ *testing.T, _ *bench, client, server *wire) {
+	withLimits(t, shop, Options{}, func(p *Proxy) { p.limits.requests, p.limits.buffered = 2, 1<<20 }, func(_ *testing.T, _ *bench, client, server *wire) {
 		client.send(toolCall(1, "get_x", `{"pad":"`+strings.Repeat("x", 1<<20)+`"}`))
 		client.has("id=1", "error code=-31001", "error message~the limit is 1 MiB")
 		client.send(toolCall(2, "get_x", `{}`), ask(3, "ping", `{}`), toolCall(4, "get_y", `{}`))
@@ -244,7 +244,7 @@ func TestAServerThatKeepsCrashingIsRestartedMoreSlowly(t *testing.T) {
 }
 
 func TestRunsGiveWayAndTheLedgerSpansThem(t *testing.T) {
-	withLimits(t, shop, Options{}, func(l *limits) { l.callsInRun = 3 }, func(t *testing.T, b *bench, client, server *wire) {
+	withLimits(t, shop, Options{}, func(p *Proxy) { p.runs = newRuns(p.guard, 3) }, func(t *testing.T, b *bench, client, server *wire) {
 		counts := func(want string) {
 			t.Helper()
 			client.getsNothing()

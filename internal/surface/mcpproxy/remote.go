@@ -80,10 +80,10 @@ func (l *remote) exchange(ctx context.Context, r *request) *reply {
 	got := l.post(ctx, header, r)
 	switch session := header.Get(headerSession); {
 	case r.header == nil && session != "" && got.status == http.StatusNotFound:
-		if !l.renew(ctx, session) {
+		if renewed := l.renew(ctx, session); !renewed {
 			return got
 		}
-	case (r.header == nil || r.rewritten) && r.method == methodCall && got.message != nil && got.message.code() == codeHeaderMismatch:
+	case r.needsOwnHeaders() && r.method == methodCall && got.code() == codeHeaderMismatch:
 		l.p.catalog.expire()
 	default:
 		return got
@@ -102,10 +102,11 @@ func (l *remote) post(ctx context.Context, header http.Header, r *request) *repl
 			l.session = h.Get(headerSession)
 		}
 	})
-	if got.message != nil && got.message.result().Exists() {
+	if got.hasResult() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.setup.note(r.message); r.method == methodInitialize {
+		l.setup.note(r.message)
+		if r.method == methodInitialize {
 			l.version = got.message.result().Get("protocolVersion").Str()
 		}
 	}
@@ -114,7 +115,7 @@ func (l *remote) post(ctx context.Context, header http.Header, r *request) *repl
 
 func (l *remote) headerFor(ctx context.Context, r *request) http.Header {
 	h := l.header(r.message, r.header)
-	if !r.isModern() || r.header != nil && !r.rewritten {
+	if !r.isModern() || !r.needsOwnHeaders() {
 		return h
 	}
 	var bindings []binding
@@ -166,7 +167,8 @@ func (l *remote) renew(ctx context.Context, expired string) bool {
 	l.renewing.Lock()
 	defer l.renewing.Unlock()
 	l.mu.Lock()
-	current, initialize, settings := l.session, l.setup.initialize, l.setup.settings()
+	current := l.session
+	initialize, settings := l.setup.initialize, l.setup.settings()
 	l.mu.Unlock()
 	if current != expired || initialize == nil {
 		return current != expired
@@ -178,7 +180,7 @@ func (l *remote) renew(ctx context.Context, expired string) bool {
 			continue
 		}
 		got := l.post(ctx, l.header(m, nil), &request{message: m.withID(l.p.newID()), to: callback(nil)})
-		if m == initialize && (got.message == nil || !got.message.result().Exists()) {
+		if m == initialize && !got.hasResult() {
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			l.session = expired
@@ -217,7 +219,8 @@ func (l *remote) notify(m *message, given http.Header) {
 		}
 		return
 	}
-	if finish(response.Body); response.StatusCode >= http.StatusMultipleChoices {
+	finish(response.Body)
+	if response.StatusCode >= http.StatusMultipleChoices {
 		l.p.log("the server refused a notification or a reply: HTTP %d", response.StatusCode)
 	}
 	if given == nil && m.method == methodInitialized {
@@ -243,7 +246,7 @@ func (l *remote) listen(ctx context.Context) {
 			header.Set(headerResume, stream.lastID)
 		}
 		if response, _, err := l.p.upstream.do(ctx, http.MethodGet, header, ""); err == nil {
-			if response.StatusCode == http.StatusOK && mediaType(response.Header) == typeEvents {
+			if isEventStream(response) {
 				failures = 0
 				_ = stream.read(response.Body, func(m *message, err error) bool {
 					if err != nil {

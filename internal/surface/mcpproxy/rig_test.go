@@ -129,8 +129,8 @@ func (b *bench) close() {
 		p := b.p
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if held := fmt.Sprint(len(p.open), len(p.calls), p.parked.taken.Load(), len(p.receipts.all())); held != "0 0 0 0" {
-			b.t.Errorf("exchanges, calls, waiting attempts and receipts left: %s", held)
+		if held := fmt.Sprint(len(p.open), len(p.calls), p.parked.taken.Load(), len(p.receipts.all()), len(p.deserted), p.runs.Len()); held != "0 0 0 0 0 0" {
+			b.t.Errorf("exchanges, calls, waiting attempts, receipts, deserted calls and runs left: %s", held)
 		}
 	})
 }
@@ -198,14 +198,14 @@ func (b *bench) client() *wire {
 // onVirtualClock runs a test that plays both the stdio client and the stdio server.
 func onVirtualClock(t *testing.T, policy string, options Options, test func(t *testing.T, b *bench, client, server *wire)) {
 	t.Helper()
-	withLimits(t, policy, options, func(*limits) {}, test)
+	withLimits(t, policy, options, func(*Proxy) {}, test)
 }
 
-func withLimits(t *testing.T, policy string, options Options, lower func(*limits), test func(t *testing.T, b *bench, client, server *wire)) {
+func withLimits(t *testing.T, policy string, options Options, lower func(*Proxy), test func(t *testing.T, b *bench, client, server *wire)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, policy, nil, options)
-		lower(&b.p.limits)
+		lower(b.p)
 		client := b.client()
 		test(t, b, client, b.server())
 	})

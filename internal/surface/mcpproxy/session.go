@@ -3,6 +3,8 @@ package mcpproxy
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"net/http"
 	"strings"
@@ -28,6 +30,12 @@ type peer struct {
 	sessionID string
 	// caller is a hash of the credential that is passed on, or "".
 	caller store.Caller
+}
+
+// callerOf stands for a credential. Ledgers store it, so it cannot take setbackhttp's form: earlier writes would pass for another caller's.
+func callerOf(credential string) store.Caller {
+	sum := sha256.Sum256([]byte(credential))
+	return store.Caller(hex.EncodeToString(sum[:12]))
 }
 
 // session joins one client, or all that have no session, to a link.
@@ -61,32 +69,39 @@ type owner interface {
 
 // receive deals with a client's message. It returns the exchange if the message is a request that is now under way.
 func (s *session) receive(m *message, header http.Header, to client) *exchange {
-	switch {
-	case m.isRequest():
-		if err := s.p.admit(1, len(m.text)); err != nil {
-			to.answer(&reply{message: errorReply(m.id, codeOverload, err.Error()), status: http.StatusServiceUnavailable, header: http.Header{"Retry-After": {"1"}}}, nil)
-			return nil
+	if !m.isRequest() {
+		if taken := s.takeOwn(m); !taken {
+			s.link.tell(m, header)
 		}
-		if m.method == methodInitialize {
-			s.p.questions.learn(s.sessionID, m)
-		}
-		ex := &exchange{message: m, session: s, header: header, client: to}
-		if m.method == methodCall {
-			s.p.startCall(ex)
-		} else {
-			r := &relayed{ex: ex}
-			r.request = request{message: m, header: header, to: r}
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			ex.open(r)
-			s.link.request(&r.request)
-		}
-		return ex
-	case m.method == methodCancelled && s.cancel(m), s.takeAnswer(m):
-	default:
-		s.link.tell(m, header)
+		return nil
 	}
-	return nil
+	if err := s.p.admit(1, len(m.text)); err != nil {
+		to.answer(&reply{message: errorReply(m.id, codeOverload, err.Error()), status: http.StatusServiceUnavailable, header: http.Header{"Retry-After": {"1"}}}, nil)
+		return nil
+	}
+	if m.method == methodInitialize {
+		s.p.questions.learn(s.sessionID, m)
+	}
+	ex := &exchange{message: m, session: s, header: header, client: to}
+	if m.method == methodCall {
+		s.p.startCall(ex)
+	} else {
+		r := &relayed{ex: ex}
+		r.request = request{message: m, header: header, to: r}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		ex.open(r)
+		s.link.request(&r.request)
+	}
+	return ex
+}
+
+// takeOwn deals with a notification or a reply that is for the proxy and not the server, and reports whether it was one.
+func (s *session) takeOwn(m *message) bool {
+	if m.method == methodCancelled {
+		return s.cancel(m)
+	}
+	return s.takeAnswer(m)
 }
 
 // cancel reports whether the notice was about a request that the proxy knows.
@@ -99,25 +114,27 @@ func (s *session) cancel(notice *message) bool {
 		ex.owner.cancelled(ex, notice)
 	}
 	// The answer may have crossed with the notice, and then the client ignores it.
-	return s.p.receipts.revoke(key) || ex != nil
+	justAnswered := s.p.receipts.revoke(key)
+	return justAnswered || ex != nil
 }
 
 // end closes the link, and ends what the session has left.
 func (s *session) end(ctx context.Context) {
 	own := func(c *call) bool { return c.session == s }
 	for _, c := range s.p.callsWhere(own) {
-		c.last.Store(true)
+		c.sessionEnding.Store(true)
 	}
 	s.link.close(ctx)
 	s.p.endCalls(own)
-	s.p.runs.retire(func(r *run) bool { return r.peer == s.peer })
+	s.p.retireRun(s.peer)
 }
 
 func (ex *exchange) key() requestKey { return requestKey{ex.session.peer, sameID(ex.id)} }
 
 func (ex *exchange) open(o owner) {
+	ex.owner = o
 	// Without a session an id does not say whose request is meant.
-	if ex.owner = o; ex.session.sessionID != "" {
+	if ex.session.sessionID != "" {
 		p := ex.session.p
 		p.mu.Lock()
 		defer p.mu.Unlock()

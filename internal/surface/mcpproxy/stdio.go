@@ -77,7 +77,8 @@ func (r *stampedReader) Read(p []byte) (int, error) {
 // listen hands the client's messages to the session. It reads ahead, so as to know which were sent before an answer.
 func (t *terminal) listen(ctx context.Context, s *session, in io.Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
-	queue, room, unread := make(chan line, maxRequests), semaphore.NewWeighted(maxMessage), &s.p.receipts.unread
+	queue, room := make(chan line, maxRequests), semaphore.NewWeighted(maxMessage)
+	unread := &s.p.receipts.unread
 	var handling sync.Mutex
 	handle := func(next line) {
 		handling.Lock()

@@ -57,10 +57,12 @@ func (s *stream) answer(r *reply, sent func(bool)) {
 	s.mu.Lock()
 	late := s.ended
 	if !late {
-		s.ended, s.reply, s.sent = true, r, sent
+		s.ended = true
+		s.reply, s.sent = r, sent
 	}
 	s.mu.Unlock()
-	if s.signal(); late && sent != nil {
+	s.signal()
+	if late && sent != nil {
 		sent(false)
 	}
 }
@@ -92,19 +94,23 @@ func (out *response) serve(s *stream) (stayed bool) {
 		s.mu.Lock()
 		stayed = stayed && out.r.Context().Err() == nil
 		queue, ended := s.queue, s.ended
-		s.queue, s.queued, s.ended = nil, 0, ended || !stayed
+		s.queue, s.queued = nil, 0
+		s.ended = ended || !stayed
 		s.mu.Unlock()
 		for _, m := range queue {
 			stayed = stayed && (!out.begin() || out.event(m))
 		}
 		if ended {
-			if out.answered = stayed && out.finish(s.reply); s.sent != nil {
+			out.answered = stayed && out.finish(s.reply)
+			if s.sent != nil {
 				s.sent(out.answered)
 			}
 			return out.answered
-		} else if !stayed {
+		}
+		if !stayed {
 			// An answer may have come while the last write was failing.
-			if s.abandon(); s.sent != nil {
+			s.abandon()
+			if s.sent != nil {
 				s.sent(false)
 			}
 			return false
@@ -141,7 +147,8 @@ func (out *response) finish(r *reply) bool {
 	case out.events:
 		return out.event(r.message)
 	}
-	h, m, status := out.w.Header(), r.message, r.status
+	h := out.w.Header()
+	m, status := r.message, r.status
 	returnHeaders(h, r.header)
 	if status < http.StatusMultipleChoices {
 		status = out.status(m)

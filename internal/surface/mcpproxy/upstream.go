@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/setback-dev/setback/internal/base/httpkit"
 )
 
 // upstream is a server's Streamable HTTP endpoint.
@@ -37,7 +39,9 @@ func newTransport() *http.Transport {
 // do sends one HTTP request, once. After an error, unsent means that no connection was ever made.
 func (u *upstream) do(ctx context.Context, method string, header http.Header, body string) (response *http.Response, unsent bool, err error) {
 	maps.Copy(header, u.header)
-	if password, found := u.url.User.Password(); u.url.User != nil && header.Get("Authorization") == "" && (found || u.url.User.Username() != "") {
+	password, hasPassword := u.url.User.Password()
+	urlHasLogin := hasPassword || u.url.User.Username() != ""
+	if urlHasLogin && header.Get("Authorization") == "" {
 		(&http.Request{Header: header}).SetBasicAuth(u.url.User.Username(), password)
 	}
 	const mostRedirects = 3
@@ -53,12 +57,12 @@ func (u *upstream) do(ctx context.Context, method string, header http.Header, bo
 			_, traces := u.transport.(*http.Transport)
 			return nil, traces && !connected.Load(), fmt.Errorf("the request to the server failed: %w", err)
 		}
-		if response.StatusCode != http.StatusTemporaryRedirect && response.StatusCode != http.StatusPermanentRedirect {
+		if !httpkit.RedirectsUnchanged(response.StatusCode) {
 			return response, false, nil
 		}
 		_ = response.Body.Close()
 		next, err := target.Parse(response.Header.Get("Location"))
-		if err != nil || next.Scheme != u.url.Scheme || next.Host != u.url.Host || redirects == mostRedirects {
+		if err != nil || !httpkit.SameOrigin(next, u.url) || redirects == mostRedirects {
 			return nil, true, errors.New("the server redirects to another host, or in a loop, which is not followed: give --upstream its final address")
 		}
 		target = next
@@ -158,16 +162,25 @@ func (u *upstream) follow(ctx context.Context, header http.Header, response *htt
 		if session := cmp.Or(session, header.Get(headerSession)); session != "" {
 			again.Set(headerSession, session)
 		}
-		if response, _, _ = u.do(ctx, http.MethodGet, again, ""); response != nil && (response.StatusCode != http.StatusOK || mediaType(response.Header) != typeEvents) {
-			if _ = response.Body.Close(); response.StatusCode < http.StatusInternalServerError {
+		response, _, _ = u.do(ctx, http.MethodGet, again, "")
+		switch {
+		case response == nil:
+			failures++
+		case isEventStream(response):
+			failures = 0
+		default:
+			_ = response.Body.Close()
+			if response.StatusCode < http.StatusInternalServerError {
 				return
 			}
 			response = nil
-		}
-		if failures++; response != nil {
-			failures = 0
+			failures++
 		}
 	}
+}
+
+func isEventStream(response *http.Response) bool {
+	return response.StatusCode == http.StatusOK && mediaType(response.Header) == typeEvents
 }
 
 // finish gives a stream a moment to end by itself, so that its connection can be used again.
