@@ -2,6 +2,7 @@ package runpool_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -143,7 +144,7 @@ func TestCloseCutsAnExpiryShort(t *testing.T) {
 		pool.Acquire("a", func() int { return 0 }).Release()
 		time.Sleep(time.Hour + time.Second)
 		pool.Close()
-		if ended != context.Canceled { //nolint:errorlint // It is the context's own.
+		if !errors.Is(ended, context.Canceled) {
 			t.Errorf("the eviction ended with %v", ended)
 		}
 	})
