@@ -1,7 +1,6 @@
 package format_test
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,81 +15,12 @@ import (
 	"github.com/setback-dev/setback/internal/format"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/offline/audit"
+	"github.com/setback-dev/setback/internal/testing/fixtures"
 )
-
-// fixtureRoot has a folder for each format. Every file in them tells one story:
-// a call for month 13 fails, the call for month 12 succeeds, and the agent answers.
-const fixtureRoot = "testdata/formats"
-
-// recording is what a fixture holds of the story, besides the two calls.
-type recording struct {
-	Prompt, Answer, Outcome bool
-	Tokens                  trace.Tokens
-}
-
-var (
-	threeReplies = trace.Tokens{Input: 360, Output: 36}
-	twoReplies   = trace.Tokens{Input: 220, Output: 22}
-
-	wordsOnly      = recording{Prompt: true, Answer: true}
-	wordsAndTokens = recording{Prompt: true, Answer: true, Tokens: threeReplies}
-	wholeStory     = recording{Prompt: true, Answer: true, Outcome: true, Tokens: threeReplies}
-)
-
-var recordings = map[string]recording{
-	"anthropic-messages/request.json": wordsAndTokens,
-	"atif/trajectory.json":            wordsAndTokens,
-	"claude-code/session.jsonl":       wordsAndTokens,
-	"claude-code/stream-json.jsonl":   {Answer: true, Tokens: threeReplies},
-	"codex/code-mode.jsonl":           wordsAndTokens,
-	"codex/exec.jsonl":                {Answer: true, Tokens: threeReplies},
-	"codex/legacy.jsonl":              wordsOnly,
-	"codex/rollout.jsonl":             wordsAndTokens,
-	"copilot/events.jsonl":            wordsAndTokens,
-	"copilot/stream.jsonl":            {Prompt: true, Answer: true, Tokens: trace.Tokens{Output: 36}},
-	"gemini-cli/stream.jsonl":         wordsAndTokens,
-	"gemini-cli/document.json":        wordsAndTokens,
-	"gemini-cli/lines.jsonl":          wordsAndTokens,
-	"inspect/log.json":                wholeStory,
-	"inspect/zstd.eval":               wholeStory,
-	"jaeger/export.json":              wordsAndTokens,
-	"langchain/dumped.json":           wordsAndTokens,
-	"langchain/serialized.json":       wordsAndTokens,
-	"langchain/stored.json":           wordsAndTokens,
-	"langfuse/download.json":          wordsAndTokens,
-	"langsmith/nested.json":           wordsAndTokens,
-	"langsmith/post-patch.jsonl":      wordsAndTokens,
-	"mini-swe-agent/v1.traj.json":     {Prompt: true, Tokens: twoReplies},
-	"mini-swe-agent/v2.traj.json":     {Prompt: true, Tokens: twoReplies},
-	"native/lines.jsonl":              wholeStory,
-	"native/wrapped.json":             wholeStory,
-	"openai-agents/traces.jsonl":      {Tokens: threeReplies},
-	"openai-chat/list.json":           wordsOnly,
-	"openai-chat/runs.jsonl":          wordsAndTokens,
-	"openai-responses/gym.jsonl":      wholeStory,
-	"openai-responses/items.json":     wordsOnly,
-	"opencode/export.json":            wordsAndTokens,
-	"opencode/stream.jsonl":           {Answer: true, Tokens: threeReplies},
-	"openhands/events.json":           wordsAndTokens,
-	"openhands/output.jsonl":          wholeStory,
-	"otel-spans/integer-ids.json":     wordsAndTokens,
-	"otel-spans/lines.jsonl":          wordsAndTokens,
-	"otlp/collector.pb":               wordsAndTokens,
-	"otlp/lines.jsonl":                wordsAndTokens,
-	"otlp/request.json":               wordsAndTokens,
-	"otlp/request.pb":                 wordsAndTokens,
-	"otlp/tempo.json":                 wordsAndTokens,
-	"pi/session.jsonl":                wordsAndTokens,
-	"pi/stream.jsonl":                 wordsAndTokens,
-	"swe-agent/run.traj":              {Prompt: true, Tokens: threeReplies},
-	"tau-bench/react.json":            {Prompt: true, Answer: true, Outcome: true},
-	"tau-bench/tool-calls.json":       {Prompt: true, Answer: true, Outcome: true},
-	"tau2-bench/results.json":         wholeStory,
-}
 
 func fixtureBytes(t testing.TB, name string) []byte {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join(fixtureRoot, name))
+	data, err := os.ReadFile(filepath.Join("testdata", "formats", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -164,36 +94,27 @@ func verdictsOf(a *audit.Run) verdicts {
 var correctedOnce = verdicts{Calls: 2, Failures: []failure.Class{failure.SchemaError}, Episodes: []audit.Outcome{audit.Recovered}}
 
 func TestEveryFormatHasAFixture(t *testing.T) {
-	paths, err := filepath.Glob(filepath.Join(fixtureRoot, "*", "*"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	var files, folders []string
-	for _, path := range paths {
-		folder := filepath.Base(filepath.Dir(path))
-		files, folders = append(files, folder+"/"+filepath.Base(path)), append(folders, folder)
+	var folders []string
+	for _, fixture := range fixtures.All(t) {
+		folders = append(folders, fixture.Format)
 	}
 	if diff := cmp.Diff(format.Names(), slices.Compact(folders)); diff != "" {
-		t.Errorf("formats (-registered +with fixtures):\n%s", diff)
-	}
-	slices.Sort(files)
-	if diff := cmp.Diff(slices.Sorted(maps.Keys(recordings)), files); diff != "" {
-		t.Errorf("fixtures (-expected +on disk):\n%s", diff)
+		t.Errorf("formats (-registered +with a folder in testdata/formats):\n%s", diff)
 	}
 }
 
 func TestEveryFormatTellsTheSameStory(t *testing.T) {
-	for name, want := range recordings {
-		t.Run(name, func(t *testing.T) {
-			run := soleRun(t, format.Options{}, fixtureBytes(t, name))
-			if folder := filepath.Dir(name); run.Format != folder {
-				t.Errorf("detected %s, want %s", run.Format, folder)
+	for _, fixture := range fixtures.All(t) {
+		t.Run(fixture.Name, func(t *testing.T) {
+			run := soleRun(t, format.Options{}, fixture.Data)
+			if run.Format != fixture.Format {
+				t.Errorf("detected %s, want %s", run.Format, fixture.Format)
 			}
 			a := auditByDefault(run)
 			if diff := cmp.Diff(correctedOnce, verdictsOf(a)); diff != "" {
 				t.Errorf("verdicts (-want +got):\n%s", diff)
 			}
-			got := recording{Outcome: a.TaskSuccess.Value, Tokens: trace.Tokens{Input: a.Tokens.Input.Value, Output: a.Tokens.Output.Value}}
+			got := fixtures.Recording{Outcome: a.TaskSuccess.Value, Tokens: trace.Tokens{Input: a.Tokens.Input.Value, Output: a.Tokens.Output.Value}}
 			calls := [][2]string{{"13", "13 is out of range"}, {"12", "412 units"}}
 			for _, e := range run.Events {
 				got.Prompt = got.Prompt || e.Type == trace.UserMessage && e.Text == "What did we sell in December?"
@@ -206,32 +127,31 @@ func TestEveryFormatTellsTheSameStory(t *testing.T) {
 				}
 				calls = calls[1:]
 			}
-			if diff := cmp.Diff(want, got); diff != "" {
-				t.Errorf("recording (-want +got):\n%s", diff)
+			if diff := cmp.Diff(fixture.Want, got); diff != "" {
+				t.Errorf("recording (-want +got; the folder's EXPECTED file can say what is wanted):\n%s", diff)
 			}
 		})
 	}
 }
 
 func TestNamingTheFormatReadsTheSameRun(t *testing.T) {
-	for name := range recordings {
-		data := fixtureBytes(t, name)
-		detected, named := soleRun(t, format.Options{}, data), soleRun(t, format.Options{Format: filepath.Dir(name)}, data)
+	for _, fixture := range fixtures.All(t) {
+		detected, named := soleRun(t, format.Options{}, fixture.Data), soleRun(t, format.Options{Format: fixture.Format}, fixture.Data)
 		if diff := cmp.Diff(asNative(detected), asNative(named)); diff != "" {
-			t.Errorf("%s (-detected +named):\n%s", name, diff)
+			t.Errorf("%s (-detected +named):\n%s", fixture.Name, diff)
 		}
 	}
 }
 
 func TestConvertingKeepsTheVerdicts(t *testing.T) {
-	for name := range recordings {
-		run := soleRun(t, format.Options{}, fixtureBytes(t, name))
+	for _, fixture := range fixtures.All(t) {
+		run := soleRun(t, format.Options{}, fixture.Data)
 		want, got := auditByDefault(run), auditByDefault(soleRun(t, format.Options{}, []byte(asNative(run))))
 		facts := func(a *audit.Run) []any {
 			return []any{a.ID, a.Status, a.Labels, a.Tokens, a.Episodes, a.CannotJudge, verdictsOf(a)}
 		}
 		if diff := cmp.Diff(facts(want), facts(got)); diff != "" {
-			t.Errorf("%s (-original +converted):\n%s", name, diff)
+			t.Errorf("%s (-original +converted):\n%s", fixture.Name, diff)
 		}
 	}
 }

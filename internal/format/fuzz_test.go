@@ -2,10 +2,11 @@ package format_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,56 +15,36 @@ import (
 	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format"
+	"github.com/setback-dev/setback/internal/testing/fixtures"
 )
 
-func FuzzATIF(f *testing.F)         { fuzzReader(f, "atif", "atif/*") }
-func FuzzClaudeCode(f *testing.F)   { fuzzReader(f, "claude-code", "claude-code/*") }
-func FuzzCodex(f *testing.F)        { fuzzReader(f, "codex", "codex/*") }
-func FuzzCopilot(f *testing.F)      { fuzzReader(f, "copilot", "copilot/*") }
-func FuzzGeminiCLI(f *testing.F)    { fuzzReader(f, "gemini-cli", "gemini-cli/*") }
-func FuzzInspect(f *testing.F)      { fuzzReader(f, "inspect", "inspect/*") }
-func FuzzJaeger(f *testing.F)       { fuzzReader(f, "jaeger", "jaeger/*") }
-func FuzzLangfuse(f *testing.F)     { fuzzReader(f, "langfuse", "langfuse/*") }
-func FuzzLangSmith(f *testing.F)    { fuzzReader(f, "langsmith", "langsmith/*") }
-func FuzzMiniSWE(f *testing.F)      { fuzzReader(f, "mini-swe-agent", "mini-swe-agent/*") }
-func FuzzNative(f *testing.F)       { fuzzReader(f, "native", "native/*") }
-func FuzzOpenAIAgents(f *testing.F) { fuzzReader(f, "openai-agents", "openai-agents/*") }
-func FuzzOpenCode(f *testing.F)     { fuzzReader(f, "opencode", "opencode/*") }
-func FuzzOpenHands(f *testing.F)    { fuzzReader(f, "openhands", "openhands/*") }
-func FuzzOTLPJSON(f *testing.F)     { fuzzReader(f, "otlp", "otlp/*.json*") }
-func FuzzOTLPProtobuf(f *testing.F) { fuzzReader(f, "otlp", "otlp/*.pb") }
-func FuzzPi(f *testing.F)           { fuzzReader(f, "pi", "pi/*") }
-func FuzzSWEAgent(f *testing.F)     { fuzzReader(f, "swe-agent", "swe-agent/*") }
-func FuzzTauBench(f *testing.F)     { fuzzReader(f, "tau-bench", "tau-bench/*") }
-func FuzzTau2Bench(f *testing.F)    { fuzzReader(f, "tau2-bench", "tau2-bench/*") }
+var onlyFormat = flag.String("format", "", "have FuzzReaders fuzz only the format of this `name`")
 
-func FuzzFlatSpans(f *testing.F) {
+// FuzzReaders gives data to the reader of the format that is named or, under any other name, to the one that detection finds.
+func FuzzReaders(f *testing.F) {
+	seed := func(name string, data, swaps []byte) {
+		if *onlyFormat == "" || *onlyFormat == name {
+			f.Add(name, data, swaps)
+		}
+	}
+	for _, fixture := range fixtures.All(f) {
+		seed(fixture.Format, fixture.Data, []byte{})
+		seed(fixture.Format, fixture.Data, []byte{3, 1, 17, 4, 40, 9})
+	}
 	for _, library := range spanLibraries {
 		for _, story := range spanStories {
-			f.Add(spanLines(library.record(story.steps, story.answer)), []byte{})
+			seed("otel-spans", spanLines(library.record(story.steps, story.answer)), []byte{})
 		}
 	}
-	fuzzReader(f, "otel-spans", "otel-spans/*")
-}
-
-// The four chat dialects share one reader.
-func FuzzChat(f *testing.F) {
 	for _, c := range conversationShapes {
-		f.Add([]byte(c.json), []byte{})
+		seed("openai-chat", []byte(c.json), []byte{})
 	}
-	fuzzReader(f, "openai-chat", "openai-chat/*", "openai-responses/*", "anthropic-messages/*", "langchain/*")
-}
-
-func fuzzReader(f *testing.F, name string, seeds ...string) {
-	for fixture := range recordings {
-		for _, pattern := range seeds {
-			if matched, _ := filepath.Match(pattern, fixture); matched {
-				f.Add(fixtureBytes(f, fixture), []byte{})
-				f.Add(fixtureBytes(f, fixture), []byte{3, 1, 17, 4, 40, 9})
-			}
+	names := format.Names()
+	f.Fuzz(func(t *testing.T, name string, data, swaps []byte) {
+		if !slices.Contains(names, name) {
+			name = ""
 		}
-	}
-	f.Fuzz(func(t *testing.T, data, swaps []byte) {
+		name = cmp.Or(*onlyFormat, name)
 		data = withOddValues(data, swaps)
 		opts := format.Options{Paths: []string{format.Stdin}, Stdin: bytes.NewReader(data), Format: name, RunKey: "session.id"}
 		tally, err := format.Read(t.Context(), opts, brokenInvariant, func(err error, _ format.Place) error { return err })

@@ -28,7 +28,8 @@ import (
 	"github.com/setback-dev/setback/internal/format/taubench"
 )
 
-// registry is in order of detection: a format comes before those that it embeds.
+// registry is in order of detection: a format comes before those that it embeds. Flags, help, completions,
+// tests, fuzzing and benchmarks all follow from it, and from the sample traces in testdata/formats/NAME.
 var registry = append([]source.Format{
 	claudecode.Format,
 	codex.Format,

@@ -3,8 +3,11 @@ package cli
 import (
 	"context"
 	"io"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/setback-dev/setback/internal/format"
 )
 
 const oneCall = `{"type":"tool_call","name":"get_ledger","arguments":{},"result":{"http_status":503}}` + "\n"
@@ -29,6 +32,21 @@ func TestCancellationStopsReading(t *testing.T) {
 			code := Run(ctx, append(command, "-"), Streams{in, &out, &messages})
 			if code != ExitInterrupted || out.Len() > 0 || !strings.Contains(messages.String(), "interrupted") {
 				t.Errorf("%v, blocking %t: exit code %d, output %q, messages %q", command, blocks, code, &out, &messages)
+			}
+		}
+	}
+}
+
+func TestHelpAndCompletionsNameEveryFormat(t *testing.T) {
+	for _, args := range [][]string{{"audit", "--help"}, {"__complete", "audit", "--input-format", ""}} {
+		var out strings.Builder
+		if code := Run(t.Context(), args, Streams{Out: &out, Err: io.Discard}); code != exitOK {
+			t.Fatalf("%q: exit %d", args, code)
+		}
+		shown := strings.Fields(strings.ReplaceAll(out.String(), ",", " "))
+		for _, name := range format.Names() {
+			if !slices.Contains(shown, name) {
+				t.Errorf("%q leaves out %s", args, name)
 			}
 		}
 	}

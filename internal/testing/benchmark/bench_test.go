@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/setback-dev/setback/internal/format"
 )
 
 func build(b *testing.B) string {
@@ -71,28 +73,42 @@ func BenchmarkTenTimesTheFiles(b *testing.B) {
 	b.ReportMetric(r.memory, "x-memory")
 }
 
-func BenchmarkAgainstJQ(b *testing.B) { againstJQ(b, recorders) }
+func BenchmarkAgainstJQ(b *testing.B) {
+	binary := build(b)
+	recordersAgainstJQ(b, binary, recorders)
+	for _, name := range slices.DeleteFunc(format.Names(), hasRecorder) {
+		b.Run(name+"/fixture", func(b *testing.B) {
+			const copies = 2000
+			againstJQ(b, binary, slices.Repeat([][]byte{jsonFixture(b, name)}, copies))
+		})
+	}
+}
 
-func BenchmarkTerseAgainstJQ(b *testing.B) { againstJQ(b, terseRecorders) }
+func hasRecorder(name string) bool {
+	return slices.ContainsFunc(recorders, func(r recorder) bool { return r.format == name })
+}
 
-func againstJQ(b *testing.B, recorders []recorder) {
+func BenchmarkTerseAgainstJQ(b *testing.B) { recordersAgainstJQ(b, build(b), terseRecorders) }
+
+func recordersAgainstJQ(b *testing.B, binary string, recorders []recorder) {
+	b.Helper()
+	for _, r := range recorders {
+		for _, size := range []string{"large", "small"} {
+			b.Run(r.format+"/"+size, func(b *testing.B) { againstJQ(b, binary, r.files(40e6, size == "large")) })
+		}
+	}
+}
+
+func againstJQ(b *testing.B, binary string, contents [][]byte) {
 	b.Helper()
 	if _, err := exec.LookPath("jq"); err != nil {
 		b.Skip("jq is not installed")
 	}
-	binary := build(b)
-	for _, r := range recorders {
-		for _, size := range []string{"large", "small"} {
-			b.Run(r.format+"/"+size, func(b *testing.B) {
-				contents := r.files(40e6, size == "large")
-				files := save(b, len(contents), func(i int) []byte { return contents[i] })
-				jq := ratios(b, append([]string{"jq", "empty"}, files...), audit(binary, files))
-				b.ReportMetric(jq.wall, "x-faster")
-				b.ReportMetric(jq.cpu, "x-less-cpu")
-				b.ReportMetric(float64(len(files)), "files")
-			})
-		}
-	}
+	files := save(b, len(contents), func(i int) []byte { return contents[i] })
+	jq := ratios(b, append([]string{"jq", "empty"}, files...), audit(binary, files))
+	b.ReportMetric(jq.wall, "x-faster")
+	b.ReportMetric(jq.cpu, "x-less-cpu")
+	b.ReportMetric(float64(len(files)), "files")
 }
 
 func BenchmarkTenTimesTheRun(b *testing.B) {

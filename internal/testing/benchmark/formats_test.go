@@ -1,13 +1,16 @@
 package benchmark
 
 import (
+	"bytes"
+	"encoding/json"
 	"slices"
 	"testing"
 
 	"github.com/setback-dev/setback/internal/format"
+	"github.com/setback-dev/setback/internal/testing/fixtures"
 )
 
-// recorder writes one kind of story in one format.
+// recorder writes one kind of story in one format, at any length. A format without one is timed on copies of its fixture.
 type recorder struct {
 	format string
 	tell   func(id, calls int) *story
@@ -70,10 +73,23 @@ func (r recorder) files(total int, large bool) (files [][]byte) {
 	return files
 }
 
-func TestEveryFormatHasARecorder(t *testing.T) {
+// jsonFixture returns a fixture that jq can read too.
+func jsonFixture(t testing.TB, name string) []byte {
+	t.Helper()
+	for _, fixture := range fixtures.All(t) {
+		if fixture.Format == name && json.NewDecoder(bytes.NewReader(fixture.Data)).Decode(new(any)) == nil {
+			return fixture.Data
+		}
+	}
+	t.Fatalf("%s is not benchmarked: it has no fixture in JSON", name)
+	return nil
+}
+
+func TestEveryFormatCanBeBenchmarked(t *testing.T) {
 	for _, name := range format.Names() {
-		if !slices.ContainsFunc(recorders, func(r recorder) bool { return r.format == name }) {
-			t.Errorf("%s is not benchmarked", name)
+		got := auditOf(t, jsonFixture(t, name))
+		if len(got.Runs) != 1 || got.Runs[0].Format != name || got.Summary != (counts{Calls: 2, Failures: 1, Episodes: 1}) {
+			t.Errorf("the fixture of %s is read as %+v", name, got)
 		}
 	}
 }
