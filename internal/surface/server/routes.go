@@ -131,31 +131,6 @@ func (s *Server) guarded(route route) http.Handler {
 	})
 }
 
-func (s *Server) admit(w http.ResponseWriter, r *http.Request, route route) (err error) {
-	// A load balancer probes by whatever name it has.
-	if r.URL.Path != healthPath {
-		if err := s.checkPlace(r); err != nil {
-			return err
-		}
-	}
-	var who store.Token
-	if route.roles != nil {
-		if who, err = s.keys.identify(r); err != nil {
-			return err
-		}
-		if !slices.Contains(route.roles, who.Role) {
-			return problem.New(http.StatusForbidden, "forbidden", "this route is for the role %s, and the token has the role %s", route.roles[0], who.Role)
-		}
-	}
-	// Each role has room of its own, so that busy agents cannot lock out the people whom they wait for.
-	leave, err := s.capacity[who.Role].admit(r)
-	if err != nil {
-		return err
-	}
-	defer leave()
-	return route.handle(w, r, who)
-}
-
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, route route, err error) {
 	var p *problem.Problem
 	if !errors.As(err, &p) {

@@ -3,13 +3,16 @@ package server
 import (
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/live/store"
+	"github.com/setback-dev/setback/internal/testing/surfacetest"
 )
 
 func TestEachRouteNeedsItsRole(t *testing.T) {
@@ -157,6 +160,19 @@ func TestALedgerThatIsAwayIsA503(t *testing.T) {
 	for token, line := range map[string]string{"": "GET /healthz", onCallToken: "GET /v1/operator/runs", "in-the-ledger": "GET /metrics", agentToken: "POST /v1/traces"} {
 		if r := s.send(token, line, otlpJSON(turn("", 1))); r.status != 503 || r.header.Get("Retry-After") == "" {
 			t.Errorf("%s: %d %s", line, r.status, r.body)
+		}
+	}
+}
+
+func TestVisitorsAreTreatedAsOnEverySurface(t *testing.T) {
+	handler := startSite(t, siteOptions{}).server.handler(nil)
+	for _, visitor := range surfacetest.Visitors {
+		request, reply := httptest.NewRequest(http.MethodGet, "/v1/operator/session", nil), httptest.NewRecorder()
+		visitor.Apply(request, onCallToken)
+		handler.ServeHTTP(reply, request)
+		got := surfacetest.RefusalIn(reply.Code, reply.Body.String())
+		if got != visitor.Want || (got == httpkit.Admitted && reply.Code != http.StatusOK) {
+			t.Errorf("%s: got %d %s, want the refusal %d", visitor.Name, reply.Code, reply.Body, visitor.Want)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/notify"
 	"github.com/setback-dev/setback/internal/live/store"
@@ -63,13 +64,12 @@ type Engine struct {
 // Server holds nothing that a restart would lose, so replicas need share only the ledger.
 type Server struct {
 	Options
-	publicOrigin string
-	hosts        []string
-	keys         *keyring
-	capacity     map[store.Role]*capacity
-	metrics      *metrics
-	notifier     *notify.Notifier
-	receiver     *ingest.Receiver
+	gate     httpkit.Gate
+	keys     *keyring
+	capacity map[store.Role]*capacity
+	metrics  *metrics
+	notifier *notify.Notifier
+	receiver *ingest.Receiver
 }
 
 // BaseURL checks the address of a server, and returns it without a slash at its end.
@@ -85,17 +85,11 @@ func BaseURL(text string) (string, error) {
 // New returns a server that does nothing until Serve.
 func New(opts Options) *Server {
 	s := &Server{
-		Options: opts, hosts: []string{"localhost"}, metrics: newMetrics(), keys: &keyring{ledger: opts.Ledger, given: opts.Tokens},
+		Options: opts, gate: newGate(opts.PublicURL, opts.Hosts), metrics: newMetrics(), keys: &keyring{ledger: opts.Ledger, given: opts.Tokens},
 		capacity: map[store.Role]*capacity{store.RoleAgent: newCapacity(4096, 1<<30)},
 	}
 	for _, role := range []store.Role{store.RoleOperator, store.RoleMonitor, ""} {
 		s.capacity[role] = newCapacity(256, 64<<20)
-	}
-	if u, err := url.Parse(opts.PublicURL); err == nil {
-		s.publicOrigin, s.hosts = u.Scheme+"://"+u.Host, append(s.hosts, hostName(u.Host))
-	}
-	for _, host := range opts.Hosts {
-		s.hosts = append(s.hosts, hostName(host))
 	}
 	s.notifier = notify.New(notify.Options{
 		Outbox: opts.Ledger, Contract: opts.Contract, Destinations: opts.Destinations, Signer: opts.Signer,

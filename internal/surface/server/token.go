@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/live/store"
 	"github.com/setback-dev/setback/internal/surface/server/problem"
@@ -84,13 +85,7 @@ func unauthorized(message string) error {
 	return problem.New(http.StatusUnauthorized, "unauthorized", "%s", message)
 }
 
-func bearer(r *http.Request) string {
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
-	}
-	return strings.TrimSpace(secret)
-}
+func bearer(r *http.Request) string { return strings.TrimSpace(httpkit.Bearer(r.Header)) }
 
 func (k *keyring) identify(r *http.Request) (store.Token, error) {
 	secret := bearer(r)

@@ -4,52 +4,18 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"mime"
 	"net/http"
 	"reflect"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/setback-dev/setback/internal/base/redact"
-	"github.com/setback-dev/setback/internal/live/engine"
-	"github.com/setback-dev/setback/internal/live/store"
 )
 
 const maxBody = 64 << 20
 
-// refusal is a request that cannot be served. A step that stops is no refusal.
-type refusal struct {
-	status  int
-	Code    string `json:"code"`
-	Message string `json:"message"`
-}
-
-func (r *refusal) Error() string { return r.Message }
-
-func refuse(status int, code, format string, args ...any) *refusal {
-	const longest = 400
-	return &refusal{status, code, redact.Excerpt(fmt.Sprintf(format, args...), longest)}
-}
-
-func invalid(format string, args ...any) error {
-	return refuse(http.StatusBadRequest, "invalid_request", format, args...)
-}
-
-var errBadCursor = refuse(http.StatusBadRequest, "bad_cursor", "the cursor is not one that this ledger's server gave out")
-
-func refusalOf(err error) *refusal {
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		return refused
-	}
-	if errors.Is(err, store.ErrNotYours) {
-		return errNotYours
-	}
-	if errors.Is(err, engine.ErrBadTicket) {
-		return errBadCursor
-	}
-	return refuse(http.StatusServiceUnavailable, "ledger_unavailable", "the ledger cannot be used: %v", err)
+func bodyTooLarge() error {
+	return refuse(http.StatusRequestEntityTooLarge, "too_large", "the body is over the limit of %d MiB", maxBody>>20)
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
@@ -59,13 +25,12 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return nil, refuse(http.StatusUnsupportedMediaType, "wrong_content_type", "the body must not have a Content-Encoding")
 	}
-	var body []byte
-	var err error = &http.MaxBytesError{}
-	if r.ContentLength <= maxBody {
-		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if r.ContentLength > maxBody {
+		return nil, bodyTooLarge()
 	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return nil, refuse(http.StatusRequestEntityTooLarge, "too_large", "the body is over the limit of %d MiB", maxBody>>20)
+		return nil, bodyTooLarge()
 	} else if err != nil {
 		return nil, refuse(http.StatusRequestTimeout, "incomplete_body", "the body did not arrive whole: %v", err)
 	}
@@ -120,16 +85,4 @@ func kindOf(t reflect.Type) string {
 	default:
 		return "a whole number, 0 or more"
 	}
-}
-
-// encode leaves raw JSON as it was spelt, but for white space.
-func encode(v any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
-		// Whatever is raw has been through decode or asJSON.
-		panic(err)
-	}
-	return out.Bytes()
 }

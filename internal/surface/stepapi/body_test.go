@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/steps"
 )
 
 func TestBadRequestsNameTheirCause(t *testing.T) {
@@ -20,8 +21,8 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		told := c.begin(mail)
 		opening := func(call string) string { return `{"request_id":"x","run":{"id":"r"},"call":` + call + `}` }
 		ending := func(outcome string) string { return `{"cursor":"` + told.Cursor + `","outcome":` + outcome + `}` }
-		other, _ := readCursor(told.Cursor)
-		other.last().ID, other.last().Call.Arguments = "other", json.RawMessage(`{"to":"b"}`)
+		own, _ := base64.RawURLEncoding.DecodeString(told.Cursor)
+		other := base64.RawURLEncoding.EncodeToString([]byte(strings.NewReplacer(`"i":"1"`, `"i":"other"`, `{"to":"a"}`, `{"to":"b"}`).Replace(string(own))))
 		for _, test := range []struct {
 			route, body string
 			status      int
@@ -47,10 +48,10 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 			{"begin", opening(`{"tool":"` + strings.Repeat("t", 513) + `"}`), 400, "limit of 512 bytes"},
 			{"begin", opening(`{"tool":"t","arguments":[]}`), 400, "must be an object"},
 			{"begin", opening(`{"tool":"t","arguments":{"a":` + strings.Repeat("[", 600) + strings.Repeat("]", 600) + `}}`), 400, "512 levels"},
-			{"begin", opening(`{"tool":"t","arguments":{"a":"` + strings.Repeat("a", maxArguments) + `"}}`), 413, "limit of 8 MiB"},
+			{"begin", opening(`{"tool":"t","arguments":{"a":"` + strings.Repeat("a", steps.MaxArguments) + `"}}`), 413, "limit of 8 MiB"},
 			{"end", `{}`, 400, "cursor is missing"},
 			{"end", `{"cursor":"e30"}`, 400, "the cursor is not one"},
-			{"end", `{"cursor":"` + other.String() + `","outcome":{}}`, 400, "the cursor is not one"},
+			{"end", `{"cursor":"` + other + `","outcome":{}}`, 400, "the cursor is not one"},
 			{"end", ending(`null`), 400, "outcome is missing"},
 			{"end", ending(`{"error_class":"oops"}`), 400, "neither built in nor in the contract"},
 			{"end", ending(`{"error":"x","effect":"maybe"}`), 400, "outcome.effect"},
@@ -115,7 +116,7 @@ func TestTheDescriptionHasEveryRouteAndField(t *testing.T) {
 		}
 	}
 	same("#/paths", append(slices.Collect(maps.Keys(routes)), descriptionPath))
-	for name, value := range (object{"Run": runSpec{}, "Call": callSpec{}, "Outcome": Outcome{}, "Exception": Exception{}, "Instruction": instruction{}, "Failure": stopped{}, "RunReport": report{}}) {
+	for name, value := range (object{"Run": steps.Run{}, "Call": steps.Call{}, "Outcome": Outcome{}, "Exception": Exception{}, "Instruction": instruction{}, "Failure": stopped{}, "RunReport": report{}}) {
 		var fields []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(value)) {
 			if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); tag != "" && tag != "-" {

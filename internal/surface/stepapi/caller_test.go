@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"testing"
 	"time"
+
+	"github.com/setback-dev/setback/internal/live/steps"
 )
 
 // as sends requests to a replica with an agent's name.
@@ -11,7 +13,7 @@ func (c *cluster) as(name string, replica int) func(string, object) *reply {
 	return func(path string, request object) *reply {
 		return postTo(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			c.replicas[replica].ServeHTTP(w, r.WithContext(WithCaller(r.Context(), name)))
-		}), path, string(encode(request)))
+		}), path, string(steps.Encode(request)))
 	}
 }
 

@@ -137,11 +137,11 @@ func TestTheWaitForAnotherAttemptGrowsAcrossReplicas(t *testing.T) {
 	inCluster(t, 2, Options{}, func(c *cluster) {
 		c.expect(c.begin(mail), send)
 		told := c.begin(mail)
-		first := told.Delay.duration()
+		first := told.Delay.Duration()
 		for turn := 1; turn <= 3; turn++ {
 			told = c.post(turn%2, "/v1/steps/begin", object{"cursor": told.Cursor})
 		}
-		if got := told.Delay.duration(); first == 0 || got != 8*first {
+		if got := told.Delay.Duration(); first == 0 || got != 8*first {
 			t.Errorf("the fourth wait is %s, and the first %s", got, first)
 		}
 	})

@@ -1,7 +1,6 @@
 // Package stepapi lets a client in any language drive the engine's steps over HTTP and JSON.
 //
-// Every reply carries a cursor from which any replica can take the step up, so what a
-// handler remembers only saves work. It does not authenticate: whoever mounts it does.
+// It is the wire format of package steps, as openapi.yaml describes it. It does not authenticate: whoever mounts it does.
 package stepapi
 
 import (
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/steps"
 )
 
 // Options configures a handler. The zero value enforces the contract.
@@ -23,9 +23,8 @@ type Options struct {
 
 // Handler serves the routes under /v1/runs/ and /v1/steps/.
 type Handler struct {
-	guard  *engine.Guard
-	opts   Options
-	memory *memory
+	guard *engine.Guard
+	steps *steps.Service
 	// draining ends the long polls.
 	draining context.Context
 	drain    context.CancelFunc
@@ -33,7 +32,8 @@ type Handler struct {
 
 // New returns a handler. It starts no goroutine.
 func New(guard *engine.Guard, opts Options) *Handler {
-	h := &Handler{guard: guard, opts: opts, memory: newMemory(guard.Clock().Now)}
+	h := &Handler{guard: guard}
+	h.steps = steps.New(guard, steps.Options{Observe: opts.Observe, Intercept: h.adapt(opts.Intercept)})
 	h.draining, h.drain = context.WithCancel(context.Background())
 	return h
 }
@@ -41,9 +41,15 @@ func New(guard *engine.Guard, opts Options) *Handler {
 // Drain answers the long polls that are open, and any that come, so that a server can shut down.
 func (h *Handler) Drain() { h.drain() }
 
+// Close lets go of the runs in memory, which otherwise stay until they have been idle for steps.MaxIdle.
+func (h *Handler) Close() { h.steps.Close() }
+
 const descriptionPath = "/v1/steps/openapi.json"
 
-var routes = map[string]func(*Handler, context.Context, []byte) ([]byte, error){
+// endpoint answers a request's body with a value that has a JSON form.
+type endpoint func(h *Handler, ctx context.Context, body []byte) (any, error)
+
+var routes = map[string]endpoint{
 	"/v1/runs/open":   route((*Handler).open),
 	"/v1/runs/answer": route((*Handler).answer),
 	"/v1/runs/finish": route((*Handler).finish),
@@ -54,8 +60,8 @@ var routes = map[string]func(*Handler, context.Context, []byte) ([]byte, error){
 	"/v1/steps/wait":  route((*Handler).wait),
 }
 
-func route[Request any](serve func(*Handler, context.Context, *Request) ([]byte, error)) func(*Handler, context.Context, []byte) ([]byte, error) {
-	return func(h *Handler, ctx context.Context, body []byte) ([]byte, error) {
+func route[Request any](serve func(*Handler, context.Context, *Request) (any, error)) endpoint {
+	return func(h *Handler, ctx context.Context, body []byte) (any, error) {
 		var request Request
 		if err := decode(body, &request); err != nil {
 			return nil, err
@@ -69,9 +75,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply, err := h.serve(w, r)
 	if err != nil {
 		refused := refusalOf(err)
-		if status, reply = refused.status, encode(map[string]any{"error": refused}); status == http.StatusServiceUnavailable {
-			w.Header().Set("Retry-After", "1")
-		}
+		status, reply = refused.status, steps.Encode(map[string]any{"error": refused})
+	}
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
@@ -99,5 +106,9 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	return serve(h, r.Context(), body)
+	reply, err := serve(h, r.Context(), body)
+	if err != nil {
+		return nil, err
+	}
+	return steps.Encode(reply), nil
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/steps"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -109,7 +110,7 @@ func postTo(h http.Handler, path, body string) *reply {
 // post holds every exchange of every test to the description.
 func (c *cluster) post(replica int, path string, request object) *reply {
 	c.t.Helper()
-	body := string(encode(request))
+	body := string(steps.Encode(request))
 	r := postTo(c.replicas[replica], path, body)
 	response := "default"
 	if r.Status == http.StatusOK {
@@ -188,7 +189,7 @@ func (c *cluster) drive(told *reply, tool func(*reply) object) *reply {
 		case "send", "check":
 			told = c.end(told, tool(told))
 		case "pause":
-			time.Sleep(max(told.Delay.duration(), lease/4))
+			time.Sleep(max(told.Delay.Duration(), lease/4))
 			told = c.deliver("/v1/steps/begin", object{"cursor": told.Cursor})
 		default:
 			return told

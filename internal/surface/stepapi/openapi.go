@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/setback-dev/setback/internal/live/steps"
 )
 
 //go:embed openapi.yaml
@@ -15,7 +17,7 @@ var description = sync.OnceValue(func() []byte {
 	if err := yaml.Unmarshal(descriptionYAML, &document); err != nil {
 		panic(err)
 	}
-	return encode(document)
+	return steps.Encode(document)
 })
 
 // OpenAPI returns the routes' OpenAPI 3.1 description, as JSON that the caller must not change.

@@ -241,7 +241,7 @@ components:
       required: [id]
       additionalProperties: false
       properties:
-        id: {$ref: "#/components/schemas/StepName"}
+        id: {type: string, minLength: 1, maxLength: 1024, description: "At most 1,024 bytes, with no control character."}
         unnamed: {type: boolean, description: "The client made the id up, so a write in doubt also holds up equal calls in other runs."}
         execution:
           type: string

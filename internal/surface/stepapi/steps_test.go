@@ -2,13 +2,12 @@ package stepapi
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/setback-dev/setback/internal/live/steps"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -68,7 +67,7 @@ func TestRepeatedRequestsGetTheSameReply(t *testing.T) {
 		var replies [8]*reply
 		var all sync.WaitGroup
 		for i := range replies {
-			all.Go(func() { replies[i] = postTo(c.replicas[0], "/v1/steps/begin", string(encode(opening))) })
+			all.Go(func() { replies[i] = postTo(c.replicas[0], "/v1/steps/begin", string(steps.Encode(opening))) })
 		}
 		all.Wait()
 		for _, r := range replies {
@@ -197,25 +196,5 @@ func TestAChildsRecoveryIsNotRepeated(t *testing.T) {
 		if sent != 4 {
 			c.t.Errorf("the child was sent %d times", sent)
 		}
-	})
-}
-
-func TestAbandonedStepsAreForgottenAndCanStillEnd(t *testing.T) {
-	inCluster(t, 1, Options{}, func(c *cluster) {
-		m := c.replicas[0].memory
-		m.limit = 50 * entryWeight
-		first := c.begin(object{"tool": "send_mail", "step": "first"})
-		for i := range 200 {
-			c.post(0, "/v1/steps/begin", object{"request_id": "r", "run": object{"id": fmt.Sprint(i)}, "call": mail})
-		}
-		if len(m.entries) > 50 || m.entries[runKey{id: "run"}] != nil {
-			c.t.Errorf("%d entries are held", len(m.entries))
-		}
-		time.Sleep(maxIdle)
-		synctest.Wait()
-		if c.expect(c.end(first, object{"output": "sent"}), done); len(m.entries) != 2 {
-			c.t.Errorf("%d entries are held after a long quiet", len(m.entries))
-		}
-		c.expect(c.begin(object{"tool": "send_mail", "step": "first"}), `"result":"sent"`)
 	})
 }

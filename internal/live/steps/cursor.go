@@ -1,0 +1,108 @@
+package steps
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/setback-dev/setback/internal/live/engine"
+)
+
+// Cursor is all that a service needs in order to take a step up: the run, and the call and the engine's ticket of
+// the step and of each of its parents. It is not signed: it holds nothing that its client could not say in a request,
+// and the ledger fences what is claimed with it. It comes from ParseCursor.
+type Cursor struct{ at cursor }
+
+// cursor is the stored form. Those that a release gave out must still be read.
+type cursor struct {
+	Run Run `json:"r"`
+	// Path has the step's parents, outermost first, and then the step.
+	Path []position `json:"p"`
+}
+
+type position struct {
+	// ID is that of the request that opened the step.
+	ID   string `json:"i"`
+	Call Call   `json:"c"`
+	// Turn counts the step's instructions. Mark tells apart those that two services gave in one turn.
+	Turn   int    `json:"n,omitempty"`
+	Mark   string `json:"m,omitempty"`
+	Action Action `json:"a,omitempty"`
+	Ticket string `json:"t,omitempty"`
+	// Writes means that the step has been granted a write.
+	Writes bool `json:"w,omitempty"`
+	// Sent is when an attempt that is only observed went out.
+	Sent time.Time `json:"s,omitzero"`
+}
+
+// ParseCursor reads the cursor of an instruction.
+func ParseCursor(text string) (*Cursor, error) {
+	if text == "" {
+		return nil, refuse(Invalid, "cursor is missing")
+	}
+	decoded, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil {
+		return nil, engine.ErrBadTicket
+	}
+	var c cursor
+	if err := json.Unmarshal(decoded, &c); err != nil || !c.wellFormed() {
+		return nil, engine.ErrBadTicket
+	}
+	return &Cursor{c}, nil
+}
+
+// after returns a copy to move on, if the cursor came with one of the actions.
+func (c *Cursor) after(actions ...Action) (*cursor, error) {
+	if action := c.at.last().Action; !slices.Contains(actions, action) {
+		return nil, refuse(OutOfTurn, "the cursor came with the action %q, and this request follows only %q", action, actions)
+	}
+	return &cursor{c.at.Run, slices.Clone(c.at.Path)}, nil
+}
+
+func (c *cursor) last() *position { return &c.Path[len(c.Path)-1] }
+
+func (c *cursor) String() string { return base64.RawURLEncoding.EncodeToString(Encode(c)) }
+
+// wellFormed reports whether an instruction could have carried the cursor.
+func (c *cursor) wellFormed() bool {
+	// The engine refuses a step long before this depth.
+	const deepest = 64
+	if len(c.Path) == 0 || len(c.Path) > deepest {
+		return false
+	}
+	return c.last().Turn > 0 && c.check() == nil
+}
+
+func (c *cursor) check() error {
+	if err := c.Run.check(); err != nil {
+		return err
+	}
+	size := 0
+	for i := range c.Path {
+		at := &c.Path[i]
+		size += len(at.Call.Arguments)
+		if size > MaxArguments {
+			return refuse(TooLarge, "call.arguments, with those of the step's parents, is over the limit of %d MiB", MaxArguments>>20)
+		}
+		if err := CheckName("request_id", at.ID); err != nil {
+			return err
+		}
+		if err := at.Call.check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Encode returns a line of JSON in which raw JSON is spelt as it was, but for white space. Whatever is raw must be valid.
+func Encode(v any) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		panic(err)
+	}
+	return out.Bytes()
+}

@@ -1,0 +1,135 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/runpool"
+	"github.com/setback-dev/setback/internal/live/store"
+)
+
+type runKey struct {
+	caller store.Caller
+	id     string
+}
+
+// runState is what a service remembers of one run.
+type runState struct {
+	sync.Mutex
+	// open is nil before the first request, and after the run has been finished.
+	open *engine.Run
+	// finishedBy is the request that got report.
+	finishedBy string
+	report     engine.Report
+}
+
+// resume returns the open run, which it starts or takes up from the ledger if there is none.
+func (r *runState) resume(ctx context.Context, g *engine.Guard, opts engine.RunOptions) (*engine.Run, error) {
+	if r.open == nil {
+		// The run outlives this request, so it must not be half read.
+		ctx, cancel := detach(ctx)
+		defer cancel()
+		r.open = g.Run(ctx, opts)
+	}
+	if r.open.Disowned() {
+		r.open = nil
+		return nil, store.ErrNotYours
+	}
+	return r.open, nil
+}
+
+// evictRun releases a run only when the service closes. One whose client has gone silent keeps
+// its timers, since a person must still hear of its failure by the contract's deadline.
+func evictRun(ctx context.Context, r *runState, why runpool.Reason) {
+	if why == runpool.Retired && r.open != nil {
+		// What cannot be saved now stays with the guard.
+		_ = r.open.Release(ctx)
+	}
+}
+
+// heldRun is an open run that stays in memory until it is released. Other requests may use it meanwhile.
+type heldRun struct {
+	*engine.Run
+	entry *runpool.Entry[runKey, *runState]
+}
+
+func (h heldRun) release() { h.entry.Release() }
+
+func (s *Service) holdRun(ctx context.Context, caller store.Caller, run *Run) (heldRun, error) {
+	entry := lock(s.runs, runKey{caller, run.ID})
+	defer unlock(entry)
+	open, err := entry.Value.resume(ctx, s.guard, run.options(caller))
+	if err != nil {
+		return heldRun{}, err
+	}
+	entry.Hold()
+	return heldRun{open, entry}, nil
+}
+
+// Open starts or resumes a run. Its first step does that too.
+func (s *Service) Open(ctx context.Context, caller store.Caller, run Run) error {
+	if err := run.check(); err != nil {
+		return err
+	}
+	held, err := s.holdRun(ctx, caller, &run)
+	if err != nil {
+		return err
+	}
+	defer held.release()
+	held.entry.Charge(len(Encode(run)))
+	// A client that does not name its executions begins another by opening the run.
+	if run.Execution == "" && !s.opts.Observe {
+		return held.Restart(ctx)
+	}
+	return nil
+}
+
+// Answer records the answer that the agent is about to give, or returns the failure that bars it.
+func (s *Service) Answer(ctx context.Context, caller store.Caller, run Run, text string, sources []string) (*failure.Error, error) {
+	if err := run.check(); err != nil {
+		return nil, err
+	}
+	if len(Encode(sources)) > trace.MaxText {
+		return nil, refuse(Invalid, "sources is over the limit of %d KiB", trace.MaxText>>10)
+	}
+	held, err := s.holdRun(ctx, caller, &run)
+	if err != nil {
+		return nil, err
+	}
+	defer held.release()
+	held.entry.Charge(entryBytes + min(len(text), trace.MaxText))
+	barred, _ := errors.AsType[*failure.Error](held.Answer(text, sources))
+	if s.opts.Observe {
+		return nil, nil
+	}
+	return barred, nil
+}
+
+// Finish ends a run, once for each requestID. A later step with the run's id resumes it.
+func (s *Service) Finish(ctx context.Context, caller store.Caller, requestID string, run Run, ending engine.Ending) (engine.Report, error) {
+	if err := cmp.Or(CheckName("request_id", requestID), run.check()); err != nil {
+		return engine.Report{}, err
+	}
+	entry := lock(s.runs, runKey{caller, run.ID})
+	defer unlock(entry)
+	state := entry.Value
+	if state.finishedBy == requestID {
+		return state.report, nil
+	}
+	open, err := state.resume(ctx, s.guard, run.options(caller))
+	if err != nil {
+		return engine.Report{}, err
+	}
+	report := open.Finish(ctx, ending)
+	for i, f := range report.Open {
+		report.Open[i] = snapshot(f)
+	}
+	state.open = nil
+	state.finishedBy, state.report = requestID, report
+	return report, nil
+}
