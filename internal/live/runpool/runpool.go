@@ -49,9 +49,10 @@ type Pool[K comparable, V any] struct {
 
 	mu      sync.Mutex
 	entries map[K]*Entry[K, V]
-	// idle has the entries that are not in use.
-	idle  *simplelru.LRU[K, *Entry[K, V]]
-	bytes int
+	// released orders the entries by their latest release. One that is in use again
+	// stays until longestIdle meets it, which spares a busy run an allocation a request.
+	released     *simplelru.LRU[K, *Entry[K, V]]
+	inUse, bytes int
 	// stopSweep is nil unless a sweep is due.
 	stopSweep func() bool
 
@@ -82,7 +83,7 @@ type Entry[K comparable, V any] struct {
 func New[K comparable, V any](clock engine.Clock, limits Limits, onEvict func(context.Context, V, Reason)) *Pool[K, V] {
 	p := &Pool[K, V]{clock: clock, limits: limits, onEvict: onEvict, entries: map[K]*Entry[K, V]{}}
 	// The list only keeps the order, since trim has several limits to apply. No size above 0 is an error.
-	p.idle, _ = simplelru.NewLRU[K, *Entry[K, V]](math.MaxInt, nil)
+	p.released, _ = simplelru.NewLRU[K, *Entry[K, V]](math.MaxInt, nil)
 	p.lifetime, p.end = context.WithCancel(context.Background())
 	return p
 }
@@ -102,8 +103,10 @@ func (p *Pool[K, V]) Acquire(key K, open func() V) *Entry[K, V] {
 		p.entries[key] = e
 	}
 	e.uses++
+	if e.holders == 0 {
+		p.inUse++
+	}
 	e.holders++
-	p.idle.Remove(key)
 	p.mu.Unlock()
 
 	e.opened.Do(func() { e.Value = open() })
@@ -140,7 +143,8 @@ func (e *Entry[K, V]) Release() {
 		evicted = append(evicted, e)
 	default:
 		e.idleSince = p.clock.Now()
-		p.idle.Add(e.key, e)
+		p.inUse--
+		p.released.Add(e.key, e)
 	}
 	evicted = p.trim(evicted)
 	p.mu.Unlock()
@@ -210,10 +214,11 @@ func (p *Pool[K, V]) evict(ctx context.Context, evicted []*Entry[K, V]) {
 // remove takes an entry out of the pool, and adds it to evicted unless it is in use.
 func (p *Pool[K, V]) remove(e *Entry[K, V], why Reason, evicted []*Entry[K, V]) []*Entry[K, V] {
 	delete(p.entries, e.key)
-	p.idle.Remove(e.key)
+	p.released.Remove(e.key)
 	p.bytes -= e.bytes
 	e.left = why
 	if e.holders > 0 {
+		p.inUse--
 		return evicted
 	}
 	return append(evicted, e)
@@ -221,7 +226,7 @@ func (p *Pool[K, V]) remove(e *Entry[K, V], why Reason, evicted []*Entry[K, V]) 
 
 // trim removes idle entries until the pool is within its limits, and sees to it that the rest will expire.
 func (p *Pool[K, V]) trim(evicted []*Entry[K, V]) []*Entry[K, V] {
-	for p.idle.Len() > 0 && p.overLimit() {
+	for p.idleCount() > 0 && p.overLimit() {
 		evicted = p.remove(p.longestIdle(), CrowdedOut, evicted)
 	}
 	p.scheduleSweep()
@@ -229,7 +234,7 @@ func (p *Pool[K, V]) trim(evicted []*Entry[K, V]) []*Entry[K, V] {
 }
 
 func (p *Pool[K, V]) overLimit() bool {
-	tooMany := p.limits.MaxIdleRuns > 0 && p.idle.Len() > p.limits.MaxIdleRuns
+	tooMany := p.limits.MaxIdleRuns > 0 && p.idleCount() > p.limits.MaxIdleRuns
 	tooLarge := p.limits.MaxBytes > 0 && p.bytes > p.limits.MaxBytes
 	return tooMany || tooLarge
 }
@@ -245,9 +250,16 @@ func (p *Pool[K, V]) scheduleSweep() {
 
 // longestIdle returns nil if every entry is in use.
 func (p *Pool[K, V]) longestIdle() *Entry[K, V] {
-	_, e, _ := p.idle.GetOldest()
-	return e
+	for {
+		_, e, found := p.released.GetOldest()
+		if !found || e.holders == 0 {
+			return e
+		}
+		p.released.RemoveOldest()
+	}
 }
+
+func (p *Pool[K, V]) idleCount() int { return len(p.entries) - p.inUse }
 
 func (p *Pool[K, V]) timeLeft(e *Entry[K, V]) time.Duration {
 	return p.limits.Idle - p.clock.Now().Sub(e.idleSince)

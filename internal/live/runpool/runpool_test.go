@@ -83,6 +83,8 @@ func TestWhatIsEvicted(t *testing.T) {
 		{"nothing in use expires", limits{}, "use a, acquire a, wait 1h, release a, wait 9m, count, wait 1m", "1 left, a1 expired"},
 		{"the longest idle makes room", limits{MaxIdleRuns: 2}, "use a, use b, use a, use c", "b1 crowded out"},
 		{"those in use take no room", limits{MaxIdleRuns: 1}, "acquire a, acquire b, use c, count, release a", "3 left, c1 crowded out"},
+		{"one in use again is passed over", limits{MaxIdleRuns: 1}, "use a, acquire a, use b, use c, release a", "b1 crowded out, c1 crowded out"},
+		{"one retired in use frees no room", limits{MaxIdleRuns: 1}, "acquire a, retire a, use b, use c, release a", "b1 crowded out, a1 retired"},
 		{"bytes add up", limits{MaxBytes: 25}, "acquire a, charge a, release a, acquire b, charge b, charge b, release b, use c", "a1 crowded out"},
 		{"one that is too large alone", limits{MaxBytes: 5}, "acquire a, charge a, use b, count, release a", "b1 crowded out, 1 left, a1 crowded out"},
 		{"a retired run costs nothing", limits{MaxBytes: 5}, "acquire a, charge a, retire a, charge a, use b, release a", "a1 retired"},
