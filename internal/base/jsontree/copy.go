@@ -12,11 +12,13 @@ func (v Value) Copy() *Copy {
 	c, top := spareCopies.Get().(*Copy), v.p.nodes[v.i]
 	p := &c.parser
 	p.src, p.nodes = append(p.src[:0], v.Raw()...), append(p.nodes[:0], v.p.nodes[v.i:top.next]...)
-	p.loose, p.cursorAt, p.cursorLine = v.p.loose, 0, v.Line()
+	p.loose = v.p.loose
+	p.cursorAt, p.cursorLine = 0, v.Line()
 	if top.start > 0 {
 		for i := range p.nodes {
 			n := &p.nodes[i]
-			n.start, n.end, n.next = n.start-top.start, n.end-top.start, n.next-v.i
+			n.start, n.end = n.start-top.start, n.end-top.start
+			n.next -= v.i
 		}
 	}
 	return c

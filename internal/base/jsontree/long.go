@@ -82,7 +82,8 @@ func (e *extent) scan(piece []byte) bool {
 			continue
 		}
 		c := piece[at]
-		if at++; c <= ' ' {
+		at++
+		if c <= ' ' {
 			continue
 		}
 		opened := e.last == '{' || e.last == '['
@@ -101,7 +102,8 @@ func (e *extent) scan(piece []byte) bool {
 			e.separators++
 			done = e.depth == 0 || e.separators >= MaxValues
 		}
-		if e.last = c; opened {
+		e.last = c
+		if opened {
 			e.separators++
 		}
 	}
@@ -132,7 +134,7 @@ func (e *extent) err() error {
 	case e.size > MaxRecord:
 		return errRecordSize
 	case e.separators >= MaxValues:
-		return &LimitError{"more than 8,388,608 JSON values in one record"}
+		return errTooManyValues
 	}
 	return nil
 }

@@ -42,6 +42,8 @@ type LimitError struct{ Limit string }
 
 func (e *LimitError) Error() string { return "past a limit: " + e.Limit }
 
+var errTooManyValues = &LimitError{"more than 8,388,608 JSON values in one record"}
+
 // node has four fields, the most that the compiler builds in registers.
 type node struct {
 	start, end uint32
@@ -107,7 +109,8 @@ func Parse(text string) Value {
 			nodeSpace [8]node
 			openSpace [4]uint32
 		}{}
-		small.nodes, small.open, small.shared = small.nodeSpace[:0], small.openSpace[:0], true
+		small.nodes, small.open = small.nodeSpace[:0], small.openSpace[:0]
+		small.shared = true
 		v, _ := small.Whole(src, 1)
 		return v
 	}
@@ -134,7 +137,8 @@ func (p *Parser) Whole(src []byte, line int) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	if n = skipSpace(src, n); n < len(src) {
+	n = skipSpace(src, n)
+	if n < len(src) {
 		return Value{}, &SyntaxError{n, src[n]}
 	}
 	return v, nil
@@ -143,7 +147,9 @@ func (p *Parser) Whole(src []byte, line int) (Value, error) {
 // First parses the value at the start of src and returns where it ends.
 // The value is valid until the parser is used again or src changes.
 func (p *Parser) First(src []byte, line int) (Value, int, error) {
-	p.src, p.nodes, p.open, p.loose = src, p.nodes[:0], p.open[:0], false
+	p.src = src
+	p.nodes, p.open = p.nodes[:0], p.open[:0]
+	p.loose = false
 	p.cursorAt, p.cursorLine = 0, line
 	end, err := p.scan()
 	if err != nil {
@@ -166,11 +172,12 @@ func (p *Parser) scan() (at int, err error) {
 			}
 			p.nodes[p.open[len(p.open)-1]].tag |= tagBit(p.nodes[len(p.nodes)-1].tag)
 		}
-		if at = p.skipSpace(at); at >= len(src) {
+		at = p.skipSpace(at)
+		if at >= len(src) {
 			return 0, ErrTruncated
 		}
 		if len(p.nodes) >= MaxValues {
-			return 0, &LimitError{"more than 8,388,608 JSON values in one record"}
+			return 0, errTooManyValues
 		}
 		switch src[at] {
 		case '"':
@@ -202,7 +209,8 @@ func (p *Parser) scan() (at int, err error) {
 func (p *Parser) advance(at int, opened bool) (next int, inObject bool, err error) {
 	src := p.src
 	for ; len(p.open) > 0; opened = false {
-		if at = p.skipSpace(at); at >= len(src) {
+		at = p.skipSpace(at)
+		if at >= len(src) {
 			return 0, false, ErrTruncated
 		}
 		parent := &p.nodes[p.open[len(p.open)-1]]
@@ -233,7 +241,8 @@ func (p *Parser) enter(at int) (next int, inObject bool, err error) {
 	}
 	p.open = append(p.open, uint32(len(p.nodes)))
 	p.nodes = append(p.nodes, node{start: uint32(at), form: form{kind: kind}})
-	if at++; at < len(p.src) && p.src[at] == '"' {
+	at++
+	if at < len(p.src) && p.src[at] == '"' {
 		return at, kind == Object, nil
 	}
 	return p.advance(at, true)
@@ -255,7 +264,8 @@ func (p *Parser) key(at int) (int, error) {
 	}
 	key := len(p.nodes) - 1
 	p.nodes[key].tag = nameTag(Value{p, uint32(key)}.peek())
-	if at = p.skipSpace(at); at >= len(src) || src[at] != ':' {
+	at = p.skipSpace(at)
+	if at >= len(src) || src[at] != ':' {
 		return 0, p.unexpected(at)
 	}
 	return at + 1, nil
@@ -280,7 +290,8 @@ func skipPlain(src []byte, at int) int {
 	for last := min(at+short, len(src)-9); at <= last; at += 8 {
 		word := binary.LittleEndian.Uint64(src[at : at+8 : at+8])
 		// Flipping bit 1 puts the quote next to the control characters, below 0x21.
-		if word = ((word ^ lowBits*2 - lowBits*0x21) | (word ^ lowBits*'\\' - lowBits)) &^ word & highBits; word != 0 {
+		word = ((word ^ lowBits*2 - lowBits*0x21) | (word ^ lowBits*'\\' - lowBits)) &^ word & highBits
+		if word != 0 {
 			return at + bits.TrailingZeros64(word)>>3
 		}
 	}
@@ -299,7 +310,9 @@ func skipEscapedQuotes(src []byte, at int) int {
 		if doubtful := quotes &^ ((slashes<<8 | before>>56) &^ (slashes<<16 | before>>48)); doubtful != 0 {
 			return at + bits.TrailingZeros64(doubtful)>>3
 		}
-		if before, quiet = slashes, quiet+1; quotes != 0 {
+		before = slashes
+		quiet++
+		if quotes != 0 {
 			quiet = 0
 		}
 	}
@@ -325,7 +338,8 @@ func (p *Parser) longText(start, from int) (int, error) {
 			slashes++
 		}
 		const crowded = 24
-		if closed = slashes%2 == 0; !closed && hop < crowded {
+		closed = slashes%2 == 0
+		if !closed && hop < crowded {
 			end = skipEscapedQuotes(src, end+1) - 1
 		}
 	}
@@ -341,10 +355,11 @@ func (p *Parser) longText(start, from int) (int, error) {
 }
 
 func (p *Parser) scalar(start int) (int, error) {
-	rest, literal, kind := p.src[start:], "", Null
+	rest := p.src[start:]
+	literal, kind := "", Null
 	// Python's json module writes NaN and the infinities; they are read as null.
 	switch c := rest[0]; {
-	case isDigit(c) || c == '-' && len(rest) > 1 && rest[1] != 'I':
+	case isDigit(c), c == '-' && len(rest) > 1 && rest[1] != 'I':
 		return p.number(start)
 	case c == 'n':
 		literal = "null"
@@ -417,6 +432,8 @@ func countLines(b []byte) int { return bytes.Count(b, []byte{'\n'}) }
 
 func isDigit(c byte) bool { return c >= '0' && c <= '9' }
 
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+
 func (p *Parser) skipSpace(at int) int {
 	if at < len(p.src) && p.src[at] > ' ' {
 		return at
@@ -439,7 +456,7 @@ func (p *Parser) own(part []byte) string {
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // See above.
 
 func skipSpace(src []byte, at int) int {
-	for at < len(src) && src[at] <= ' ' && (src[at] == ' ' || src[at] == '\n' || src[at] == '\r' || src[at] == '\t') {
+	for at < len(src) && src[at] <= ' ' && isSpace(src[at]) {
 		at++
 	}
 	return at

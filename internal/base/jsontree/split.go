@@ -28,13 +28,15 @@ func (s *Stream) split(each func(Record) error) (bool, error) {
 	s.at += listAt
 
 	var parser Parser
-	batch, firstLine, lastLine := bytes.Clone(header), 0, 0
+	var firstLine, lastLine int
+	batch := bytes.Clone(header)
 	flush := func() error {
 		if len(batch) == len(header) {
 			return nil
 		}
 		v, err := parser.Whole(append(batch[:len(batch)-1], "]}"...), firstLine)
-		if batch = batch[:len(header)]; err != nil {
+		batch = batch[:len(header)]
+		if err != nil {
 			return s.located(err)
 		}
 		return each(Record{Value: v, Document: s.document})
@@ -93,7 +95,8 @@ func (s *Stream) findList() (header []byte, listAt int, err error) {
 			return nil, 0, err
 		}
 		name := key.Str()
-		if at = skipSpace(src, at+n); at >= len(src) || src[at] != ':' {
+		at = skipSpace(src, at+n)
+		if at >= len(src) || src[at] != ':' {
 			return nil, 0, truncatedAt(src, at)
 		}
 		at = skipSpace(src, at+1)
@@ -115,7 +118,8 @@ func (s *Stream) findList() (header []byte, listAt int, err error) {
 		if value.Kind() != Array {
 			header = append(append(append(header, member...), value.JSON()...), ',')
 		}
-		if at = skipSpace(src, at+n); at >= len(src) || src[at] != ',' {
+		at = skipSpace(src, at+n)
+		if at >= len(src) || src[at] != ',' {
 			return nil, 0, truncatedAt(src, at)
 		}
 	}

@@ -31,7 +31,8 @@ type Skipped struct{ Lines, First int }
 
 // Add counts a line.
 func (s *Skipped) Add(line int) {
-	if s.Lines++; s.Lines == 1 {
+	s.Lines++
+	if s.Lines == 1 {
 		s.First = line
 	}
 }
@@ -75,12 +76,15 @@ func (s *Stream) Read(in io.Reader, each func(Record) error) error {
 		if cap(s.buf) <= longRecord {
 			memory.buf = s.buf
 		}
-		if memory.parser.src = nil; cap(memory.parser.nodes) <= manyValues {
+		memory.parser.src = nil
+		if cap(memory.parser.nodes) <= manyValues {
 			scratches.Put(memory)
 		}
 	}()
-	s.in, s.buf, s.parser = in, memory.buf[:0], &memory.parser
-	s.at, s.line, s.eof = 0, 1, false
+	s.in, s.eof = in, false
+	s.buf, s.at = memory.buf[:0], 0
+	s.parser = &memory.parser
+	s.line = 1
 	for {
 		c, err := s.peek()
 		switch {
@@ -133,9 +137,8 @@ func (s *Stream) skipColour() bool {
 // indented document, as in "Result: {", whose inner objects would pass for records.
 func (s *Stream) skipLog() error {
 	line, next := s.lines()
-	line, indented := bytes.TrimRight(line, space), bytes.TrimLeft(next, " \t")
-	if last := len(line) - 1; last > 0 && len(indented) > 0 && len(indented) < len(next) &&
-		(line[last] == '{' && indented[0] == '"' || line[last] == '[' && indented[0] == '{') {
+	line = bytes.TrimRight(line, space)
+	if last := len(line) - 1; last > 0 && opensIndented(line[last], next) {
 		s.Stray.Add(s.line)
 		s.at += last
 		return nil
@@ -144,6 +147,15 @@ func (s *Stream) skipLog() error {
 		s.OnStray(line, s.line)
 	}
 	return s.skipLine(&s.Stray)
+}
+
+// opensIndented reports whether a bracket that ends a line has its first member, indented, on the next.
+func opensIndented(bracket byte, next []byte) bool {
+	member := bytes.TrimLeft(next, " \t")
+	if len(member) == 0 || len(member) == len(next) {
+		return false
+	}
+	return (bracket == '{' && member[0] == '"') || (bracket == '[' && member[0] == '{')
 }
 
 // lines returns the rest of this line and the start of what follows, which is empty after a very long line.
@@ -206,7 +218,8 @@ func (s *Stream) skipBroken(err error) error {
 		return s.located(err)
 	}
 	line, next := s.lines()
-	if line = bytes.TrimRight(line, space); !opensObject(line) {
+	line = bytes.TrimRight(line, space)
+	if !opensObject(line) {
 		return s.skipLog()
 	}
 	if s.eof && len(bytes.TrimLeft(next, space)) == 0 {
@@ -290,8 +303,9 @@ func (s *Stream) value(patience int) (Value, error) {
 		v, n, err := s.parser.First(rest, s.line)
 		switch {
 		case err == nil && (n < len(rest) || s.eof || v.Kind() != Number):
+			s.at += n
 			// Line breaks stand only between tokens.
-			if s.at += n; s.parser.loose {
+			if s.parser.loose {
 				s.line += countLines(rest[:n])
 			}
 			return v, nil
@@ -315,7 +329,8 @@ func (s *Stream) peek() (byte, error) {
 				s.line++
 			}
 		}
-		if s.at = next; next < len(s.buf) {
+		s.at = next
+		if next < len(s.buf) {
 			return s.buf[next], nil
 		}
 		if s.eof {
@@ -337,7 +352,8 @@ func (s *Stream) skipLine(kind *Skipped) error {
 			return nil
 		}
 		skipped += len(s.buf) - s.at
-		if s.at = len(s.buf); s.eof {
+		s.at = len(s.buf)
+		if s.eof {
 			return nil
 		}
 		if err := s.fill(); err != nil {
@@ -364,7 +380,8 @@ func (s *Stream) fill() error {
 	for want := min(cap(s.buf), 4*len(rest)+sip); len(s.buf) < want; {
 		n, err := s.in.Read(s.buf[len(s.buf):want])
 		s.buf = s.buf[:len(s.buf)+n]
-		if s.eof = err == io.EOF; s.eof {
+		s.eof = err == io.EOF
+		if s.eof {
 			break
 		}
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -26,11 +27,11 @@ func unescape(out, raw []byte) string {
 		var plain int
 		if found := slashIn(in[0:]); found != 0 {
 			plain = bits.TrailingZeros64(found) / 8
-		} else if found = slashIn(in[8:]); found != 0 {
+		} else if found := slashIn(in[8:]); found != 0 {
 			plain = 8 + bits.TrailingZeros64(found)/8
-		} else if found = slashIn(in[16:]); found != 0 {
+		} else if found := slashIn(in[16:]); found != 0 {
 			plain = 16 + bits.TrailingZeros64(found)/8
-		} else if found = slashIn(in[24:]); found != 0 {
+		} else if found := slashIn(in[24:]); found != 0 {
 			plain = 24 + bits.TrailingZeros64(found)/8
 		} else {
 			from, to = from+block, to+block
@@ -38,7 +39,8 @@ func unescape(out, raw []byte) string {
 		}
 		from, to = from+plain, to+plain
 		if c := unescaped[raw[from+1]]; c != 0 {
-			out[to], from, to = c, from+2, to+1
+			out[to] = c
+			from, to = from+2, to+1
 		} else {
 			from, to = decodeEscape(raw, from, out, to)
 		}
@@ -47,7 +49,8 @@ func unescape(out, raw []byte) string {
 		if raw[from] == '\\' {
 			from, to = decodeEscape(raw, from, out, to)
 		} else {
-			out[to], from, to = raw[from], from+1, to+1
+			out[to] = raw[from]
+			from, to = from+1, to+1
 		}
 	}
 	return asString(out[:to])
@@ -81,7 +84,8 @@ func decodeEscape(raw []byte, from int, out []byte, to int) (int, int) {
 
 // escapedRune reads \uXXXX, or a surrogate pair of them. It is negative for anything else.
 func escapedRune(raw []byte) (r rune, size int) {
-	if r = hexRune(raw); utf16.IsSurrogate(r) {
+	r = hexRune(raw)
+	if utf16.IsSurrogate(r) {
 		if pair := utf16.DecodeRune(r, hexRune(raw[6:])); pair != utf8.RuneError {
 			return pair, 12
 		}
@@ -154,7 +158,7 @@ func AppendQuoted(out []byte, s string) []byte {
 			out = append(out, `\r`...)
 		case r == '\t':
 			out = append(out, `\t`...)
-		case r < ' ' || r >= 0x7f && r <= 0x9f:
+		case unicode.IsControl(r):
 			out = append(out, '\\', 'u', '0', '0', hex[r>>4], hex[r&15])
 		default:
 			out = utf8.AppendRune(out, r)

@@ -274,7 +274,8 @@ func (v Value) Unwrap() Value {
 		if text == "" || !strings.ContainsAny(text[:1], `{["`) {
 			break
 		}
-		if inner = Parse(text); inner.Kind() >= Array {
+		inner = Parse(text)
+		if inner.Kind() >= Array {
 			return inner
 		}
 	}
@@ -283,12 +284,12 @@ func (v Value) Unwrap() Value {
 
 // True reports whether v is true, or a string that says so.
 func (v Value) True() bool {
-	return v.Kind() == Bool && v.Raw()[0] == 't' || v.IsFold("true")
+	return (v.Kind() == Bool && v.Raw()[0] == 't') || v.IsFold("true")
 }
 
 // False reports whether v is false, or a string that says so.
 func (v Value) False() bool {
-	return v.Kind() == Bool && v.Raw()[0] == 'f' || v.IsFold("false")
+	return (v.Kind() == Bool && v.Raw()[0] == 'f') || v.IsFold("false")
 }
 
 func (v Value) digits() []byte {

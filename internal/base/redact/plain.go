@@ -9,22 +9,25 @@ import (
 // Plain returns text as one line that cannot steer a terminal. Colour codes are
 // dropped; other control and direction characters become U+FFFD.
 func Plain(text string) string {
-	if !strings.ContainsFunc(text, unsafe) {
+	if !strings.ContainsFunc(text, isUnsafe) {
 		return text
 	}
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == '\n' || r == '\t' || r == '\r':
 			return ' '
-		case unsafe(r):
+		case isUnsafe(r):
 			return utf8.RuneError
 		}
 		return r
 	}, WithoutColour(text))
 }
 
-func unsafe(r rune) bool {
-	return r < ' ' || r >= 0x7f && (r == utf8.RuneError || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
+func isUnsafe(r rune) bool {
+	if r < 0x7f {
+		return r < ' '
+	}
+	return r == utf8.RuneError || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // WithoutColour removes ANSI control sequences of the form that sets colours and moves the cursor.
@@ -35,10 +38,12 @@ func WithoutColour(text string) string {
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(text, "\x1b[")
-		if out.WriteString(before); !found {
+		out.WriteString(before)
+		if !found {
 			return out.String()
 		}
-		if text = strings.TrimLeft(after, "0123456789;:?"); text != "" && text[0] >= '@' && text[0] <= '~' {
+		text = strings.TrimLeft(after, "0123456789;:?")
+		if text != "" && text[0] >= '@' && text[0] <= '~' {
 			text = text[1:]
 		}
 	}
@@ -55,13 +60,17 @@ func Excerpt(text string, limit int) string {
 	}
 	if isTidy(text) {
 		text = Secrets(text)
-	} else if text = Plain(Secrets(WithoutColour(text))); strings.Contains(text, "  ") {
-		text = strings.Join(strings.Fields(text), " ")
+	} else {
+		text = Plain(Secrets(WithoutColour(text)))
+		if strings.Contains(text, "  ") {
+			text = strings.Join(strings.Fields(text), " ")
+		}
 	}
 	if len(text) > limit {
 		count := 0
 		for at := range text {
-			if count++; count > limit {
+			count++
+			if count > limit {
 				return text[:at] + "…"
 			}
 		}
@@ -76,7 +85,10 @@ func Excerpt(text string, limit int) string {
 // isTidy reports whether text is printable ASCII with single spaces.
 func isTidy(text string) bool {
 	for i := range len(text) {
-		if c := text[i]; c < ' ' || c > '~' || c == ' ' && i > 0 && text[i-1] == ' ' {
+		switch c := text[i]; {
+		case c < ' ' || c > '~':
+			return false
+		case c == ' ' && i > 0 && text[i-1] == ' ':
 			return false
 		}
 	}

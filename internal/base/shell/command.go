@@ -15,8 +15,12 @@ func (w *walker) command(s Segment, arguments []string, in scope) {
 	if len(arguments) == 0 {
 		return
 	}
-	s.Words, s.Name, s.Role = arguments, name, role
-	s.Masked, s.Quiet, s.Asked, s.Context = in.masked, in.quiet, in.asked, s.Context+w.dir
+	s.Words = arguments
+	s.Name, s.Role = name, role
+	s.Masked = in.masked
+	s.Quiet = in.quiet
+	s.Asked = in.asked
+	s.Context += w.dir
 	if inner := windowsScript(name, rest); inner != "" && in.nesting < maxNesting {
 		in.nesting++
 		w.script.translated = true
@@ -42,7 +46,8 @@ func (w *walker) command(s Segment, arguments []string, in scope) {
 	case name == "cd" && len(s.Operands) > 0:
 		w.dir = s.Operands[0]
 	case name == "set":
-		w.errexit = w.errexit || len(rest) > 0 && strings.HasPrefix(rest[0], "-") && strings.Contains(rest[0], "e")
+		setsErrexit := len(rest) > 0 && strings.HasPrefix(rest[0], "-") && strings.Contains(rest[0], "e")
+		w.errexit = w.errexit || setsErrexit
 		w.pipefail = w.pipefail || hasAny(rest, "pipefail")
 	case strings.HasPrefix(s.Inline, "*** Begin Patch") || name == "apply_patch":
 		s.Writes = append(s.Writes, PatchedFiles(s.Inline+strings.Join(rest, "\n"))...)
@@ -75,7 +80,7 @@ func unwrap(s *Segment, arguments []string) (command []string, name string, role
 			rest = arguments[1:]
 		case name == "python" && hasAny(rest[:min(len(rest), 3)], "-m") && strings.HasPrefix(rest[0], "-"):
 			rest = rest[slices.Index(rest, "-m")+1:]
-		case role == wrapper, name == "env" && len(rest) > 0, name == "command" && len(rest) > 0 && rest[0][:min(1, len(rest[0]))] != "-":
+		case role == wrapper, name == "env" && len(rest) > 0, name == "command" && len(rest) > 0 && !strings.HasPrefix(rest[0], "-"):
 			rest = afterOptions(rest)
 		default:
 			return arguments, name, role, rest
@@ -92,7 +97,7 @@ func afterOptions(rest []string) []string {
 		switch first := rest[0]; {
 		case len(rest) > 1 && hasAny(rest[:1], "-u", "-n", "-s", "-k", "-p", "-I", "--with", "--python", "--project", "--extra", "--group", "--package"):
 			rest = rest[2:]
-		case first == "" || first[0] == '-' || first[0] >= '0' && first[0] <= '9':
+		case first == "", first[0] == '-', first[0] >= '0' && first[0] <= '9':
 			rest = rest[1:]
 		default:
 			return rest
@@ -126,7 +131,9 @@ func lookUp(arguments []string) (name string, role Role, rest []string) {
 	if e == nil {
 		return name, Other, rest
 	}
-	if role = e.role; role.Reads() && name != "command" || role == Trivial || role == Setting {
+	role = e.role
+	hasNoSubcommands := (role.Reads() && name != "command") || role == Trivial || role == Setting
+	if hasNoSubcommands {
 		return name, role, rest
 	}
 	after := rest
@@ -141,11 +148,14 @@ func lookUp(arguments []string) (name string, role Role, rest []string) {
 		if len(after) == 0 || !maySubcommand(after[0]) {
 			break
 		}
-		if e, after = find(e.subcommands, after[0]), after[1:]; e == nil {
+		e = find(e.subcommands, after[0])
+		after = after[1:]
+		if e == nil {
 			break
 		}
 		if e.role != "" {
-			name, role, rest = e.name, e.role, after
+			name, role = e.name, e.role
+			rest = after
 		}
 	}
 	return name, cmp.Or(role, Other), rest
@@ -178,8 +188,7 @@ func (s *Segment) interpret(rest []string) []string {
 		case argument == "--test":
 			s.Role = Test
 			return rest[i+1:]
-		case i+1 < len(rest) && (argument == "-e" && !isShell(s.Name) || argument == "--eval" ||
-			strings.HasPrefix(argument, "-") && len(argument) <= 4 && strings.HasSuffix(argument, "c")):
+		case i+1 < len(rest) && introducesCode(s.Name, argument):
 			s.Inline = rest[i+1]
 			return rest[i+2:]
 		case argument == "-":
@@ -190,6 +199,18 @@ func (s *Segment) interpret(rest []string) []string {
 		}
 	}
 	return rest
+}
+
+// introducesCode reports whether the argument after an interpreter's flag is the code to run.
+func introducesCode(program, flag string) bool {
+	switch flag {
+	case "-e":
+		return !isShell(program)
+	case "--eval":
+		return true
+	}
+	// This is -c, alone or after other letters, as in -lc.
+	return strings.HasPrefix(flag, "-") && len(flag) <= 4 && strings.HasSuffix(flag, "c")
 }
 
 func takesValue(flag string) bool {
@@ -219,7 +240,7 @@ func (s *Segment) split(rest []string) {
 		if !strings.HasPrefix(argument, "-") {
 			switch n := len(s.Operands); {
 			case argument == "":
-			case n == 0 || n <= i && &s.Operands[0] == &rest[i-n]:
+			case n == 0, n <= i && &s.Operands[0] == &rest[i-n]:
 				// Operands that stand together need no list of their own.
 				s.Operands = rest[i-n : i+1 : i+1]
 			default:
@@ -232,16 +253,26 @@ func (s *Segment) split(rest []string) {
 		if hasNext {
 			value = rest[i+1]
 		}
-		selects := selective && selectsTests(flag) && value != "" && (s.Role != task || len(s.Operands) > 0)
+		// Before a task's name, a flag is the task runner's own.
+		isRunnersFlag := s.Role == task && len(s.Operands) == 0
+		selects := selective && selectsTests(flag) && value != "" && !isRunnersFlag
 		if selects {
 			s.Selection = append(s.Selection, value)
 		}
-		if hasNext && (selects || takesValue(flag) || flag == "-m" || flag == "-C" || s.Role != Search && isNumber(value)) {
+		if hasNext && (selects || s.isValueOf(flag, value)) {
 			i++
 		} else if flag == "--lf" || flag == "--last-failed" || flag == "--collect-only" {
 			s.Selection = append(s.Selection, flag)
 		}
 	}
+}
+
+// isValueOf reports whether the word after a flag belongs to it. A number does, unless it may be what is searched for.
+func (s *Segment) isValueOf(flag, word string) bool {
+	if takesValue(flag) || flag == "-m" || flag == "-C" {
+		return true
+	}
+	return s.Role != Search && isNumber(word)
 }
 
 func isNumber(word string) bool { return len(word) <= 3 && strings.Trim(word, "0123456789") == "" }
@@ -266,20 +297,36 @@ func (s *Segment) subcommand(listed Role) {
 	case s.Role == Run && s.Script != "":
 		parts := words.Split(strings.TrimSuffix(s.Name, path.Ext(s.Name)))
 		switch joined, next := strings.Join(parts, ""), take(); {
-		case joined == "test" && path.Ext(s.Name) == "" || joined == "runtests" || next == "test":
-			s.Role, s.Task, s.Script = Test, true, ""
+		case joined == "test" && path.Ext(s.Name) == "", joined == "runtests", next == "test":
+			s.Role = Test
+			s.Task = true
+			s.Script = ""
 		case strings.HasPrefix(next, "build"):
 			s.Role = Build
 		}
-	case s.Role == Other || s.Name == "git" || s.Role == Write && !strings.Contains(s.Name, " ") && hasAny(s.Operands[:min(1, len(s.Operands))], "install", "update", "add"):
-		if take(); s.Program() == "gh" || s.Program() == "aws" || s.Program() == "gcloud" || s.Program() == "az" {
+	case s.Role == Other, s.Name == "git", s.installsPackages():
+		take()
+		if slices.Contains(twoLevelPrograms, s.Program()) {
 			take()
 		}
-	case s.Name == "golangci-lint" || s.Name == "ruff" || s.Name == "biome" || s.Name == "vitest" || s.Name == "pre-commit" || s.Name == "cargo nextest":
-		if hasAny(s.Operands[:min(1, len(s.Operands))], "run", "check", "lint", "ci") {
-			s.Operands = s.Operands[1:]
-		}
+	case slices.Contains(checkersWithVerb, s.Name) && s.firstOperandIs("run", "check", "lint", "ci"):
+		s.Operands = s.Operands[1:]
 	}
+}
+
+var (
+	// twoLevelPrograms name a service and then an action, as in "gh pr create".
+	twoLevelPrograms = []string{"gh", "aws", "gcloud", "az"}
+	// checkersWithVerb do the same with or without a word such as "run".
+	checkersWithVerb = []string{"golangci-lint", "ruff", "biome", "vitest", "pre-commit", "cargo nextest"}
+)
+
+func (s *Segment) installsPackages() bool {
+	return s.Role == Write && !strings.Contains(s.Name, " ") && s.firstOperandIs("install", "update", "add")
+}
+
+func (s *Segment) firstOperandIs(wanted ...string) bool {
+	return len(s.Operands) > 0 && slices.Contains(wanted, s.Operands[0])
 }
 
 func isPlainWord(word string) bool {

@@ -36,20 +36,25 @@ func plainCommands(line string, list []plainCommand) []plainCommand {
 		if line == "\n" {
 			line = ""
 		}
-		if next.operator = operatorAt(line); next.operator != "" || line == "" {
+		next.operator = operatorAt(line)
+		if next.operator != "" || line == "" {
 			if len(words) == 0 || isCompound(words[0]) || len(list) == maxPlainCommands {
 				return nil
 			}
 			next.arguments = words[:len(words):len(words)]
-			if list = append(list, next); line == "" {
+			list = append(list, next)
+			if line == "" {
 				return list
 			}
-			line, words, next = line[len(next.operator):], words[len(words):], plainCommand{}
+			line = line[len(next.operator):]
+			words = words[len(words):]
+			next = plainCommand{}
 			continue
 		}
 		if strings.HasPrefix(line, "<<") {
 			var ok bool
-			if next.input, line, ok = hereDocument(line); !ok {
+			next.input, line, ok = hereDocument(line)
+			if !ok {
 				return nil
 			}
 			continue
@@ -57,7 +62,7 @@ func plainCommands(line string, list []plainCommand) []plainCommand {
 		out, rest, redirects := outputAt(line)
 		word, rest, ok := plainWord(rest, len(words) == 0)
 		switch {
-		case !ok || redirects && len(words) == 0:
+		case !ok, redirects && len(words) == 0:
 			return nil
 		case redirects:
 			out.target = word
@@ -86,7 +91,8 @@ func operatorAt(line string) string {
 
 // outputAt reads a redirection of output or errors, up to its target.
 func outputAt(line string) (out output, rest string, found bool) {
-	if out.errors = strings.HasPrefix(line, "2>"); !out.errors && !strings.HasPrefix(line, ">") {
+	out.errors = strings.HasPrefix(line, "2>")
+	if !out.errors && !strings.HasPrefix(line, ">") {
 		return output{}, line, false
 	}
 	_, rest, _ = strings.Cut(line, ">")
@@ -106,7 +112,7 @@ func hereDocument(line string) (text, rest string, ok bool) {
 		return "", "", false
 	}
 	text, rest, ok = strings.Cut(line[len(opening):], "\n"+name)
-	if !ok || rest != "" && rest[0] != '\n' {
+	if !ok || (rest != "" && rest[0] != '\n') {
 		return "", "", false
 	}
 	text = line[len(opening)+1:][:len(text)]
@@ -148,7 +154,8 @@ func plainWord(line string, isProgram bool) (word, rest string, ok bool) {
 		if end == 0 {
 			break
 		}
-		if line = line[end:]; word == "" {
+		line = line[end:]
+		if word == "" {
 			word = part
 		} else {
 			word += part
@@ -191,7 +198,9 @@ func (w *walker) plain(commands []plainCommand, s scope) {
 				lastOr = end
 			}
 		}
-		masked, pipeline, pipefail := s.masked || end < len(commands)-1 && !w.errexit, 0, false
+		isLastList := end == len(commands)-1
+		masked := s.masked || (!isLastList && !w.errexit)
+		pipeline, pipefail := 0, false
 		for i, c := range commands[:end+1] {
 			here, piped := len(w.script.Segments), i > 0 && commands[i-1].operator == "|"
 			if !piped {
@@ -199,7 +208,7 @@ func (w *walker) plain(commands []plainCommand, s scope) {
 			}
 			segment := Segment{Inline: c.input}
 			inner := s
-			inner.masked = masked || i <= lastOr || c.operator == "|" && !pipefail
+			inner.masked = masked || i <= lastOr || (c.operator == "|" && !pipefail)
 			inner.quiet = segment.redirect(c.outputs) || s.quiet
 			if here < maxSegments {
 				w.command(segment, c.arguments, inner)

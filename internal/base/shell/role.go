@@ -74,12 +74,13 @@ var programs = sync.OnceValue(func() map[string]*entry {
 
 // Changes reports whether the segment may alter what a later command sees.
 func (s *Segment) Changes() bool {
-	return len(s.Writes) > 0 || s.Role != Trivial && s.Role != Test && s.Role != Lint && !s.Role.Reads()
+	onlyLooks := s.Role == Trivial || s.Role == Test || s.Role == Lint || s.Role.Reads()
+	return len(s.Writes) > 0 || !onlyLooks
 }
 
 // filters reports whether the segment, placed after a pipe, only reshapes its input.
 func (s *Segment) filters() bool {
-	return s.Name == "tee" || len(s.Writes) == 0 && s.Role.Reads() && s.Name != "curl"
+	return s.Name == "tee" || (len(s.Writes) == 0 && s.Role.Reads() && s.Name != "curl")
 }
 
 // IsTestFile reports whether a path names a test, a reproduction or a scratch script.
@@ -125,19 +126,8 @@ func (s *Segment) refine() {
 	case (program == "sed" || program == "perl") && slices.ContainsFunc(flags, isInPlace):
 		s.Role, s.Writes = Edit, append(s.Writes, s.Operands[min(1, len(s.Operands)):]...)
 	case program == "curl" || s.Name == "gh api":
-		method := strings.ToUpper(valueOf(flags, "-X", "--request", "--method"))
-		switch posts := hasAny(flags, "-d", "--data", "--data-raw", "--data-binary", "--json", "-F") || program == "gh" && hasAny(flags, "-f"); {
-		case hasAny(s.Operands, "graphql") && !strings.Contains(strings.Join(flags, " "), "mutation"):
-		case method == "POST" || method == "" && posts && !hasAny(flags, "-G"):
-			s.Role = Send
-		case method == "PUT" || method == "PATCH" || method == "DELETE":
-			s.Role = Write
-		}
-		if file := valueOf(flags, "-o", "--output"); file != "" && !strings.HasPrefix(file, "/dev/") {
-			s.Writes = append(s.Writes, file)
-		}
-	case program == "find" && (hasAny(flags, "-delete") || hasAny(flags, "-exec", "-execdir") && hasAny(flags, "-i", "rm", "mv", "cp", "chmod", "-w")),
-		program == "awk" && hasAny(flags, "inplace"):
+		s.refineRequest(flags)
+	case program == "find" && findEdits(flags), program == "awk" && hasAny(flags, "inplace"):
 		s.Role = Edit
 	case program == "git":
 		s.refineGit(flags)
@@ -151,15 +141,38 @@ func (s *Segment) refine() {
 		s.Writes = append(s.Writes, s.Operands...)
 	case (program == "cp" || program == "mv") && len(s.Operands) > 0:
 		s.Writes = append(s.Writes, s.Operands[len(s.Operands)-1])
-	case len(s.Writes) > 0 && (s.Role == Trivial || program == "cat" && s.Inline != ""):
+	case len(s.Writes) > 0 && (s.Role == Trivial || (program == "cat" && s.Inline != "")):
 		s.Role = Edit
+	}
+}
+
+func findEdits(flags []string) bool {
+	if hasAny(flags, "-delete") {
+		return true
+	}
+	return hasAny(flags, "-exec", "-execdir") && hasAny(flags, "-i", "rm", "mv", "cp", "chmod", "-w")
+}
+
+// refineRequest goes by the HTTP method that curl or gh api uses.
+func (s *Segment) refineRequest(flags []string) {
+	method := strings.ToUpper(valueOf(flags, "-X", "--request", "--method"))
+	hasBody := hasAny(flags, "-d", "--data", "--data-raw", "--data-binary", "--json", "-F") || (s.Program() == "gh" && hasAny(flags, "-f"))
+	switch {
+	case hasAny(s.Operands, "graphql") && !strings.Contains(strings.Join(flags, " "), "mutation"):
+	case method == "POST", method == "" && hasBody && !hasAny(flags, "-G"):
+		s.Role = Send
+	case method == "PUT" || method == "PATCH" || method == "DELETE":
+		s.Role = Write
+	}
+	if file := valueOf(flags, "-o", "--output"); file != "" && !strings.HasPrefix(file, "/dev/") {
+		s.Writes = append(s.Writes, file)
 	}
 }
 
 func (s *Segment) refineGit(flags []string) {
 	switch s.Name {
 	case "git checkout":
-		namesFiles := hasAny(flags, "--", ".") || len(s.Operands) > 0 && isFile(s.Operands[len(s.Operands)-1])
+		namesFiles := hasAny(flags, "--", ".") || (len(s.Operands) > 0 && isFile(s.Operands[len(s.Operands)-1]))
 		if namesFiles && !hasAny(flags, "-b", "-B", "--ours", "--theirs") {
 			s.Role = Revert
 		}
@@ -196,7 +209,11 @@ func isFile(operand string) bool {
 }
 
 func isInPlace(flag string) bool {
-	return strings.HasPrefix(flag, "-i") || strings.HasPrefix(flag, "--in-place") || flag == "-pi" || flag == "-Ei" || flag == "-0pi"
+	switch flag {
+	case "-pi", "-Ei", "-0pi":
+		return true
+	}
+	return strings.HasPrefix(flag, "-i") || strings.HasPrefix(flag, "--in-place")
 }
 
 func valueOf(arguments []string, flags ...string) string {

@@ -117,7 +117,8 @@ func (w *walker) parse(text string, s scope) {
 		file, err = parser.Parse(strings.NewReader(text), "")
 		parsers.Put(parser)
 	}
-	if s.text = text; tooDeep || err != nil {
+	s.text = text
+	if tooDeep || err != nil {
 		w.script.Broken = true
 		w.guess(text, s)
 		return
@@ -143,7 +144,8 @@ func (w *walker) guess(text string, s scope) {
 func (w *walker) list(statements []*syntax.Stmt, s scope) {
 	for i, statement := range statements {
 		inner := s
-		inner.masked = s.masked || i < len(statements)-1 && !w.errexit
+		isLast := i == len(statements)-1
+		inner.masked = s.masked || (!isLast && !w.errexit)
 		w.statement(statement, inner)
 	}
 }
@@ -157,7 +159,8 @@ func (w *walker) statement(statement *syntax.Stmt, s scope) {
 	var segment Segment
 	s.quiet = w.redirections(statement.Redirs, &segment, s) || s.quiet
 	conditional, looped := s, s
-	conditional.masked, conditional.asked, looped.masked = true, true, !w.errexit
+	conditional.masked, conditional.asked = true, true
+	looped.masked = !w.errexit
 	switch c := statement.Cmd.(type) {
 	case *syntax.CallExpr:
 		w.call(c, segment, s)
@@ -253,7 +256,7 @@ func (s *Segment) redirect(outputs []output) (quiet bool) {
 	for _, o := range outputs {
 		switch o.op {
 		case syntax.DplOut:
-			quiet = quiet || o.errors && outputLost
+			quiet = quiet || (o.errors && outputLost)
 		case syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll:
 			outputLost = outputLost || !o.errors
 			quiet = quiet || o.errors || o.op == syntax.RdrAll || o.op == syntax.AppAll

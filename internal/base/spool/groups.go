@@ -52,7 +52,8 @@ func (s *Groups) Add(g *Group, tag int, record []byte) error {
 	}
 	g.tail = binary.AppendUvarint(binary.AppendUvarint(g.tail, uint64(tag)), uint64(len(record)))
 	g.Records++
-	if s.held += len(g.tail) - before + len(record); s.held < groupsBudget {
+	s.held += len(g.tail) - before + len(record)
+	if s.held < groupsBudget {
 		if len(record) > cap(g.tail)-len(g.tail) {
 			// Records are long, and append's gentle growth would copy them many times.
 			g.tail = slices.Grow(g.tail, len(record)+len(g.tail))
@@ -149,7 +150,8 @@ func (r Records) All() iter.Seq2[int, []byte] {
 			tag, n := binary.Uvarint(rest)
 			size, m := binary.Uvarint(rest[n:])
 			record := rest[n+m : n+m+int(size)]
-			if rest = rest[n+m+int(size):]; !yield(int(tag), record) {
+			rest = rest[n+m+int(size):]
+			if !yield(int(tag), record) {
 				return
 			}
 		}

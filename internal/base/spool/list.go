@@ -21,7 +21,8 @@ const listBudget = 8 << 20
 // Add appends an item that takes about weight bytes.
 func (l *List[T]) Add(item T, weight int) error {
 	l.held = append(l.held, item)
-	if l.weight += weight; l.weight < listBudget {
+	l.weight += weight
+	if l.weight < listBudget {
 		return nil
 	}
 	if l.encoder == nil {

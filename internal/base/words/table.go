@@ -34,7 +34,7 @@ type phrase struct {
 
 // follows is a quick test that most phrases with a common first word fail.
 func (p *phrase) follows(text []string) bool {
-	return p.initial == 0 || len(text) > 0 && text[0][0] == p.initial
+	return p.initial == 0 || (len(text) > 0 && text[0][0] == p.initial)
 }
 
 const maxGap = 8
@@ -44,7 +44,8 @@ const maxGap = 8
 func Sections(source string, each func(section int, label, entry string)) {
 	section, label := -1, ""
 	for line := range strings.Lines(source) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case line == "" || strings.HasPrefix(line, "# "), line == "#":
 		case line[0] == '[' && line[len(line)-1] == ']':
 			section, label = section+1, line[1:len(line)-1]
@@ -108,7 +109,8 @@ func matches(pattern string, text []string) bool {
 			end++
 		}
 		want := pattern[:end]
-		if pattern = pattern[min(end+1, len(pattern)):]; want == ".." {
+		pattern = pattern[min(end+1, len(pattern)):]
+		if want == ".." {
 			for skip := 0; skip <= min(maxGap, len(text)); skip++ {
 				if matches(pattern, text[skip:]) {
 					return true

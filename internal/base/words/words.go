@@ -37,12 +37,12 @@ func AppendSplit(list []string, text string) []string {
 				out.WriteString(text[from : i+1])
 			}
 		case isUpper(c):
-			if i > 0 && (isLower(text[i-1]) || isUpper(text[i-1]) && i+2 < len(text) && isLower(text[i+1]) && isLower(text[i+2])) {
+			if i > 0 && (isLower(text[i-1]) || followsAcronym(text, i)) {
 				gap()
 			}
 			reserve(&out, len(text)-i)
 			out.WriteByte(c | 0x20)
-		case c == '\'' && i > 0 && isLetter(text[i-1]) && i+1 < len(text) && isLetter(text[i+1]):
+		case c == '\'' && isBetweenLetters(text, i):
 		case c < 0x80:
 			gap()
 		case strings.HasPrefix(text[i:], "’"):
@@ -60,6 +60,15 @@ func AppendSplit(list []string, text string) []string {
 	}
 	gap()
 	return list
+}
+
+// followsAcronym reports whether the capital at text[i] starts a word, as in "HTTPError" but not in "URLs".
+func followsAcronym(text string, i int) bool {
+	return isUpper(text[i-1]) && i+2 < len(text) && isLower(text[i+1]) && isLower(text[i+2])
+}
+
+func isBetweenLetters(text string, i int) bool {
+	return i > 0 && i+1 < len(text) && isLetter(text[i-1]) && isLetter(text[i+1])
 }
 
 // Occurs reports whether Split would find word in text, where it may be capitalised or all in capitals. It splits only around a hit.
@@ -208,7 +217,8 @@ func (s Set) Shared(other Set) (n int) {
 	for i, j := 0, 0; i < len(s) && j < len(other); {
 		switch strings.Compare(s[i], other[j]) {
 		case 0:
-			n, i, j = n+1, i+1, j+1
+			n++
+			i, j = i+1, j+1
 		case -1:
 			i++
 		default:
@@ -231,12 +241,16 @@ func (s Set) Likeness(other Set) float64 {
 
 // Distance is the fewest insertions, deletions, replacements and swaps that turn a into b.
 func Distance(a, b string) int {
-	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	older := make([]int, len(b)+1)
+	previous := make([]int, len(b)+1)
+	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
 	}
 	for i := 1; i <= len(a); i++ {
-		older, previous, row = previous, row, older
+		spare := older
+		older, previous = previous, row
+		row = spare
 		row[0] = i
 		for j := 1; j <= len(b); j++ {
 			row[j] = min(previous[j], row[j-1], previous[j-1]) + 1

@@ -49,7 +49,8 @@ func Unknown[T ~string](kind, given string, valid []T) error {
 
 // OneOf parses a word of a closed set, in any letter case.
 func OneOf[T ~string](into *T, kind string, text []byte, valid []T) error {
-	if *into = T(strings.ToLower(strings.TrimSpace(string(text)))); !slices.Contains(valid, *into) {
+	*into = T(strings.ToLower(strings.TrimSpace(string(text))))
+	if !slices.Contains(valid, *into) {
 		return Unknown(kind, string(text), valid)
 	}
 	return nil
@@ -83,7 +84,8 @@ func Decode(file string, text []byte, into any) error {
 	if err != nil || root == nil {
 		return err
 	}
-	if d.checkMarks(root); d.problems != nil {
+	d.checkMarks(root)
+	if d.problems != nil {
 		return errors.Join(d.problems...)
 	}
 	d.checker, _ = into.(Checker)
@@ -140,7 +142,8 @@ func (d *decoder) fail(n *yaml.Node, format string, args ...any) {
 
 // enter follows an alias. It returns nil once the file has proved too large or too deep.
 func (d *decoder) enter(n *yaml.Node) *yaml.Node {
-	if d.visits++; d.depth > maxDepth {
+	d.visits++
+	if d.depth > maxDepth {
 		d.visits = maxVisits + 1
 	}
 	if d.visits > maxVisits {
@@ -153,7 +156,8 @@ func (d *decoder) enter(n *yaml.Node) *yaml.Node {
 }
 
 func (d *decoder) value(n *yaml.Node, into reflect.Value, name string) {
-	if n = d.enter(n); n == nil || isNull(n) {
+	n = d.enter(n)
+	if n == nil || isNull(n) {
 		return
 	}
 	d.depth++
@@ -176,7 +180,7 @@ func (d *decoder) value(n *yaml.Node, into reflect.Value, name string) {
 		}
 	case into.Kind() == reflect.Slice:
 		d.list(n, into, name)
-	case into.Kind() == reflect.Map || into.Kind() == reflect.Struct && len(fieldsOf(into.Type())) > 0:
+	case into.Kind() == reflect.Map, hasKeys(into.Type()):
 		switch {
 		case n.Kind != yaml.MappingNode:
 			d.fail(n, "%s must be a mapping of keys to values", name)
@@ -290,14 +294,16 @@ func (d *decoder) scalar(n *yaml.Node, into reflect.Value, name string) {
 		}
 	case reflect.Int, reflect.Int64:
 		count, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 53)
-		if into.SetInt(count); err != nil || count < 0 {
+		into.SetInt(count)
+		if err != nil || count < 0 {
 			d.fail(n, "%s must be a whole number, 0 or more, not %q", name, text)
 		} else if checked, ok := into.Addr().Interface().(interface{ CheckNumber() error }); ok && checked.CheckNumber() != nil {
 			d.fail(n, "%s: %w", name, checked.CheckNumber())
 		}
 	case reflect.Float64:
 		amount, err := strconv.ParseFloat(text, 64)
-		if into.SetFloat(amount); err != nil || amount < 0 || math.IsNaN(amount) || math.IsInf(amount, 0) {
+		into.SetFloat(amount)
+		if err != nil || amount < 0 || math.IsNaN(amount) || math.IsInf(amount, 0) {
 			d.fail(n, "%s must be a number, 0 or more, not %q", name, text)
 		}
 	default:
@@ -316,6 +322,9 @@ type field struct {
 	index     []int
 	required  bool
 }
+
+// hasKeys reports whether t is a struct that may be written as a mapping.
+func hasKeys(t reflect.Type) bool { return t.Kind() == reflect.Struct && len(fieldsOf(t)) > 0 }
 
 // fieldsOf lists the tagged fields, those of embedded structs included.
 func fieldsOf(t reflect.Type) (fields []field) {

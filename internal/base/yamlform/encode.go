@@ -63,7 +63,8 @@ func encode(v reflect.Value) *yaml.Node {
 		list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 		for i := range v.Len() {
 			item := encode(v.Index(i))
-			if list.Content = append(list.Content, item); item.Kind != yaml.ScalarNode {
+			list.Content = append(list.Content, item)
+			if item.Kind != yaml.ScalarNode {
 				list.Style = 0
 			}
 		}
@@ -89,7 +90,8 @@ func encode(v reflect.Value) *yaml.Node {
 }
 
 func (d *decoder) appendJSON(out []byte, n *yaml.Node) []byte {
-	if n = d.enter(n); n == nil {
+	n = d.enter(n)
+	if n == nil {
 		return append(out, "null"...)
 	}
 	d.depth++

@@ -25,11 +25,12 @@ func schemaOf(t reflect.Type) object {
 		word := object{"type": "string"}
 		if known, ok := sample.(chooser); ok {
 			values, closed := known.Choices()
-			if word["examples"] = values; closed {
+			word["examples"] = values
+			if closed {
 				word = object{"enum": values}
 			}
 		}
-		if t.Kind() == reflect.Struct && len(fieldsOf(t)) > 0 {
+		if hasKeys(t) {
 			return object{"anyOf": []object{word, structSchema(t)}}
 		}
 		return word
@@ -61,7 +62,8 @@ func structSchema(t reflect.Type) object {
 	properties, required := object{}, []string{}
 	for _, f := range fieldsOf(t) {
 		property := schemaOf(t.FieldByIndex(f.index).Type)
-		if properties[f.name] = property; f.doc != "" {
+		properties[f.name] = property
+		if f.doc != "" {
 			property["description"] = f.doc
 		}
 		if f.required {
