@@ -101,7 +101,8 @@ func (c *Collection[T]) removeRepeats(ctx context.Context, format string, repeat
 			return nil
 		}
 		weight, keep := admit(e.Value)
-		if c.copies[e.Position] = !keep; !keep {
+		c.copies[e.Position] = !keep
+		if !keep {
 			return nil
 		}
 		return c.trimmed.Add(*e, weight)

@@ -42,7 +42,9 @@ func (f *feed[T]) read(total int64) {
 		progress = func(n int) { f.opts.Progress(n, total) }
 	}
 	err := contain(func() error { return f.reader.read(f.ctx, f.opts.Stdin, progress) })
-	f.open.warnings, f.open.unread, f.open.err = append(f.open.warnings, f.reader.warnings()...), f.reader.unread(), err
+	f.open.warnings = append(f.open.warnings, f.reader.warnings()...)
+	f.open.unread = f.reader.unread()
+	f.open.err = err
 	f.enqueue(f.open)
 }
 

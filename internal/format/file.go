@@ -89,7 +89,8 @@ func (r *fileReader) detect(v jsontree.Value) *source.Format {
 }
 
 func (r *fileReader) record(record jsontree.Record) error {
-	if r.records++; r.records == 1 && r.stream.Stray.Lines > 0 && !r.input.named && quotesJSON(r.input.path) {
+	r.records++
+	if r.records == 1 && r.stream.Stray.Lines > 0 && !r.input.named && quotesJSON(r.input.path) {
 		return errNotATrace
 	}
 	if len(r.readers) > 0 {
@@ -116,14 +117,14 @@ func (r *fileReader) record(record jsontree.Record) error {
 func (r *fileReader) whyNothing(err error) error {
 	var limit *jsontree.LimitError
 	s := &r.stream
+	isWholeJSON := err == nil && (r.records > 0 || s.CutOff+s.Damaged.Lines+s.Stray.Lines == 0)
 	switch {
 	case errors.As(err, &limit), errors.Is(err, context.Canceled), errors.Is(err, errNotUTF8):
 		return err
 	case r.input.named:
 	case err == nil && r.inUnknownFormat():
 		return nil
-	case !looksLikeTrace(r.input.path), errors.Is(err, inspect.ErrOtherArchive),
-		err == nil && (r.records > 0 || s.CutOff+s.Damaged.Lines+s.Stray.Lines == 0):
+	case isWholeJSON, !looksLikeTrace(r.input.path), errors.Is(err, inspect.ErrOtherArchive):
 		return errNotATrace
 	}
 	switch {

@@ -119,7 +119,8 @@ func (j *joiner) take(id string, groups []*spool.Group) func() source.Output {
 	var all spool.Records
 	count := 0
 	for _, group := range groups {
-		if count += group.Records; count > trace.MaxEvents {
+		count += group.Records
+		if count > trace.MaxEvents {
 			return func() source.Output { return source.Output{Err: fmt.Errorf("run %s: %w", id, source.ErrTooManyEvents)} }
 		}
 		records, err := j.groups.Take(group)

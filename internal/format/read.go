@@ -220,7 +220,8 @@ func name(run *trace.Run, file *source.File, nth int) {
 	if run.ID != "" {
 		return
 	}
-	if run.ID = file.Stem(); nth > 1 {
+	run.ID = file.Stem()
+	if nth > 1 {
 		run.ID += fmt.Sprint("#", nth)
 	}
 }
@@ -238,7 +239,8 @@ func (p *pipeline[T]) drain(queue chan *piece[T], joined bool) error {
 		}
 		path := p.inputs[next.file].path
 		for _, warning := range next.warnings {
-			if warned++; warned == maxWarnings+1 {
+			warned++
+			if warned == maxWarnings+1 {
 				warning = "further warnings are not shown"
 			}
 			if warned <= maxWarnings+1 {

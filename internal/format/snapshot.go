@@ -30,7 +30,8 @@ func snapshotOf(run *trace.Run) Snapshot {
 	}
 	for i := range run.Events {
 		if e := &run.Events[i]; e.Type == trace.ToolCall {
-			if s.Calls++; s.Calls == 1 {
+			s.Calls++
+			if s.Calls == 1 {
 				opening.id, opening.arguments = e.ID, e.Call.Arguments
 			}
 		}

@@ -54,7 +54,7 @@ func (r *fileReader) unpack(in io.Reader, file *os.File, wrappers int) error {
 			return unpackError(err, "gzip")
 		}
 		return r.unpack(r.expanded(plain, "gzip"), nil, wrappers+1)
-	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}), len(head) > 3 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18":
+	case isZstd(head):
 		plain, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderLowmem(true))
 		if err != nil {
 			return err
@@ -69,6 +69,11 @@ func (r *fileReader) unpack(in io.Reader, file *os.File, wrappers int) error {
 		return otlp.Protobuf(buffered, r.record)
 	}
 	return r.readText(buffered)
+}
+
+func isZstd(head []byte) bool {
+	isSkippableFrame := len(head) > 3 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18"
+	return isSkippableFrame || bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd})
 }
 
 // otherPacking names the packings that are not read. A tar archive is mostly text, and
@@ -163,7 +168,8 @@ func (m *meter) Read(p []byte) (int, error) {
 }
 
 func (m *meter) count(n int) {
-	if m.read += int64(n); m.progress != nil {
+	m.read += int64(n)
+	if m.progress != nil {
 		m.progress(n)
 	}
 }

@@ -37,7 +37,8 @@ func (r *reader) Read(record jsontree.Record) (bool, error) {
 		if record.InArray && record.Document != r.document {
 			r.flush()
 		}
-		if r.document = record.Document; r.loose == nil {
+		r.document = record.Document
+		if r.loose == nil {
 			r.loose = newTranscript("")
 		}
 		r.loose.add(record.Value)

@@ -46,7 +46,8 @@ func (t *transcript) add(v jsontree.Value) {
 		message.CloseWithAnswer(t.Builder)
 	}
 	m.AddTo(t.Builder)
-	if t.written = ""; len(m.Calls)+len(m.Results) == 0 {
+	t.written = ""
+	if len(m.Calls)+len(m.Results) == 0 {
 		t.written = m.Text
 	}
 }

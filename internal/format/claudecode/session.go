@@ -104,10 +104,7 @@ func (s *session) agent(id string) *agent {
 func (s *session) builders() (builders []*source.Builder) {
 	id := s.ids[len(s.ids)-1]
 	for _, a := range s.agents {
-		a.Run.ID = id
-		if a.id != "" {
-			a.Run.ID, a.Run.Parent = id+"/"+a.id, id
-		}
+		a.NameAgent(id, a.id)
 		if a.HasContent() {
 			builders = append(builders, a.Builder)
 		}

@@ -97,7 +97,8 @@ func (s *scanner) next() {
 
 func (s *scanner) skipSpace() {
 	for {
-		switch s.rest = strings.TrimLeft(s.rest, " \t\r\n"); {
+		s.rest = strings.TrimLeft(s.rest, " \t\r\n")
+		switch {
 		case strings.HasPrefix(s.rest, "//"):
 			_, s.rest, _ = strings.Cut(s.rest, "\n")
 		case strings.HasPrefix(s.rest, "/*"):
@@ -125,7 +126,8 @@ func unquote(code string) (text string, size int) {
 			return "", len(code)
 		}
 		out.WriteString(rest[:at])
-		if rest = rest[at:]; rest[0] == quote {
+		rest = rest[at:]
+		if rest[0] == quote {
 			return out.String(), len(code) - len(rest) + 1
 		}
 		r, _, tail, err := strconv.UnquoteChar(rest, quote)

@@ -91,10 +91,8 @@ func (r *reader) Close() error {
 	id := cmp.Or(s.id, r.file.Stem())
 	var builders []*source.Builder
 	for _, a := range s.agents {
-		a.Run.ID, a.Run.Session = id, s.id != ""
-		if a.id != "" {
-			a.Run.ID, a.Run.Parent = id+"/"+a.id, id
-		}
+		a.NameAgent(id, a.id)
+		a.Run.Session = s.id != ""
 		if a.HasContent() {
 			builders = append(builders, a.Builder)
 		}

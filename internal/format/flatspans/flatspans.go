@@ -34,7 +34,7 @@ func open(f *source.File) source.Reader {
 }
 
 func emitAll(f *source.File, v jsontree.Value) (found bool) {
-	if spanID(v).IsSet() && v.Has("name") || isSpan(v) {
+	if (spanID(v).IsSet() && v.Has("name")) || isSpan(v) {
 		decode(v, f.RunKey).Emit(f, name)
 		found = true
 	}

@@ -51,7 +51,12 @@ func decode(v jsontree.Value) *spans.Span {
 	for tag := range v.Get("tags").Items() {
 		key, value := tag.Get("key").Str(), tag.Get("value")
 		s.SetValue(key, value)
-		s.Failed = s.Failed || key == "error" && value.True() || key == "otel.status_code" && spans.ErrorStatus(value)
+		switch key {
+		case "error":
+			s.Failed = s.Failed || value.True()
+		case "otel.status_code":
+			s.Failed = s.Failed || spans.ErrorStatus(value)
+		}
 	}
 	s.Message = s.Get("otel.status_description")
 	for log := range v.Get("logs").Items() {

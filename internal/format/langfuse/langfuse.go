@@ -49,7 +49,8 @@ func open(f *source.File) source.Reader {
 func emitTrace(f *source.File, head, list jsontree.Value) {
 	root := &spans.Span{Trace: head.Get("id").Text(), Line: head.Line()}
 	described := root.Trace != "" || head.Any("input", "output").IsSet()
-	if root.Trace = cmp.Or(root.Trace, traceID(list.First()), f.Path); described {
+	root.Trace = cmp.Or(root.Trace, traceID(list.First()), f.Path)
+	if described {
 		root.ID = "trace"
 	}
 	toolNodes := map[string]bool{}
@@ -121,7 +122,8 @@ func usage(s *spans.Span, details jsontree.Value) {
 		}
 		var sum int64
 		for key, count := range details.Fields() {
-			if key == side || strings.HasPrefix(key, side+"_") && !strings.HasSuffix(key, "_cost") {
+			isPart := strings.HasPrefix(key, side+"_") && !strings.HasSuffix(key, "_cost")
+			if key == side || isPart {
 				sum += count.Count()
 			}
 		}

@@ -64,7 +64,8 @@ func decode(v jsontree.Value, parent *spans.Span) *spans.Span {
 	if generations := message.List(outputs.Get("generations")); len(generations) > 0 {
 		usage = cmp.Or(generations[0].Usage, usage)
 	}
-	if usage = cmp.Or(usage, source.Usage(v)); usage != nil && *usage != (trace.Tokens{}) {
+	usage = cmp.Or(usage, source.Usage(v))
+	if usage != nil && *usage != (trace.Tokens{}) {
 		s.Set("gen_ai.usage.input_tokens", strconv.FormatInt(usage.Input, 10))
 		s.Set("gen_ai.usage.output_tokens", strconv.FormatInt(usage.Output, 10))
 	}

@@ -54,7 +54,8 @@ func (m *Message) item(v jsontree.Value) bool {
 			m.Response = trace.Approve
 		}
 	case callItem:
-		m.Role, m.Continues, m.Calls = Assistant, true, []Call{itemCall(v, id)}
+		m.Role, m.Calls = Assistant, []Call{itemCall(v, id)}
+		m.Continues = true
 	case hostedItem, approvalRequest:
 		m.hosted(v, kind)
 	}

@@ -109,7 +109,8 @@ func langChain(v jsontree.Value) (fields jsontree.Value, kind string) {
 	if class, found := strings.CutSuffix(strings.TrimSuffix(kind, "Chunk"), "Message"); found {
 		kind = strings.ToLower(class)
 	}
-	if fields.Has("content") && (kind == "human" || kind == "ai" || kind == "tool" || kind == "system") {
+	isMessageKind := kind == "human" || kind == "ai" || kind == "tool" || kind == "system"
+	if isMessageKind && fields.Has("content") {
 		return fields, kind
 	}
 	return v, ""
@@ -143,7 +144,10 @@ func Decode(v jsontree.Value) Message {
 	v, role := langChain(v)
 	if role != "" {
 		m.Dialect = LangChain
-	} else if role = v.Get("role").Str(); role == "" {
+	} else {
+		role = v.Get("role").Str()
+	}
+	if role == "" {
 		if m.item(v) {
 			return m
 		}
@@ -154,7 +158,8 @@ func Decode(v jsontree.Value) Message {
 	if parts := v.Get("parts"); !parts.IsEmpty() {
 		content = parts
 	}
-	switch m.Role = RoleNamed(role); {
+	m.Role = RoleNamed(role)
+	switch {
 	case m.Role == Tool && !hasResultBlocks(content):
 		m.Results = []Result{toolResult(v, content)}
 	case m.Role == Assistant && strings.HasSuffix(role, "call"):
@@ -187,7 +192,8 @@ func isAside(role string) bool {
 // callAsContent reads a message that is itself a call, or a list of them.
 func (m *Message) callAsContent(content jsontree.Value) {
 	m.Continues = true
-	if m.Calls = callsIn(Lenient(content.Text())); len(m.Calls) == 0 {
+	m.Calls = callsIn(Lenient(content.Text()))
+	if len(m.Calls) == 0 {
 		m.Unread = []string{source.OfType("call", "")}
 	}
 }

@@ -118,7 +118,8 @@ func reactCall(text string) []Call {
 		return nil
 	}
 	action, input, named := strings.Cut(text[at+len("Action:"):], "Action Input:")
-	if action = strings.TrimSpace(action); named {
+	action = strings.TrimSpace(action)
+	if named {
 		return []Call{{Name: action, Arguments: trace.Arguments(Lenient(strings.TrimSpace(input)))}}
 	}
 	fenced, _ := source.Between(action, "{", "}")

@@ -71,7 +71,8 @@ func fenced(text string) (commands []string) {
 		for rest := text; ; {
 			_, opened, found := strings.Cut(rest, fence)
 			padding, body, _ := strings.Cut(opened, "\n")
-			if rest = opened; !found {
+			rest = opened
+			if !found {
 				break
 			}
 			if command, after, closed := strings.Cut(body, "\n```"); closed && strings.TrimSpace(padding) == "" {

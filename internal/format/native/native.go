@@ -53,7 +53,9 @@ func isEvent(v jsontree.Value) bool {
 type state uint8
 
 const (
-	started state = iota + 1
+	// unmarked is a run that has had neither a run_start nor a run_end.
+	unmarked state = iota
+	started
 	ended
 	waiting
 )
@@ -98,7 +100,8 @@ func (r *reader) Read(record jsontree.Record) (bool, error) {
 	if (!wrapped && !kind.Known()) || record.Has("role") {
 		return false, nil
 	}
-	if record.Kind() == jsontree.Array || (wrapped || record.InArray) && record.Document != r.document {
+	opensList := (wrapped || record.InArray) && record.Document != r.document
+	if record.Kind() == jsontree.Array || opensList {
 		r.current = nil
 	}
 	r.document = record.Document
@@ -127,7 +130,7 @@ func (r *reader) add(event jsontree.Value, kind trace.Type, id string) error {
 		run.state = waiting
 	case kind == trace.RunEnd:
 		run.state = ended
-	case kind == trace.RunStart || kind == trace.ToolCall && run.state != 0:
+	case kind == trace.RunStart, kind == trace.ToolCall && run.state != unmarked:
 		run.state = started
 	}
 	size := len(event.Raw())
@@ -157,11 +160,14 @@ func (r *reader) runOf(event jsontree.Value, kind trace.Type, id string) *heldRu
 	// Most events are of the same run as the one before.
 	if run != nil && run.ID != "" && own.Is(run.ID) && run.state == started {
 		id = run.ID
-	} else if id = cmp.Or(own.Text(), id); id != "" {
-		run = r.runs[r.groups.Find(id)]
+	} else {
+		id = cmp.Or(own.Text(), id)
+		if id != "" {
+			run = r.runs[r.groups.Find(id)]
+		}
 	}
 	if run != nil {
-		restarts := kind == trace.RunStart && run.state != waiting && (run.state != 0 || id == "") && !event.Get("resumed").True()
+		restarts := kind == trace.RunStart && !run.takesStart(event, id)
 		if !restarts {
 			return run
 		}
@@ -172,9 +178,16 @@ func (r *reader) runOf(event jsontree.Value, kind trace.Type, id string) *heldRu
 	return run
 }
 
+// takesStart reports whether a run_start is this run's own, late or after a pause, and not that of a new run.
+func (h *heldRun) takesStart(event jsontree.Value, id string) bool {
+	isLate := h.state == unmarked && id != ""
+	return isLate || h.state == waiting || event.Get("resumed").True()
+}
+
 func (r *reader) emitFirst() error {
 	run := r.queue[0]
-	r.queue[0], r.queue, r.decoded = nil, r.queue[1:], r.decoded-run.decoded
+	r.queue[0], r.queue = nil, r.queue[1:]
+	r.decoded -= run.decoded
 	cutOff := r.file.Broken && run.state <= started
 	delete(r.runs, run.group)
 	records, err := r.groups.Take(run.group)

@@ -41,7 +41,8 @@ func (r *reader) Read(record jsontree.Record) (bool, error) {
 	if record.InArray && record.Document != r.document {
 		_ = r.Close()
 	}
-	if r.document = record.Document; r.loose == nil {
+	r.document = record.Document
+	if r.loose == nil {
 		r.loose = newStream("")
 	}
 	r.loose.add(record.Value)
@@ -95,7 +96,8 @@ func (s *stream) add(event jsontree.Value) {
 	response := event.Get("tool_call_metadata", "model_response")
 	if id := response.Get("id").Text(); !s.counted[id] {
 		s.Reply()
-		if s.counted[id] = id != ""; response.IsSet() {
+		s.counted[id] = id != ""
+		if response.IsSet() {
 			s.Model(response.Get("model").Str(), source.Usage(response.Get("usage")))
 		}
 	}
@@ -120,7 +122,9 @@ func (s *stream) add(event jsontree.Value) {
 }
 
 func (s *stream) observation(event jsontree.Value) {
-	kind, text, extras := event.Get("observation").Str(), event.Get("content").Text(), event.Get("extras")
+	kind := event.Get("observation").Str()
+	text := event.Get("content").Text()
+	extras := event.Get("extras")
 	if kind == "error" && !event.Get("cause").IsSet() {
 		// The call was refused before it became an action.
 		s.Reply()
@@ -132,8 +136,9 @@ func (s *stream) observation(event jsontree.Value) {
 		// The content is the page as it stood, which says nothing of the cause.
 		text = extras.Get("last_browser_action_error").Str()
 	}
-	result := source.Flagged(kind == "error" || kind == "user_rejected" || extras.Get("error").True() ||
-		(kind == "edit" || kind == "read") && strings.HasPrefix(text, "ERROR:"), text)
+	flagged := kind == "error" || kind == "user_rejected" || extras.Get("error").True()
+	editorFailed := (kind == "edit" || kind == "read") && strings.HasPrefix(text, "ERROR:")
+	result := source.Flagged(flagged || editorFailed, text)
 	if code, ok := extras.Get("metadata", "exit_code").Or(extras.Get("exit_code")).Int(); ok && code == -1 {
 		result = trace.Result{Status: trace.Running, Output: text}
 	} else if ok {

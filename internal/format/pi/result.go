@@ -30,7 +30,9 @@ func (s *session) toolResult(m jsontree.Value) {
 
 // result looks past the flag, which OpenClaw leaves false: its tools report failure in their details.
 func result(m jsontree.Value) trace.Result {
-	text, details, failed := source.Content(m.Get("content")), m.Get("details"), m.Get("isError").True()
+	text := source.Content(m.Get("content"))
+	failed := m.Get("isError").True()
+	details := m.Get("details")
 	status := details.Get("status")
 	if status.Is("error") {
 		return source.Flagged(true, withoutWarning(cmp.Or(details.Get("error").Text(), text)))
@@ -71,11 +73,14 @@ func cutExitCode(text string) (output string, code int, found bool) {
 	before, last := source.CutLastLine(text)
 	for _, prefix := range []string{"Command exited with code ", "(Command exited with code ", "Process exited with code "} {
 		if n, _, ok := source.NumberAfter(last, prefix); ok {
-			output, code, found = strings.TrimSuffix(before, "\n"), n, true
+			code, found = n, true
 		}
 	}
 	if signal, ended := strings.CutPrefix(last, "Process exited with signal "); ended {
-		output, code, found = strings.TrimSuffix(before, "\n"), signalCode(signal), true
+		code, found = signalCode(signal), true
+	}
+	if found {
+		output = strings.TrimSuffix(before, "\n")
 	}
 	if output == "(no output)" || output == "(no new output)" {
 		output = ""

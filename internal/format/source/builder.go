@@ -53,7 +53,8 @@ func NewBuilder(format, id string) *Builder {
 
 // At places the next events at a record and, if it has one, its time.
 func (b *Builder) At(record, when jsontree.Value) {
-	if b.Line, b.Time = record.Line(), b.clock.read(when); b.Time.IsZero() && !when.IsEmpty() {
+	b.Line, b.Time = record.Line(), b.clock.read(when)
+	if b.Time.IsZero() && !when.IsEmpty() {
 		b.Run.Gap("how long it took: some times are neither RFC 3339 nor epoch numbers")
 	}
 }
@@ -61,7 +62,8 @@ func (b *Builder) At(record, when jsontree.Value) {
 // Add appends an event. The pointer is valid until the next one is added.
 func (b *Builder) Add(t trace.Type) *trace.Event {
 	events := b.Run.Events
-	if b.overflow = b.overflow || len(events) >= trace.MaxEvents; b.overflow {
+	b.overflow = b.overflow || len(events) >= trace.MaxEvents
+	if b.overflow {
 		events = events[:len(events)-1]
 	} else if len(events) == cap(events) {
 		// Events are large, and append's gentle growth would copy them many times.
@@ -82,7 +84,8 @@ func (b *Builder) Err() error {
 }
 
 func (b *Builder) text(t trace.Type, text string) {
-	if text = strings.TrimSpace(text); text != "" {
+	text = strings.TrimSpace(text)
+	if text != "" {
 		b.Add(t).Text = trace.Clip(text)
 	}
 }
@@ -188,7 +191,8 @@ func (b *Builder) Waiting(name string) (first *trace.Event) {
 		if latest != nil && (e.Group == "" || e.Group != latest.Group) {
 			break
 		}
-		if latest = e; e.Call.Result == nil {
+		latest = e
+		if e.Call.Result == nil {
 			first = e
 			if e.Call.Name == name {
 				named = e

@@ -14,6 +14,14 @@ func NewSession(format, id string) *Builder {
 	return b
 }
 
+// NameAgent names the run after its session, and after the subagent if it is not the main agent's.
+func (b *Builder) NameAgent(session, subagent string) {
+	b.Run.ID = session
+	if subagent != "" {
+		b.Run.ID, b.Run.Parent = session+"/"+subagent, session
+	}
+}
+
 // HasContent reports whether there is anything to report of the run.
 func (b *Builder) HasContent() bool {
 	return b.Err() == nil && len(b.Run.Events)+len(b.Run.Unread) > 0

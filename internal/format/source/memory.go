@@ -26,7 +26,8 @@ var spareEvents = make(chan []trace.Event, 16)
 func Recycle(run *trace.Run) {
 	const longest = 2048
 	events := run.Events
-	if run.Events = nil; cap(events) > longest {
+	run.Events = nil
+	if cap(events) > longest {
 		return
 	}
 	clear(events)

@@ -97,7 +97,8 @@ func lastText(list []message.Message, role message.Role) string {
 }
 
 func place(b *source.Builder, n *node) {
-	b.Time, b.Line, b.File = n.Start, n.Line, ""
+	b.Time = n.Start
+	b.Line, b.File = n.Line, ""
 	if n.file != b.Run.Source {
 		b.File = strings.Clone(n.file)
 	}
@@ -121,7 +122,6 @@ func addLeftovers(b *source.Builder, n *node) {
 
 // addTo adds the turns in order, and reports whether the last one ended in an answer.
 func (c *conversation) addTo(b *source.Builder) (answered bool) {
-	usesTools := slices.ContainsFunc(c.turns, func(t *turn) bool { return len(t.calls) > 0 })
 	for i, t := range c.turns {
 		b.Reply()
 		if n := t.model; n != nil {
@@ -131,7 +131,7 @@ func (c *conversation) addTo(b *source.Builder) (answered bool) {
 			}
 		}
 		answered = i == len(c.turns)-1 && len(t.calls) == 0 && t.text != ""
-		if b.Agent == "" && (answered || usesTools && len(t.calls) > 0) {
+		if b.Agent == "" && (answered || len(t.calls) > 0) {
 			b.Say(t.text)
 		}
 		for _, request := range t.calls {
@@ -158,7 +158,8 @@ func (c *call) addTo(b *source.Builder) (isAnswer bool) {
 	if n := c.span; n != nil {
 		// Keeping times in step with the order of issue lets the events be sorted by time.
 		issued := b.Time
-		if place(b, n); b.Time.Before(issued) && c.Name != "" {
+		place(b, n)
+		if b.Time.Before(issued) && c.Name != "" {
 			b.Time = issued
 		}
 		own := n.toolResult()

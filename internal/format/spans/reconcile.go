@@ -165,7 +165,7 @@ func (c *conversation) learn(list []message.Message, t *turn) {
 		}
 	}
 	for request, result := range latest {
-		if request.reply == nil || result.Status == trace.Error && !request.reusesID {
+		if request.reply == nil || (result.Status == trace.Error && !request.reusesID) {
 			request.reply = result
 		}
 	}
@@ -201,12 +201,7 @@ func (c *conversation) answerInOrder(list []message.Message) {
 
 // addFromChains reads the messages that chains and graphs pass on, where the model spans left calls out.
 func (c *conversation) addFromChains(nodes []*node) {
-	incomplete := false
-	for i, t := range c.turns {
-		incomplete = incomplete || len(t.calls) == 0 && i < len(c.turns)-1 && !t.model.failed() ||
-			slices.ContainsFunc(t.calls, func(request *call) bool { return request.reply == nil })
-	}
-	if !incomplete {
+	if !c.hasGaps() {
 		return
 	}
 	chains := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return n.kind != agentSpan })
@@ -221,6 +216,17 @@ func (c *conversation) addFromChains(nodes []*node) {
 	}
 }
 
+// hasGaps reports whether a call lacks its result, or the agent went on after a reply that shows no calls.
+func (c *conversation) hasGaps() bool {
+	for i, t := range c.turns {
+		lacksCalls := len(t.calls) == 0 && i < len(c.turns)-1 && !t.model.failed()
+		if lacksCalls || slices.ContainsFunc(t.calls, func(request *call) bool { return request.reply == nil }) {
+			return true
+		}
+	}
+	return false
+}
+
 // match finds the request that a tool span served: by id, or else the likest of the latest turn's.
 func (c *conversation) match(n *node, asked []*turn) *call {
 	if request := c.byID[n.toolResult().ID]; request != nil && request.span == nil && !request.reusesID {
@@ -231,7 +237,7 @@ func (c *conversation) match(n *node, asked []*turn) *call {
 	// Start times tie, so the turn before the latest is looked at too.
 	for _, t := range slices.Backward(asked[max(len(asked)-2, 0):]) {
 		for _, request := range t.calls {
-			if request.span != nil || request.Name != name && !isPlaceholder(name) {
+			if request.span != nil || (request.Name != name && !isPlaceholder(name)) {
 				continue
 			}
 			if arguments != "" && strings.Contains(request.Arguments, arguments) && !t.model.End.After(n.End.Add(clockSlack)) {

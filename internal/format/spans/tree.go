@@ -44,7 +44,8 @@ func Run(id string, records spool.Records) source.Output {
 			b.Run.Source = strings.Clone(nodes[0].file)
 		}
 		from := len(b.Run.Events)
-		if addTrace(b, nodes); paused {
+		addTrace(b, nodes)
+		if paused {
 			markResumption(b.Run, from)
 		}
 		paused = slices.ContainsFunc(nodes, (*node).waits)
@@ -134,9 +135,16 @@ func (n *node) informAncestors() {
 		if a.kind == toolSpan && n.scope == nil {
 			n.scope = a
 		}
-		a.wrapsModel = a.wrapsModel || n.kind == modelSpan && n.scope == nil
-		a.wrapsUsage = a.wrapsUsage || n.usage != nil && (n.scope == nil || a.kind != modelSpan)
-		a.wrapsFailure = a.wrapsFailure || n.failed() && n.kind != otherSpan
+		inSubagent := n.scope != nil
+		if n.kind == modelSpan && !inSubagent {
+			a.wrapsModel = true
+		}
+		if n.usage != nil && (!inSubagent || a.kind != modelSpan) {
+			a.wrapsUsage = true
+		}
+		if !a.wrapsFailure && n.kind != otherSpan {
+			a.wrapsFailure = n.failed()
+		}
 	}
 }
 

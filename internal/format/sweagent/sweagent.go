@@ -52,7 +52,8 @@ func decode(b *source.Builder, v jsontree.Value) {
 func addCall(b *source.Builder, action, openFile string) {
 	firstLine, _, _ := strings.Cut(action, "\n")
 	words := append(strings.Fields(firstLine), "", "")
-	tool, effect, target := words[0], trace.Read, strings.Trim(words[1], `"'`)
+	tool, target := words[0], strings.Trim(words[1], `"'`)
+	effect := trace.Read
 	switch tool {
 	case "open", "find_file", "search_dir", "search_file", "filemap", "submit":
 	case "goto", "scroll_up", "scroll_down":
@@ -62,7 +63,8 @@ func addCall(b *source.Builder, action, openFile string) {
 	case "edit", "insert":
 		effect, target = trace.Idempotent, openFile
 	case "str_replace_editor":
-		if target = strings.Trim(words[2], `"'`); words[1] != "view" {
+		target = strings.Trim(words[2], `"'`)
+		if words[1] != "view" {
 			effect = trace.Idempotent
 		}
 	default:
