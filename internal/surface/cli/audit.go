@@ -96,7 +96,8 @@ func (a *auditor) bindMeasures(cmd *cobra.Command) {
 
 // prepare reads everything but the traces, so that a mistake in it costs no wait.
 func (a *auditor) prepare(paths []string) (err error) {
-	if a.contract, err = contract.Load(a.contractName); err != nil {
+	a.contract, err = contract.Load(a.contractName)
+	if err != nil {
 		return err
 	}
 	inputs := slices.Concat(paths, a.outcomePaths, []string{a.contractName})
@@ -120,7 +121,8 @@ func (a *auditor) prepare(paths []string) (err error) {
 		a.outcomes = append(a.outcomes, outcomes)
 	}
 	if a.gates.baseline != "" {
-		if a.baseline, err = openWith(a.gates.baseline, measure.ReadBaseline); err != nil {
+		a.baseline, err = openWith(a.gates.baseline, measure.ReadBaseline)
+		if err != nil {
 			return fmt.Errorf("--baseline %s: %w", a.gates.baseline, err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setback-dev/setback/internal/base/redact"
+	"github.com/setback-dev/setback/internal/base/yamlform"
 )
 
 // The exit codes.
@@ -51,13 +52,13 @@ type Streams struct {
 var version string
 
 func currentVersion() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok && strings.HasPrefix(info.Main.Version, "v") {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version
 	}
-	if version == "" {
-		return "devel"
-	}
-	return version
+	return "devel"
 }
 
 func rootCommand(streams Streams) *cobra.Command {
@@ -129,10 +130,20 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 }
 
+// helpOrUnknown runs a command that only has subcommands.
+func helpOrUnknown(subcommands ...string) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return yamlform.Unknown("command", args[0], subcommands)
+		}
+		return cmd.Help()
+	}
+}
+
 // needs checks the number of arguments. most is -1 for any number.
 func needs(least, most int, what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || most >= 0 && len(args) > most {
+		if len(args) < least || (most >= 0 && len(args) > most) {
 			return usageError(cmd, fmt.Errorf("%s takes %s", cmd.Name(), what))
 		}
 		return nil

@@ -63,7 +63,8 @@ func (a *auditor) compare(ctx context.Context, paths []string, failOnRegression 
 	if err != nil {
 		return err
 	}
-	if c.Gates = a.gates.check(&c.B.Summary); failOnRegression {
+	c.Gates = a.gates.check(&c.B.Summary)
+	if failOnRegression {
 		c.Gates = append(c.Gates, regressionGate(c.Comparison))
 	}
 	c.Gates = withhold(c.Gates, c.A, c.B)
@@ -90,10 +91,12 @@ func (a *auditor) comparison(sets []*measure.Set, paths []string) (c *report.Com
 		}
 	}
 	c = &report.Comparison{}
-	if c.A, err = a.measure(sets[0], paths[:1]); err != nil {
+	c.A, err = a.measure(sets[0], paths[:1])
+	if err != nil {
 		return nil, err
 	}
-	if c.B, err = a.measure(sets[1], paths[1:]); err != nil {
+	c.B, err = a.measure(sets[1], paths[1:])
+	if err != nil {
 		return nil, err
 	}
 	c.Comparison, err = measure.Compare(sets[0], sets[1])
@@ -107,7 +110,10 @@ func regressionGate(c *measure.Comparison) report.Gate {
 		if d.Regression {
 			regressed = append(regressed, strings.ReplaceAll(d.Measure, "_", " "))
 		}
-		judged, borderline = judged || d.Gated(), borderline || d.Gated() && d.Verdict == measure.Worse
+		if d.Gated() {
+			judged = true
+			borderline = borderline || d.Verdict == measure.Worse
+		}
 	}
 	detail := "no gated measure is worse beyond noise"
 	switch {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/base/trace"
-	"github.com/setback-dev/setback/internal/base/yamlform"
 	"github.com/setback-dev/setback/internal/format"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/offline/casebook"
@@ -26,12 +25,7 @@ func contractCommand(s Streams) *cobra.Command {
 		Example: `  setback contract init traces/ -o recovery.yaml
   setback contract check recovery.yaml
   setback contract test recovery_test.yaml`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return yamlform.Unknown("command", args[0], []string{"init", "check", "show", "test", "schema"})
-			}
-			return cmd.Help()
-		},
+		RunE: helpOrUnknown("init", "check", "show", "test", "schema"),
 	}
 	cmd.AddCommand(initCommand(s), checkCommand(s), showCommand(s), testCommand(s), schemaCommand(s))
 	return cmd
@@ -208,7 +202,8 @@ func (s Streams) test(ctx context.Context, paths []string, override string) (err
 			}
 		}
 	}
-	if line("%d passed, %d failed", passed, failed); failed > 0 {
+	line("%d passed, %d failed", passed, failed)
+	if failed > 0 {
 		return errGate
 	}
 	return nil

@@ -186,10 +186,12 @@ func (d *driller) conclude(ctx context.Context, sets []*measure.Set, reports []*
 	gates, write := d.gates.check(&judged.Summary), judged.Write
 	c := &report.Comparison{A: reports[0], B: judged}
 	if d.both {
-		if c.Comparison, err = measure.Compare(sets[0], set); err != nil {
+		c.Comparison, err = measure.Compare(sets[0], set)
+		if err != nil {
 			return err
 		}
-		if write = c.Write; d.failOnRegression {
+		write = c.Write
+		if d.failOnRegression {
 			gates = append(gates, regressionGate(c.Comparison))
 		}
 	}
@@ -210,7 +212,8 @@ func (d *driller) withTruth(gates []report.Gate, truth *measure.Drill) []report.
 	if d.failOnDuplicate {
 		gates = append(gates, report.Gate{Name: "fail-on-duplicate", Tripped: total.Duplicates > 0, Detail: fmt.Sprintf("duplicate effects: %d", total.Duplicates)})
 	}
-	if d.failOnUnexercised || len(gates) > 0 && total.Injected == 0 {
+	gatesTestedNothing := len(gates) > 0 && total.Injected == 0
+	if d.failOnUnexercised || gatesTestedNothing {
 		detail := fmt.Sprintf("faults not exercised: %d of %d", total.NotExercised, len(truth.Faults))
 		gates = append(gates, report.Gate{Name: "fail-on-unexercised", Tripped: total.NotExercised > 0, Detail: detail})
 	}

@@ -12,7 +12,8 @@ import (
 )
 
 func escalationCommand(s Streams) *cobra.Command {
-	settings, reportFormat, outputPath := escalation.Defaults(), report.Text, ""
+	settings := escalation.Defaults()
+	reportFormat, outputPath := report.Text, ""
 	cmd := &cobra.Command{
 		Use:   "escalation",
 		Short: "Simulate three escalation policies on the real engine",

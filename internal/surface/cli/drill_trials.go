@@ -43,7 +43,8 @@ func (d *driller) side(ctx context.Context, ready *drill.Drill, root string, enf
 	folder := filepath.Join(root, sideFolder(enforced))
 	shown.begin(enforcement(enforced))
 	truth, err := ready.Run(ctx, folder, enforced)
-	if shown.clear(); err != nil {
+	shown.clear()
+	if err != nil {
 		return nil, nil, err
 	}
 	outcomes, err := writeOutcomes(filepath.Join(folder, "outcomes.jsonl"), truth)
@@ -113,7 +114,8 @@ func (p *trialProgress) begin(mode string) {
 func (p *trialProgress) count(*measure.Trial) {
 	const quiet = 10 * time.Second
 	p.done++
-	if _ = p.bar.Set(p.done); terminalWidth(p.Err) == 0 && time.Since(p.saidAt) > quiet {
+	_ = p.bar.Set(p.done)
+	if terminalWidth(p.Err) == 0 && time.Since(p.saidAt) > quiet {
 		p.saidAt = time.Now()
 		p.say("%d of %d trials done, now %s", p.done, p.total, p.mode)
 	}

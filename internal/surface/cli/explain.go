@@ -42,7 +42,8 @@ type runFilter struct {
 
 func (f *runFilter) names(id string) bool {
 	const shortestPrefix, shortestAbbreviated = 8, 30
-	return id == f.id || len(f.id) >= shortestPrefix && len(id) >= shortestAbbreviated && strings.HasPrefix(id, f.id)
+	abbreviates := len(f.id) >= shortestPrefix && len(id) >= shortestAbbreviated && strings.HasPrefix(id, f.id)
+	return id == f.id || abbreviates
 }
 
 func (f *runFilter) keep(run *trace.Run) bool {
@@ -53,7 +54,8 @@ func (f *runFilter) keep(run *trace.Run) bool {
 	distance := words.Distance(f.id[:min(len(f.id), longest)], run.ID[:min(len(run.ID), longest)])
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.nearest == "" || distance < f.distance || distance == f.distance && run.ID < f.nearest {
+	winsTie := distance == f.distance && run.ID < f.nearest
+	if f.nearest == "" || distance < f.distance || winsTie {
 		f.nearest, f.distance = run.ID, distance
 	}
 	return false

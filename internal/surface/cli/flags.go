@@ -35,12 +35,14 @@ type rateFlag struct {
 func (r *rateFlag) String() string { return r.given }
 func (r *rateFlag) Type() string   { return "RATE" }
 
-func (r *rateFlag) Set(text string) (err error) {
+func (r *rateFlag) Set(text string) error {
 	digits, isPercent := strings.CutSuffix(text, "%")
-	if r.value, err = strconv.ParseFloat(digits, 64); isPercent {
-		r.value /= 100
+	value, err := strconv.ParseFloat(digits, 64)
+	if isPercent {
+		value /= 100
 	}
-	if r.given = text; err == nil && r.value >= 0 && r.value <= 1 {
+	if err == nil && value >= 0 && value <= 1 {
+		r.value, r.given = value, text
 		return nil
 	}
 	return errors.New("a rate is between 0 and 1, or a percentage such as 80%")

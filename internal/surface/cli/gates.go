@@ -17,7 +17,8 @@ type gateFlags struct {
 }
 
 func (g *gateFlags) check(s *measure.Summary) (gates []report.Gate) {
-	if g.failOn != "" || g.baseline != "" && g.writeBaseline == "" {
+	holdsToBaseline := g.baseline != "" && g.writeBaseline == ""
+	if g.failOn != "" || holdsToBaseline {
 		least := cmp.Or(contract.Severity(g.failOn), contract.Low)
 		found := s.Findings.AtLeast(least)
 		gate := report.Gate{Name: "fail-on", Tripped: found > 0, Detail: fmt.Sprintf("findings of severity %s or above: %d", least, found)}
@@ -69,7 +70,8 @@ func (a *auditor) finish(ctx context.Context, gates []report.Gate, sets ...*meas
 		if !gate.Tripped {
 			continue
 		}
-		if err = cmp.Or(err, errGate); a.reportFormat != report.Text || a.outputPath != "" {
+		err = cmp.Or(err, errGate)
+		if reportShowsIt := a.reportFormat == report.Text && a.outputPath == ""; !reportShowsIt {
 			a.say("gate failed: %s", gate.Detail)
 		}
 	}

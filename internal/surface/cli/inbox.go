@@ -135,7 +135,8 @@ func (f *inboxFlags) listCommand(name string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: "List the entries that wait, the newest first", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if filter.OnlyOpen = !all; filter.Limit < 1 || filter.Limit > server.MostListed {
+			filter.OnlyOpen = !all
+			if filter.Limit < 1 || filter.Limit > server.MostListed {
 				return fmt.Errorf("--limit is a number from 1 to %d", server.MostListed)
 			}
 			return f.use(cmd.Context(), func(inbox server.Inbox) error {

@@ -36,7 +36,8 @@ func speltOut(text string) string {
 func oneLine(text string) string { return speltOut(strings.Join(strings.Fields(text), " ")) }
 
 func roughly(d time.Duration) string {
-	switch d = d.Abs(); {
+	d = d.Abs()
+	switch {
 	case d >= 36*time.Hour:
 		return fmt.Sprintf("%.0fd", d.Hours()/24)
 	case d >= 90*time.Minute:

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setback-dev/setback/internal/base/redact"
-	"github.com/setback-dev/setback/internal/base/yamlform"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/store/sqlstore"
 )
@@ -25,12 +24,7 @@ func ledgerCommand(s Streams) *cobra.Command {
 		Example: `  setback ledger effects --ledger ledger.db --unsettled
   setback ledger prune --ledger ledger.db --older-than 30d
   setback ledger copy ledger.db postgres://setback@db.internal/setback`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return yamlform.Unknown("command", args[0], []string{"effects", "prune", "copy"})
-			}
-			return cmd.Help()
-		},
+		RunE: helpOrUnknown("effects", "prune", "copy"),
 	}
 	cmd.AddCommand(ledgerEffectsCommand(s), ledgerPruneCommand(s), ledgerCopyCommand(s))
 	return cmd

@@ -24,7 +24,9 @@ import (
 type effectList = iter.Seq2[store.Effect, error]
 
 func ledgerEffectsCommand(s Streams) *cobra.Command {
-	location, format, unsettled := "", "text", false
+	var location string
+	var unsettled bool
+	format := "text"
 	cmd := &cobra.Command{
 		Use:   "effects [RUN]",
 		Short: "List the writes of one run, or of all, and what became of them",
@@ -134,7 +136,8 @@ func writeEffectsText(w io.Writer, effects effectList) error {
 		if err != nil {
 			return err
 		}
-		if listed++; listed == 1 {
+		listed++
+		if listed == 1 {
 			fmt.Fprintln(out, "UPDATED\tSTATE\tATTEMPTS\tRUN\tSTEP\tTOOL\tARGUMENTS")
 		}
 		e := listEffect(&effect)

@@ -35,7 +35,8 @@ func ledgerFlag(cmd *cobra.Command, location *string) {
 
 // ledgerLocation applies the defaults, under which every command on a machine shares one ledger.
 func ledgerLocation(given string) (string, error) {
-	if given = cmp.Or(given, os.Getenv("SETBACK_LEDGER")); given != "" {
+	given = cmp.Or(given, os.Getenv("SETBACK_LEDGER"))
+	if given != "" {
 		return given, nil
 	}
 	state, err := os.Getenv("XDG_STATE_HOME"), error(nil)
@@ -71,14 +72,17 @@ type live struct {
 
 // open fills in the contract, the ledger and the trace. Faults that cost no result go to standard error, unless opts says otherwise.
 func (f *liveFlags) open(ctx context.Context, streams Streams, opts engine.Options) (_ *live, err error) {
-	if opts.Contract, err = contract.Load(f.contract); err != nil {
+	opts.Contract, err = contract.Load(f.contract)
+	if err != nil {
 		return nil, err
 	}
 	l := &live{}
-	if l.db, err = openLedger(ctx, f.ledger); err != nil {
+	l.db, err = openLedger(ctx, f.ledger)
+	if err != nil {
 		return nil, err
 	}
-	if opts.Store = l.db; f.trace != "" {
+	opts.Store = l.db
+	if f.trace != "" {
 		file, err := os.OpenFile(f.trace, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("--trace: %w", err), l.db.Close())

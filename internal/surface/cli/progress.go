@@ -51,7 +51,8 @@ func (p *progress) add(read int, total int64) {
 func (p *progress) finish() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.finished = true; p.shown {
+	p.finished = true
+	if p.shown {
 		_ = p.bar.Clear()
 	}
 }

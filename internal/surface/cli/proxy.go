@@ -14,7 +14,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -31,9 +30,6 @@ import (
 )
 
 const proxyTokenVariable = "SETBACK_PROXY_TOKEN"
-
-// setbackCredentials are the words that mark a SETBACK_ variable as one that a server must not inherit.
-var setbackCredentials = []string{"TOKEN", "KEY", "SECRET", "LEDGER", "WEBHOOK", "SLACK"}
 
 type proxyFlags struct {
 	liveFlags
@@ -115,37 +111,50 @@ func (f *proxyFlags) resolve(server []string, streams Streams) error {
 	case o.Name != "" && (len(o.Name) > 100 || notInProxyName().MatchString(o.Name)):
 		return errors.New("--name takes up to 100 letters, digits, dots, dashes and underscores")
 	}
-	var environment []string
-	for _, variable := range os.Environ() {
-		name, value, _ := strings.Cut(variable, "=")
-		if redact.Field(name, value) != value {
-			o.Secrets = append(o.Secrets, value)
-		}
-		// A server that could reach the ledger or the inbox could approve its own calls.
-		if !strings.HasPrefix(name, "SETBACK_") || !slices.ContainsFunc(setbackCredentials, func(word string) bool { return strings.Contains(name, word) }) {
-			environment = append(environment, variable)
-		}
-	}
+	o.Secrets = append(o.Secrets, secretsInEnvironment()...)
 	if f.upstream != "" {
 		return f.resolveUpstream()
 	}
 	if _, err := exec.LookPath(server[0]); err != nil {
 		return fmt.Errorf("cannot start the server: %w", err)
 	}
-	o.Start, o.Name = mcpproxy.Command(server, environment, streams.Err), cmp.Or(o.Name, proxyName(filepath.Base(server[0]), server...))
+	o.Start = mcpproxy.Command(server, slices.DeleteFunc(os.Environ(), isSetbackCredential), streams.Err)
+	o.Name = cmp.Or(o.Name, proxyName(filepath.Base(server[0]), server...))
 	return nil
 }
 
-func (f *proxyFlags) resolveUpstream() (err error) {
+func secretsInEnvironment() (secrets []string) {
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if isSecret(name, value) {
+			secrets = append(secrets, value)
+		}
+	}
+	return secrets
+}
+
+func isSecret(name, value string) bool { return redact.Field(name, value) != value }
+
+// isSetbackCredential knows the variables that a server must not inherit: with the ledger or the inbox, it could approve its own calls.
+func isSetbackCredential(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	return strings.HasPrefix(name, "SETBACK_") && slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(name, word) })
+}
+
+var credentialWords = []string{"TOKEN", "KEY", "SECRET", "LEDGER", "WEBHOOK", "SLACK"}
+
+func (f *proxyFlags) resolveUpstream() error {
 	o := &f.options
+	upstream, err := url.Parse(f.upstream)
 	// The parser's own error would quote the URL, which may hold a credential.
-	if o.Upstream, err = url.Parse(f.upstream); err != nil || o.Upstream.Host == "" || o.Upstream.Scheme != "http" && o.Upstream.Scheme != "https" {
+	if err != nil || upstream.Host == "" || (upstream.Scheme != "http" && upstream.Scheme != "https") {
 		return errors.New("--upstream takes an http:// or https:// URL")
 	}
+	o.Upstream = upstream
 	password, _ := o.Upstream.User.Password()
 	o.Secrets, o.Header = append(o.Secrets, password), http.Header{}
 	for name, values := range o.Upstream.Query() {
-		if redact.Field(name, values[0]) != values[0] || name == "key" {
+		if isSecret(name, values[0]) || name == "key" {
 			o.Secrets = append(o.Secrets, values[0])
 		}
 	}
@@ -154,27 +163,42 @@ func (f *proxyFlags) resolveUpstream() (err error) {
 		if !found || !mcpproxy.IsHeaderName(name) {
 			return fmt.Errorf("--header number %d is not of the form 'NAME: VALUE'", i+1)
 		}
-		value = regexp.MustCompile(`\$\{\w+\}`).ReplaceAllStringFunc(strings.TrimSpace(value), func(reference string) string {
-			variable := strings.Trim(reference, "${}")
-			text := os.Getenv(variable)
-			if o.Secrets = append(o.Secrets, text); text == "" {
-				err = fmt.Errorf("--header %s needs the variable %s, which is not set", name, variable)
-			}
-			return text
-		})
-		if err != nil {
-			return err
-		} else if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
-			return fmt.Errorf("--header %s has a line break or another control character", name)
-		}
-		if o.Header.Add(name, value); redact.Field(name, value) != value || strings.EqualFold(name, "Cookie") {
-			o.Secrets = append(o.Secrets, value[strings.LastIndexByte(value, ' ')+1:])
+		if err := f.addHeader(name, strings.TrimSpace(value)); err != nil {
+			return fmt.Errorf("--header %s %w", name, err)
 		}
 	}
 	if o.ForwardAuthorization && o.Header["Authorization"] != nil {
 		return errors.New("--forward-auth and an Authorization --header contradict each other")
 	}
 	o.Name = cmp.Or(o.Name, proxyName(o.Upstream.Hostname(), o.Upstream.Host, o.Upstream.Path, o.Upstream.RawQuery))
+	return nil
+}
+
+var variableReference = words.Pattern(`\$\{\w+\}`)
+
+// addHeader fills in each ${VAR}, and notes what must be masked.
+func (f *proxyFlags) addHeader(name, value string) error {
+	o := &f.options
+	var unset string
+	value = variableReference().ReplaceAllStringFunc(value, func(reference string) string {
+		variable := strings.Trim(reference, "${}")
+		text := os.Getenv(variable)
+		if text == "" {
+			unset = variable
+		}
+		o.Secrets = append(o.Secrets, text)
+		return text
+	})
+	if unset != "" {
+		return fmt.Errorf("needs the variable %s, which is not set", unset)
+	}
+	if strings.ContainsFunc(value, func(r rune) bool { return (r < ' ' && r != '\t') || r == 0x7f }) {
+		return errors.New("has a line break or another control character")
+	}
+	o.Header.Add(name, value)
+	if isSecret(name, value) || strings.EqualFold(name, "Cookie") {
+		o.Secrets = append(o.Secrets, value[strings.LastIndexByte(value, ' ')+1:])
+	}
 	return nil
 }
 
@@ -237,14 +261,17 @@ func (f *proxyFlags) address() (string, error) {
 	host = cmp.Or(host, "127.0.0.1")
 	// With --forward-auth alone the proxy has no credential to lend, and the server checks each caller.
 	lendsNothing := o.ForwardAuthorization && len(o.Header) == 0 && o.Upstream.User == nil && o.Upstream.RawQuery == ""
-	if o.AnyHost = o.Token != "" || !httpkit.IsLoopback(host); o.AnyHost && o.Token == "" && !lendsNothing {
+	o.AnyHost = o.Token != "" || !httpkit.IsLoopback(host)
+	if o.AnyHost && o.Token == "" && !lendsNothing {
 		return "", fmt.Errorf("other machines could use the server through %s; set %s to a secret that clients must present", host, proxyTokenVariable)
 	}
-	if o.Upstream != nil && o.Upstream.Port() == port && (o.Upstream.Hostname() == host || httpkit.IsLoopback(o.Upstream.Hostname()) && httpkit.IsLoopback(host)) {
+	if o.Upstream != nil && o.Upstream.Port() == port && isSameHost(o.Upstream.Hostname(), host) {
 		return "", errors.New("that is the address of --upstream")
 	}
 	return net.JoinHostPort(host, port), nil
 }
+
+func isSameHost(a, b string) bool { return a == b || (httpkit.IsLoopback(a) && httpkit.IsLoopback(b)) }
 
 func serveProxy(ctx context.Context, p *mcpproxy.Proxy, listener net.Listener, streams Streams) error {
 	server := &http.Server{Handler: p, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: log.New(streams.Err, "setback: ", 0)}
@@ -260,7 +287,8 @@ func serveProxy(ctx context.Context, p *mcpproxy.Proxy, listener net.Listener, s
 	const grace = 15 * time.Second
 	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
-	if p.Close(ending); server.Shutdown(ending) != nil {
+	p.Close(ending)
+	if server.Shutdown(ending) != nil {
 		_ = server.Close()
 	}
 	return err

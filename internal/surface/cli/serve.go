@@ -80,7 +80,9 @@ from the environment:
 	}
 	f.register(cmd)
 	flags, o := cmd.Flags(), &f.options
-	o.Quiet, o.Idle, o.Retention = 10*time.Second, 30*time.Minute, 30*24*time.Hour
+	o.Quiet = 10 * time.Second
+	o.Idle = 30 * time.Minute
+	o.Retention = 30 * 24 * time.Hour
 	flags.StringVar(&f.listen, "listen", defaultServeAddress, "the `ADDRESS` to listen on; :PORT is loopback, and 0.0.0.0:PORT every interface")
 	flags.StringVar(&o.PublicURL, "public-url", "", "the `URL` at which people reach the server, for links (default: the address)")
 	flags.StringArrayVar(&o.Hosts, "allow-host", nil, "also answer to this host `NAME`")
@@ -102,13 +104,10 @@ from the environment:
 // prepare checks every setting, so that a mistake leaves no ledger or token behind.
 func (f *serveFlags) prepare() (err error) {
 	o := &f.options
-	var level slog.Level
-	_ = level.UnmarshalText([]byte(f.logLevel))
-	if o.Log = slog.New(slog.NewTextHandler(f.Err, &slog.HandlerOptions{Level: level})); f.logFormat == "json" {
-		o.Log = slog.New(slog.NewJSONHandler(f.Err, &slog.HandlerOptions{Level: level}))
-	}
+	o.Log = f.logger()
 	if o.PublicURL != "" {
-		if o.PublicURL, err = server.BaseURL(o.PublicURL); err != nil {
+		o.PublicURL, err = server.BaseURL(o.PublicURL)
+		if err != nil {
 			return fmt.Errorf("--public-url: %w", err)
 		}
 	}
@@ -116,22 +115,40 @@ func (f *serveFlags) prepare() (err error) {
 	if err := server.CheckName(f.operator); err != nil {
 		return fmt.Errorf("--operator: %w", err)
 	}
-	if o.Tokens, err = tokensFromEnvironment(); err != nil {
+	o.Tokens, err = tokensFromEnvironment()
+	if err != nil {
 		return err
 	}
+	return f.prepareNotifications()
+}
+
+func (f *serveFlags) logger() *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(f.logLevel))
+	options := &slog.HandlerOptions{Level: level}
+	if f.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(f.Err, options))
+	}
+	return slog.New(slog.NewTextHandler(f.Err, options))
+}
+
+func (f *serveFlags) prepareNotifications() (err error) {
+	o := &f.options
 	for _, from := range []struct {
 		kind     notify.Kind
 		given    []string
 		variable string
 	}{{notify.Webhook, f.webhooks, "SETBACK_WEBHOOK_URL"}, {notify.Slack, f.slack, "SETBACK_SLACK_URL"}} {
 		for _, text := range slices.Concat(from.given, strings.Fields(os.Getenv(from.variable))) {
-			if o.Destinations, err = notify.AddDestination(o.Destinations, from.kind, text); err != nil {
+			o.Destinations, err = notify.AddDestination(o.Destinations, from.kind, text)
+			if err != nil {
 				return fmt.Errorf("--%s or %s: %w", from.kind, from.variable, err)
 			}
 		}
 	}
 	if slices.ContainsFunc(o.Destinations, func(d notify.Destination) bool { return d.Kind == notify.Webhook }) {
-		if o.Signer, err = notify.NewSigner(os.Getenv("SETBACK_WEBHOOK_SECRET")); err != nil {
+		o.Signer, err = notify.NewSigner(os.Getenv("SETBACK_WEBHOOK_SECRET"))
+		if err != nil {
 			return fmt.Errorf("SETBACK_WEBHOOK_SECRET is not usable (%w); make one with: echo whsec_$(openssl rand -base64 32)", err)
 		}
 	}
@@ -144,7 +161,8 @@ func tokensFromEnvironment() (tokens []store.Token, _ error) {
 			name, secret, named := strings.Cut(entry, "=")
 			// A token may end in the = of base64.
 			if role == store.RoleAgent && len(secret) < server.ShortestToken {
-				name, secret, named = "agent", entry, false
+				name, secret = "agent", entry
+				named = false
 			} else if !named {
 				return nil, fmt.Errorf("%s: each entry is NAME=TOKEN", variable)
 			}
@@ -194,7 +212,10 @@ func (f *serveFlags) serve(ctx context.Context) (err error) {
 	if bound.IP.IsUnspecified() {
 		address = "http://localhost:" + strconv.Itoa(bound.Port)
 	}
-	o.Ledger, o.Contract, o.PublicURL, o.Hosts = l.db, l.guard.Contract(), cmp.Or(o.PublicURL, address), append(o.Hosts, f.listen)
+	o.Ledger = l.db
+	o.Contract = l.guard.Contract()
+	o.PublicURL = cmp.Or(o.PublicURL, address)
+	o.Hosts = append(o.Hosts, f.listen)
 	if err := f.greet(ctx, &o, address); err != nil {
 		return err
 	}
