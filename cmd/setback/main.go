@@ -20,8 +20,8 @@ func main() {
 		time.Sleep(cli.Grace(os.Args[1:]))
 		os.Exit(cli.ExitInterrupted)
 	})
-	ballast := prepareHeap()
-	code := cli.Run(ctx, os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+	var ballast []byte
+	code := cli.Main(ctx, os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, func() { ballast = prepareHeap() })
 	runtime.KeepAlive(ballast)
 	os.Exit(code)
 }

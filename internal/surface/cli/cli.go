@@ -99,7 +99,17 @@ Exit codes: 0 it ran; 1 a gate tripped; 2 bad usage, a bad contract, no runs, or
 
 // Run runs a command line and returns its exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
+	return Main(ctx, args, streams, func() {})
+}
+
+// Main is Run for a process of its own. It calls beforeHeavyWork unless the command line asks for little, such as help or one small file.
+func Main(ctx context.Context, args []string, streams Streams, beforeHeavyWork func()) int {
 	root := rootCommand(streams)
+	root.PersistentPreRun = func(cmd *cobra.Command, args []string) {
+		if cmd.Annotations[windsDown] != "" || !areSmallFiles(args) {
+			beforeHeavyWork()
+		}
+	}
 	root.SetArgs(args)
 	switch cmd, err := root.ExecuteContextC(ctx); {
 	case ctx.Err() != nil && cmd.Annotations[windsDown] != "" && err == nil:

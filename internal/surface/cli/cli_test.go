@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -48,6 +49,25 @@ func TestHelpAndCompletionsNameEveryFormat(t *testing.T) {
 			if !slices.Contains(shown, name) {
 				t.Errorf("%q leaves out %s", args, name)
 			}
+		}
+	}
+}
+
+func TestOnlyHeavyWorkIsAnnounced(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, calls := range map[string]int{"small.jsonl": 1, "large.jsonl": 4000} {
+		if err := os.WriteFile(name, []byte(strings.Repeat(oneCall, calls)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for line, want := range map[string]bool{
+		"--version": false, "audit --help": false, "convert small.jsonl": false,
+		"convert large.jsonl": true, "convert .": true, "convert -": true, "convert": true, "proxy small.jsonl": true,
+	} {
+		announced := false
+		Main(t.Context(), strings.Fields(line), Streams{strings.NewReader(oneCall), io.Discard, io.Discard}, func() { announced = true })
+		if announced != want {
+			t.Errorf("%s: announced %t, want %t", line, announced, want)
 		}
 	}
 }

@@ -35,6 +35,23 @@ func pathsOrPipe(s Streams) cobra.PositionalArgs {
 	}
 }
 
+// areSmallFiles reports whether the paths are files that take only a moment to read.
+func areSmallFiles(paths []string) bool {
+	const small = 256 << 10
+	var total int64
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil || !info.Mode().IsRegular() {
+			return false
+		}
+		total += info.Size()
+		if total > small {
+			return false
+		}
+	}
+	return len(paths) > 0
+}
+
 // read calls a reader with the options for paths, showing progress meanwhile and what went wrong afterwards.
 func (f *inputFlags) read(s Streams, paths []string, reader func(format.Options) (format.Tally, error)) error {
 	if len(paths) == 0 {
