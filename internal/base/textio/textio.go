@@ -4,8 +4,8 @@ package textio
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
+	"strconv"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -21,13 +21,19 @@ func NewReader(in io.Reader) io.Reader {
 type NotUTF8Error struct {
 	// Line is 0 if it is not known.
 	Line int
+	// ZeroByte means that the fault is one, which saving a file as UTF-8 may not remove.
+	ZeroByte bool
 }
 
 func (e *NotUTF8Error) Error() string {
-	if e.Line == 0 {
-		return "not UTF-8: save it as UTF-8"
+	fault, cure := "not UTF-8", "save it as UTF-8"
+	if e.Line > 0 {
+		fault += " at line " + strconv.Itoa(e.Line)
 	}
-	return fmt.Sprintf("not UTF-8 at line %d: save it as UTF-8", e.Line)
+	if e.ZeroByte {
+		cure += ", without zero bytes"
+	}
+	return fault + ": " + cure
 }
 
 // Check returns a *NotUTF8Error unless text, which starts on the given line, is UTF-8 without a zero
@@ -36,7 +42,7 @@ func Check(text []byte, line int) error {
 	for at := 0; at < len(text); {
 		r, size := utf8.DecodeRune(text[at:])
 		if invalid := r == utf8.RuneError && size == 1; invalid || r == 0 {
-			return &NotUTF8Error{line + lineBreaks(text[:at])}
+			return &NotUTF8Error{Line: line + lineBreaks(text[:at]), ZeroByte: r == 0}
 		}
 		at += size
 	}

@@ -51,6 +51,9 @@ func TestOtherEncodingsNameTheLine(t *testing.T) {
 			t.Fatal(err)
 		}
 		want := "not UTF-8 at line " + c.line + ": save it as UTF-8"
+		if strings.HasPrefix(c.name, "UTF-") {
+			want += ", without zero bytes"
+		}
 		if _, err := textio.ReadAll(strings.NewReader(saved), 100); err == nil || err.Error() != want {
 			t.Errorf("%s: got %v, want %s", c.name, err, want)
 		}

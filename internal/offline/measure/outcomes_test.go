@@ -63,11 +63,11 @@ func TestOutcomesAsTheyAreSaved(t *testing.T) {
 
 func TestOutcomesThatAreNotTextNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		encoded(charmap.Windows1252, plainOutcomes):                                    "line 2",
-		encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), plainOutcomes): "line 1",
+		encoded(charmap.Windows1252, plainOutcomes):                                    "line 2: save it as UTF-8",
+		encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), plainOutcomes): "line 1: save it as UTF-8, without zero bytes",
 	} {
 		_, err := attach(text, twoRuns(t))
-		mentions(t, fmt.Sprint(err), "verdicts: not UTF-8 at "+want+`: save it as UTF-8 (in Excel, as "CSV UTF-8")`)
+		mentions(t, fmt.Sprint(err), "verdicts: not UTF-8 at "+want+` (in Excel, as "CSV UTF-8")`)
 	}
 }
 
