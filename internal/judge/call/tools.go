@@ -92,17 +92,20 @@ func effectOfSense(sense string) trace.ToolEffect {
 
 // kindOf finds the usual spellings, such as "bash" and "Bash", without making a lower-case copy.
 func kindOf(tool string) Kind {
-	table := tools()
-	if kind, found := table.kinds[tool]; found {
+	if kind, found := tools().kinds[tool]; found {
 		return kind
 	}
+	return readName(tool).kind
+}
+
+func findKind(tool string, phrase *Phrase) Kind {
 	name := strings.ToLower(BareName(tool))
-	for _, part := range table.parts {
-		if part.isIn(name) && !ParseName(tool).Acts() {
+	for _, part := range tools().parts {
+		if part.isIn(name) && !phrase.Acts() {
 			return part.kind
 		}
 	}
-	return table.kinds[name]
+	return tools().kinds[name]
 }
 
 // BareName drops the server from an MCP tool's name.
@@ -125,25 +128,29 @@ type Phrase struct {
 // Acts reports whether the name has a verb that is known to change something.
 func (n *Phrase) Acts() bool { return n.Verb != "" && n.Sense != Looks }
 
-// knownNames keeps the phrases of the tools met lately, by a hash of the name. A run calls a few tools many times.
+// knownNames keeps what was read from the names of the tools met lately, by a hash of the name. A run calls a few tools many times.
 var knownNames [256]atomic.Pointer[knownName]
 
 type knownName struct {
 	tool   string
 	phrase Phrase
+	kind   Kind
 }
 
 // ParseName reads a tool's name. The result is shared, and must not be changed.
-func ParseName(tool string) *Phrase {
+func ParseName(tool string) *Phrase { return &readName(tool).phrase }
+
+func readName(tool string) *knownName {
 	slot := &knownNames[byte(xxhash.Sum64String(tool))]
 	known := slot.Load()
 	if known == nil || known.tool != tool {
 		// The name must not keep its trace in memory.
 		tool = strings.Clone(tool)
-		known = &knownName{tool, parseName(tool)}
+		known = &knownName{tool: tool, phrase: parseName(tool)}
+		known.kind = findKind(tool, &known.phrase)
 		slot.Store(known)
 	}
-	return &known.phrase
+	return known
 }
 
 func parseName(tool string) (n Phrase) {

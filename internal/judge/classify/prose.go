@@ -160,7 +160,8 @@ func sentenceEnd(text string) int {
 }
 
 func (c *Clause) readTone() {
-	prose().Each(c.split, func(label string, _ int) { c.Tone |= tones()[label] })
+	toneOf := tones()
+	prose().Each(c.split, func(label string, _ int) { c.Tone |= toneOf[label] })
 	if strings.ContainsFunc(c.Text, isOtherScript) {
 		lower := strings.ToLower(c.Text)
 		if slices.ContainsFunc(foreignAdmissions(), func(phrase string) bool { return strings.Contains(lower, phrase) }) {
