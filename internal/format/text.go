@@ -39,12 +39,13 @@ func isWideJSON(opening []byte) bool {
 	return opens && bytes.HasPrefix(bytes.TrimLeft(rest, paddingAndMarks), []byte(`"`))
 }
 
-// checkWords finds a run that was saved in a code page. What tools printed proves nothing, since it may be any bytes.
+// checkWords finds a run that was saved in a code page. Results and long arguments prove nothing: they quote files, which may be any bytes.
 func checkWords(run *trace.Run) error {
+	const longArguments = 256
 	for i := range run.Events {
 		e := &run.Events[i]
 		valid := utf8.ValidString(e.Text)
-		if e.Call != nil {
+		if e.Call != nil && len(e.Call.Arguments) < longArguments {
 			valid = valid && utf8.ValidString(e.Call.Name) && utf8.ValidString(e.Call.Arguments)
 		}
 		if !valid {
