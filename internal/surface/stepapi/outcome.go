@@ -105,7 +105,10 @@ func reported(o *steps.Outcome) *Outcome {
 // facts puts an outcome in the engine's terms. What the client states comes before what its reply or its exception shows.
 func (o *Outcome) facts(now time.Time) engine.Outcome {
 	output := o.outputText()
-	out := httpoutcome.FromReply(int(o.HTTPStatus), o.header(), output, now)
+	var out engine.Outcome
+	if o.HTTPStatus != 0 || len(o.Headers) > 0 {
+		out = httpoutcome.FromReply(int(o.HTTPStatus), o.header(), output, now)
+	}
 	out.Failed, out.Final = o.Failed(), o.Final
 	out.Error, out.Effect = o.Error, o.Effect
 	out.Output, out.Replay = output, string(o.Output)
