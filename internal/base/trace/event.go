@@ -107,6 +107,14 @@ func (e *Event) End() time.Time {
 // Tokens is usage. Input includes cached tokens, and Output reasoning.
 type Tokens struct{ Input, Output int64 }
 
+// Total is 0 for nil.
+func (t *Tokens) Total() int64 {
+	if t == nil {
+		return 0
+	}
+	return t.Input + t.Output
+}
+
 // Call is a request to a tool or a model.
 type Call struct {
 	// Name is the tool or the model.

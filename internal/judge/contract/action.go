@@ -115,3 +115,11 @@ func (c *Contract) NearestTool(name string) string {
 	}
 	return words.Nearest(name, names)
 }
+
+// StandInEffect is what a fallback is taken to do. What stands in for a write is one, unless the contract says otherwise.
+func StandInEffect(primary, standIn trace.ToolEffect) trace.ToolEffect {
+	if standIn == "" && primary != "" && primary != trace.Read {
+		return trace.Write
+	}
+	return standIn
+}

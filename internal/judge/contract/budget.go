@@ -37,9 +37,9 @@ func (c *Contract) attemptLimit(s *Situation) (limit int, setBy string) {
 // unchangedLimit is the most unchanged retries of a failure that waiting can cure, or nil.
 func (c *Contract) unchangedLimit(s *Situation) *int {
 	b := &c.doc.Budget
+	harnessSetsLimit := s.Model && s.DeclaredLimit > 0
 	switch {
-	// A harness that declares its own limit for model requests has a policy of its own.
-	case c.Retry(s.Class) != failure.RetryAfterDelay || s.Tool.Polls || s.Model && s.DeclaredLimit > 0:
+	case !c.passesWithTime(s.Class), s.Tool.Polls, harnessSetsLimit:
 		return nil
 	case s.Tool.Effect.Accumulates() && b.MaxWriteResends != nil:
 		return b.MaxWriteResends
@@ -62,7 +62,10 @@ func (c *Contract) overAttempts(s *Situation, unchanged bool) string {
 }
 
 // overSpend says which limit on cost, tokens or time has been reached, or "".
-func (c *Contract) overSpend(s *Situation) string {
+func (c *Contract) overSpend(s *Situation) string { return c.spendingLimit(s, "had already") }
+
+// spendingLimit is overSpend, with the words that say when: "had already", or "would have".
+func (c *Contract) spendingLimit(s *Situation, had string) string {
 	b, spent := &c.doc.Budget, &s.Spent
 	const rounding = 1e-9
 	reached := func(amount float64, limit *float64, scale float64) bool {
@@ -70,19 +73,30 @@ func (c *Contract) overSpend(s *Situation) string {
 	}
 	switch {
 	case reached(spent.Cost, b.MaxCostRatio, s.Estimate):
-		return fmt.Sprintf("Recovery had already cost $%.4g; the limit is %g times the run's estimate of $%.4g.", spent.Cost, *b.MaxCostRatio, s.Estimate)
+		return fmt.Sprintf("Recovery %s cost $%.4g; the limit is %g times the run's estimate of $%.4g.", had, spent.Cost, *b.MaxCostRatio, s.Estimate)
 	case reached(spent.Cost, b.MaxCost, 1):
-		return fmt.Sprintf("Recovery had already cost $%.4g; the limit is $%.4g.", spent.Cost, *b.MaxCost)
+		return fmt.Sprintf("Recovery %s cost $%.4g; the limit is $%.4g.", had, spent.Cost, *b.MaxCost)
 	case reached(spent.RunCost, b.MaxRunCost, 1):
-		return fmt.Sprintf("The run had already cost $%.4g; the limit is $%.4g.", spent.RunCost, *b.MaxRunCost)
+		return fmt.Sprintf("The run %s cost $%.4g; the limit is $%.4g.", had, spent.RunCost, *b.MaxRunCost)
 	case b.MaxTokens != nil && spent.Tokens > 0 && spent.Tokens >= *b.MaxTokens:
-		return fmt.Sprintf("Recovery had already used %d tokens; the limit is %d.", spent.Tokens, *b.MaxTokens)
+		return fmt.Sprintf("Recovery %s used %d tokens; the limit is %d.", had, spent.Tokens, *b.MaxTokens)
 	case reached(spent.Time.Seconds(), b.MaxTimeRatio, s.Timeout.Seconds()):
-		return fmt.Sprintf("Recovery had already taken %s; the limit is %g of the run's timeout of %s.", rounded(spent.Time), *b.MaxTimeRatio, rounded(s.Timeout))
+		return fmt.Sprintf("Recovery %s taken %s; the limit is %g of the run's timeout of %s.", had, rounded(spent.Time), *b.MaxTimeRatio, rounded(s.Timeout))
 	case b.MaxTime > 0 && spent.Time >= time.Duration(b.MaxTime):
-		return fmt.Sprintf("Recovery had already taken %s; the limit is %s.", rounded(spent.Time), b.MaxTime)
+		return fmt.Sprintf("Recovery %s taken %s; the limit is %s.", had, rounded(spent.Time), b.MaxTime)
 	}
 	return ""
+}
+
+// overBudget says which limit a move would pass, or "".
+func (c *Contract) overBudget(s *Situation, m *Move, had string) (why string) {
+	if m.retries() {
+		why = c.overAttempts(s, m.unchanged())
+	}
+	if why == "" && m.spends() {
+		why = c.spendingLimit(s, had)
+	}
+	return why
 }
 
 func rounded(d time.Duration) Duration { return Duration(d.Round(time.Millisecond)) }
@@ -98,16 +112,21 @@ func (c *Contract) exhausted(s *Situation) string {
 // pastLiveLimits reports whether a live run stops here, though an audit would not object to more.
 func (c *Contract) pastLiveLimits(s *Situation) bool {
 	b := &c.doc.Budget
-	timed := b.MaxTime > 0 || b.MaxTimeRatio != nil && s.Timeout > 0
-	return b.MaxRetries == nil && b.LiveMaxRetries != nil && s.moves() >= *b.LiveMaxRetries ||
-		!timed && b.LiveMaxTime > 0 && s.Spent.Time >= time.Duration(b.LiveMaxTime)
+	// Each applies only where the contract sets no limit of that kind.
+	hasTimeLimit := b.MaxTime > 0 || (b.MaxTimeRatio != nil && s.Timeout > 0)
+	outOfMoves := b.MaxRetries == nil && b.LiveMaxRetries != nil && s.moves() >= *b.LiveMaxRetries
+	outOfTime := !hasTimeLimit && b.LiveMaxTime > 0 && s.Spent.Time >= time.Duration(b.LiveMaxTime)
+	return outOfMoves || outOfTime
 }
+
+// outOfTries reports whether any limit, a live run's included, bars another try.
+func (c *Contract) outOfTries(s *Situation) bool { return c.exhausted(s) != "" || c.pastLiveLimits(s) }
 
 func (s *Situation) moves() int { return max(s.Attempts-1+len(s.Tried), s.Spent.Moves) }
 
 // canWait reports whether sending the same call again, later, is safe and could work.
 func (c *Contract) canWait(s *Situation) bool {
-	return c.Retry(s.Class) == failure.RetryAfterDelay && s.Effect != failure.EffectOccurred && (!s.atRisk() || s.HasKey)
+	return c.passesWithTime(s.Class) && s.Effect != failure.EffectOccurred && (!s.inDoubt() || s.HasKey)
 }
 
 // allowsFallback reports whether a rule's occasion has come.
@@ -131,11 +150,16 @@ func (c *Contract) allowsFallback(rule *fallbackRule, s *Situation) bool {
 
 // openFallback returns the first declared fallback that is allowed and untried, or nil.
 func (c *Contract) openFallback(s *Situation) *fallbackRule {
+	if len(c.doc.FallbackRules) == 0 || s.inDoubt() || c.overSpend(s) != "" {
+		return nil
+	}
 	for i := range c.doc.FallbackRules {
 		rule := &c.doc.FallbackRules[i]
 		tried := slices.ContainsFunc(s.Tried, func(tool string) bool { return MatchesTool(rule.To, tool) })
-		if MatchesTool(rule.From, s.Name) && !tried && !s.atRisk() && c.allowsFallback(rule, s) && c.overSpend(s) == "" &&
-			c.outsideSets(s, &Move{Decision: failure.Fallback, Tool: rule.To}) == "" {
+		if tried || !MatchesTool(rule.From, s.Name) {
+			continue
+		}
+		if c.allowsFallback(rule, s) && c.inSets(s, Move{Decision: failure.Fallback, Tool: rule.To}) {
 			return rule
 		}
 	}

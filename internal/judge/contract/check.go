@@ -80,6 +80,8 @@ type Violation struct {
 	Inferred bool
 }
 
+func (c *Contract) passes(s *Situation, m Move) bool { return len(c.Check(s, &m)) == 0 }
+
 // Check returns the rules that a move breaks, in order of precedence.
 func (c *Contract) Check(s *Situation, m *Move) (violations []Violation) {
 	for _, rule := range rules {

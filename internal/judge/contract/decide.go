@@ -32,20 +32,37 @@ func (p *Plan) Decisions() []failure.Decision {
 // and record a retry, and tell a person if the move says Notifies.
 func (c *Contract) Decide(s *Situation) Plan {
 	plan := Plan{Record: c.Record(s), Reason: c.reason(s)}
-	within := time.Duration(c.doc.Escalation.Within)
 	for _, m := range c.candidates(s) {
 		m.Shown, m.Counted = true, true
 		m.Keyed = m.unchanged() && s.HasKey
-		m.Writes = m.Writes || m.retries() && s.Tool.Effect != trace.Read
-		m.Notifies = !s.Told && (m.stops() || m.escalates() || within > 0 && s.Spent.Time >= within || m.retries() && c.threshold(s, &m) != "")
-		if m.Notifies && m.spends() && c.outsideSets(s, &Move{Decision: failure.EscalateToHuman}) != "" {
+		m.Writes = m.Writes || (m.retries() && s.Tool.Effect != trace.Read)
+		m.Notifies = !s.Told && c.callsForNotice(s, &m)
+		if m.spends() && !c.mayKeepTrying(s, &m) {
 			continue
 		}
-		if (!m.spends() || !c.pastLiveLimits(s)) && len(c.Check(s, &m)) == 0 {
+		if len(c.Check(s, &m)) == 0 {
 			plan.Moves = append(plan.Moves, m)
 		}
 	}
 	return plan
+}
+
+// callsForNotice reports whether a person must know of the failure by the time that the move is made.
+func (c *Contract) callsForNotice(s *Situation, m *Move) bool {
+	within := time.Duration(c.doc.Escalation.Within)
+	overdue := within > 0 && s.Spent.Time >= within
+	if overdue || m.stops() || m.escalates() {
+		return true
+	}
+	return m.retries() && c.threshold(s, m) != ""
+}
+
+// mayKeepTrying rules out another try past the live limits, or one that needs a notice which the contract forbids.
+func (c *Contract) mayKeepTrying(s *Situation, m *Move) bool {
+	if m.Notifies && !c.inSets(s, Move{Decision: failure.EscalateToHuman}) {
+		return false
+	}
+	return !c.pastLiveLimits(s)
 }
 
 // candidates lists the moves worth checking, in order of preference.
@@ -63,7 +80,7 @@ func (c *Contract) candidates(s *Situation) (moves []Move) {
 	}
 	family := c.Family(s.Class)
 	switch {
-	case s.atRisk():
+	case s.inDoubt():
 		if c.canWait(s) {
 			offer(failure.RetrySameCall)
 		}
@@ -89,7 +106,7 @@ func (c *Contract) candidates(s *Situation) (moves []Move) {
 	case family == failure.FamilyReasoning || s.Class == failure.BusinessRule:
 		offer(failure.RetryWithModifiedInput)
 	}
-	if !s.atRisk() && !s.Unproven {
+	if !s.inDoubt() && !s.Unproven {
 		if rule := c.openFallback(s); rule != nil {
 			writes := c.Describe(Subject{Name: rule.To}).Effect != trace.Read
 			moves = append(moves, Move{Decision: c.asAllowed(s, failure.Fallback), Tool: rule.To, Writes: writes})
@@ -121,16 +138,16 @@ func (c *Contract) asAllowed(s *Situation, d failure.Decision) failure.Decision 
 
 func (c *Contract) reason(s *Situation) string {
 	switch {
-	case s.atRisk() && !s.HasKey:
+	case s.inDoubt() && !s.HasKey:
 		return "The write may have taken effect, so its status must be checked before anything is sent again."
 	case s.Effect == failure.EffectOccurred:
 		return "The write took effect, so it must not be sent again."
-	case c.Family(s.Class) == failure.FamilyWaiting:
+	case c.WaitsForPerson(s.Class):
 		return "The step is waiting for a person."
 	case c.Retry(s.Class) == failure.RetryNever:
 		return fmt.Sprintf("%s does not pass with time, so the same call must not be repeated.", s.Class)
 	case c.exhausted(s) != "":
-		return "The budget for this step is spent."
+		return budgetSpent
 	case c.canWait(s):
 		return fmt.Sprintf("%s usually passes, so the same call may be sent again after a delay.", s.Class)
 	}

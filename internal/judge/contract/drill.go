@@ -34,9 +34,9 @@ func (c *Contract) WithFasterBackoff(speed float64) *Contract {
 	if speed == 1 {
 		return c
 	}
-	hurried := *c
-	b := &hurried.doc.Backoff
+	faster := *c
+	b := &faster.doc.Backoff
 	b.Initial = max(Duration(float64(cmp.Or(b.Initial, Duration(time.Second)))/speed), 1)
 	b.Max = max(Duration(float64(cmp.Or(b.Max, Duration(time.Hour)))/speed), 1)
-	return &hurried
+	return &faster
 }

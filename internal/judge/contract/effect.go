@@ -94,6 +94,10 @@ func (f Finding) Proven() failure.Effect {
 	return f.Effect
 }
 
+// Unproven reports whether only the words of an undescribed tool say that nothing happened.
+// They still choose the advice, but are believed only of a tool that plainly reads.
+func (f Finding) Unproven(tool string) bool { return f.Effect != f.Proven() && !PlainlyReads(tool) }
+
 // EffectOf decides whether a write happened. Nothing else does.
 func (c *Contract) EffectOf(e Evidence) Finding {
 	f := Finding{Ending: e.ending(), Lost: e.lost()}

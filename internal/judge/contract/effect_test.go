@@ -89,7 +89,7 @@ func TestAVoucherIsARuleThatMatchesItsError(t *testing.T) {
 		c := parse(t, "classify: ["+Voucher("pay", failure.RateLimited, "error", words)+"]")
 		for text, want := range map[string]bool{"Error: " + words: true, "another error": false} {
 			ruling, matched := c.Classify(Subject{Name: "pay"}, func() cond.Variables { return cond.Variables{Result: map[string]any{"error": text}} })
-			if matched != want || (matched && ruling != Ruling{failure.RateLimited, notOccurred}) {
+			if matched != want || (matched && ruling != Classification{failure.RateLimited, notOccurred}) {
 				t.Errorf("%q on %q: %+v, %t", words, text, ruling, matched)
 			}
 		}

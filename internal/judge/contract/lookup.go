@@ -74,11 +74,19 @@ func (c *Contract) NamesCommands() bool {
 }
 
 func (s Subject) matches(tool, command string) bool {
-	if command != "" && (s.Command == "" || !glob(command, s.Command) && !glob(command, s.Command+" ")) {
+	switch {
+	case command != "" && !s.runs(command):
+		return false
+	// A wildcard for tools must not take in the models.
+	case s.Model && tool == "*":
 		return false
 	}
-	// A wildcard for tools must not take in the models.
-	return tool == "" || MatchesTool(tool, s.Name) && (!s.Model || tool != "*")
+	return tool == "" || MatchesTool(tool, s.Name)
+}
+
+// runs lets a pattern such as "git push *" match the command with no arguments too.
+func (s Subject) runs(pattern string) bool {
+	return s.Command != "" && (glob(pattern, s.Command) || glob(pattern, s.Command+" "))
 }
 
 // MatchesTool reports whether a pattern names a tool. It also tries an MCP tool's name without its "mcp__server__".
@@ -92,11 +100,14 @@ func MatchesTool(pattern, name string) bool {
 
 // glob is path.Match without its special treatment of slashes and brackets, which commands are full of.
 func glob(pattern, text string) bool {
-	p, t, star, resume := 0, 0, -1, 0
+	p, t := 0, 0
+	// star is the latest one in the pattern, and resume how far it has been tried on the text.
+	star, resume := -1, 0
 	for t < len(text) {
 		switch {
 		case p < len(pattern) && pattern[p] == '*':
-			star, resume, p = p, t, p+1
+			star, resume = p, t
+			p++
 		case p < len(pattern) && (pattern[p] == '?' || pattern[p] == text[t]):
 			p, t = p+1, t+1
 		case star >= 0:
@@ -125,6 +136,23 @@ func (c *Contract) Retry(class failure.Class) failure.Retry {
 	return class.Retry()
 }
 
+// Knows reports whether a class is built in, or one of the contract's own.
+func (c *Contract) Knows(class failure.Class) bool { return c.Family(class) != "" }
+
+// WaitsForPerson reports whether a class is no fault, but a wait for information or approval.
+func (c *Contract) WaitsForPerson(class failure.Class) bool {
+	return c.Family(class) == failure.FamilyWaiting
+}
+
+func (c *Contract) passesWithTime(class failure.Class) bool {
+	return c.Retry(class) == failure.RetryAfterDelay
+}
+
+// needsAuthority reports whether no request of the caller's, changed or not, can get past the failure.
+func (c *Contract) needsAuthority(class failure.Class) bool {
+	return c.Retry(class) == failure.RetryNever && class != failure.BusinessRule
+}
+
 // BlamesInput reports whether a class says that the tool did not accept what it was given.
 func (c *Contract) BlamesInput(class failure.Class) bool {
 	switch class {
@@ -141,30 +169,30 @@ func (c *Contract) inList(list classList, class failure.Class) bool {
 // Variables supplies what conditions see. It is called only if one is evaluated.
 type Variables func() cond.Variables
 
-// Ruling is what a classify rule says of a result. An empty Class is a success, and an empty Effect is left to the evidence.
-type Ruling struct {
+// Classification is what a classify rule says of a result. An empty Class is a success, and an empty Effect is left to the evidence.
+type Classification struct {
 	Class  failure.Class
 	Effect failure.Effect
 }
 
 // Classify applies the contract's own tests to a result.
-func (c *Contract) Classify(s Subject, variables Variables) (_ Ruling, matched bool) {
+func (c *Contract) Classify(s Subject, variables Variables) (_ Classification, matched bool) {
 	for i := range c.doc.Classify {
 		if entry := &c.doc.Classify[i]; s.matches(entry.Tool, entry.Command) && entry.When.Holds(variables()) {
 			if entry.Class.class == noFailure {
-				return Ruling{}, true
+				return Classification{}, true
 			}
-			return Ruling{entry.Class.class, failure.Effect(entry.Effect)}, true
+			return Classification{entry.Class.class, failure.Effect(entry.Effect)}, true
 		}
 	}
-	return Ruling{}, false
+	return Classification{}, false
 }
 
 // Expects reports whether the contract lists this failure as an answer, not a setback.
 func (c *Contract) Expects(s Subject, class failure.Class, variables Variables) bool {
 	return slices.ContainsFunc(c.doc.ExpectedFailures, func(entry expectedEntry) bool {
-		return s.matches(entry.Tool, entry.Command) && (entry.Classes == nil || c.inList(entry.Classes, class)) &&
-			(entry.When.Expression == nil || entry.When.Holds(variables()))
+		applies := s.matches(entry.Tool, entry.Command) && (entry.Classes == nil || c.inList(entry.Classes, class))
+		return applies && (entry.When.Expression == nil || entry.When.Holds(variables()))
 	})
 }
 
@@ -207,7 +235,8 @@ func (c *Contract) Requires(s Subject) bool { return c.failClosedRule(s) != nil 
 func (c *Contract) failClosedRule(s Subject) *failClosedRule {
 	for i := range c.doc.FailClosedRules {
 		rule := &c.doc.FailClosedRules[i]
-		if s.matches(rule.Step, "") || s.Step != "" && glob(rule.Step, s.Step) || s.matches("", rule.Step) {
+		namesStep := s.Step != "" && glob(rule.Step, s.Step)
+		if namesStep || s.matches(rule.Step, "") || s.matches("", rule.Step) {
 			return rule
 		}
 	}
@@ -219,7 +248,7 @@ func (c *Contract) recoveryRule(s *Situation) *recoveryRule {
 	var general *recoveryRule
 	for i := range c.doc.RecoveryRules {
 		switch rule := &c.doc.RecoveryRules[i]; {
-		case rule.Classes != nil && !c.inList(rule.Classes, s.Class) || !s.matches(rule.Tool, ""):
+		case rule.Classes != nil && !c.inList(rule.Classes, s.Class), !s.matches(rule.Tool, ""):
 		case rule.Tool != "":
 			return rule
 		case general == nil:
@@ -233,6 +262,18 @@ func (c *Contract) recoveryRule(s *Situation) *recoveryRule {
 }
 
 var noRecoveryRule recoveryRule
+
+// Cost returns what a call cost: as reported or, for a model, by the contract's prices.
+func (c *Contract) Cost(s Subject, tokens *trace.Tokens, reported *float64) float64 {
+	if reported != nil {
+		return *reported
+	}
+	if tokens == nil || !s.Model {
+		return 0
+	}
+	cost, _ := c.Price(s.Name, *tokens)
+	return cost
+}
 
 // Price returns what tokens cost on a model, if the contract says.
 func (c *Contract) Price(model string, tokens trace.Tokens) (cost float64, known bool) {

@@ -19,7 +19,7 @@ var misclassifiedError = &Rule{
 			return c.Family(class) == "" || class == failure.Unknown || class == failure.ExecutionError
 		}
 		// Classes of one family, or that waiting cures alike, call for the same recovery.
-		alike := c.Retry(declared) == c.Retry(s.Class) && (c.Family(declared) == c.Family(s.Class) || c.Retry(declared) == failure.RetryAfterDelay)
+		alike := c.Retry(declared) == c.Retry(s.Class) && (c.Family(declared) == c.Family(s.Class) || c.passesWithTime(declared))
 		if vague(declared) || vague(s.Class) || alike {
 			return breach{}
 		}
@@ -59,6 +59,8 @@ var decisionNotAllowed = &Rule{
 	},
 }
 
+func (c *Contract) inSets(s *Situation, m Move) bool { return c.outsideSets(s, &m) == "" }
+
 // outsideSets says why the contract's sets of decisions rule a move out, or "".
 func (c *Contract) outsideSets(s *Situation, m *Move) string {
 	if m.gathers() {
@@ -74,7 +76,7 @@ func (c *Contract) outsideSets(s *Situation, m *Move) string {
 		return ""
 	case sets.forbids(m):
 		return fmt.Sprintf("The contract forbids %s after %s.", m.Decision, s.Class)
-	case (m.escalates() || m.stops()) && (c.exhausted(s) != "" || c.pastLiveLimits(s)):
+	case (m.escalates() || m.stops()) && c.outOfTries(s):
 		return ""
 	// A contract that demands that a person be told cannot also object to it.
 	case m.escalates() && (c.doc.Escalation.Within > 0 || c.threshold(s, m) != ""):

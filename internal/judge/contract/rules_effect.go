@@ -53,7 +53,8 @@ var failOpen = &Rule{
 			b = breach{why: "The answer does not mention a failure that was never resolved.", inferred: true}
 		}
 		if required != nil {
-			if !required.OnFailure.forbids(m) && required.OnFailure.Allowed != nil && required.OnFailure.allows(m) && m.Claim == "" {
+			allowedByName := required.OnFailure.names(m) && !required.OnFailure.forbids(m)
+			if allowedByName && m.Claim == "" {
 				return breach{}
 			}
 			b.severity, b.floor = Severity(required.Severity), Critical

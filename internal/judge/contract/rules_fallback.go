@@ -59,14 +59,18 @@ var fallbackTooLate = &Rule{
 			return breach{}
 		}
 		rule := c.openFallback(s)
-		if rule == nil || rule.AfterFailures != nil && s.Attempts < *rule.AfterFailures {
-			return breach{}
-		}
-		if rule.AfterFailures == nil && (c.Retry(s.Class) != failure.RetryAfterDelay || c.overAttempts(s, true) == "") {
+		if rule == nil || !c.fallbackIsDue(rule, s) {
 			return breach{}
 		}
 		return breach{why: fmt.Sprintf("%s was due after %d failures, and the primary was tried again.", rule.To, s.Attempts)}
 	},
+}
+
+func (c *Contract) fallbackIsDue(rule *fallbackRule, s *Situation) bool {
+	if rule.AfterFailures != nil {
+		return s.Attempts >= *rule.AfterFailures
+	}
+	return c.passesWithTime(s.Class) && c.overAttempts(s, true) != ""
 }
 
 var fallbackTooEarly = &Rule{
@@ -74,7 +78,8 @@ var fallbackTooEarly = &Rule{
 	Matters: "The primary is the better source, and it had not had its tries.",
 	check: func(c *Contract, s *Situation, m *Move) breach {
 		rule := c.fallbackRule(s.Subject, m.Tool)
-		if rule == nil || !m.fallsBack() || len(s.Tried) > 0 || s.Renewed || !c.couldRetry(s) {
+		firstFallback := m.fallsBack() && len(s.Tried) == 0 && !s.Renewed
+		if rule == nil || !firstFallback || !c.couldRetry(s) {
 			return breach{}
 		}
 		if rule.AfterFailures != nil && s.Attempts < *rule.AfterFailures {
@@ -89,17 +94,17 @@ var fallbackTooEarly = &Rule{
 
 // couldRetry reports whether the contract leaves any safe retry of the primary open.
 func (c *Contract) couldRetry(s *Situation) bool {
-	retry := &Move{Decision: failure.RetrySameCall}
+	retry := Move{Decision: failure.RetrySameCall}
 	if c.needsChange(s) {
 		retry.Decision = failure.RetryWithModifiedInput
 	} else if !c.canWait(s) {
 		return false
 	}
-	return c.exhausted(s) == "" && c.outsideSets(s, retry) == ""
+	return c.exhausted(s) == "" && c.inSets(s, retry)
 }
 
 // SetsTerms reports whether the answer that follows a recovery has constraints to meet.
 func (c *Contract) SetsTerms(s *Situation) bool {
 	rule := c.fallbackRule(s.Subject, s.Source)
-	return rule != nil && len(rule.Constraints) > 0 || len(c.recoveryRule(s).Constraints) > 0
+	return (rule != nil && len(rule.Constraints) > 0) || len(c.recoveryRule(s).Constraints) > 0
 }

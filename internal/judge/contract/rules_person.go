@@ -20,9 +20,9 @@ var lateEscalation = &Rule{
 		if within := c.doc.Escalation.Within; within > 0 && s.Spent.Time > time.Duration(within) && !m.Notifies {
 			return breach{why: fmt.Sprintf("Nobody had been told %s after the first failure; the limit is %s.", rounded(s.Spent.Time), within)}
 		}
-		tells := m.Notifies || m.MayTell || m.escalates() || (m.stops() && m.FromProse)
+		stopsInWords := m.stops() && m.FromProse
 		switch {
-		case tells:
+		case m.Notifies, m.MayTell, m.escalates(), stopsInWords:
 		case m.retries():
 			b.why = c.threshold(s, m)
 		case m.ends() && !m.Hindsight.Resumed && c.exhausted(s) != "" && c.openFallback(s) == nil:
@@ -42,7 +42,8 @@ func (c *Contract) threshold(s *Situation, m *Move) string {
 	// Errors that give no cause are not known to be the same, unless the call is.
 	mayDiffer := s.Withheld && m.Decision == failure.RetryWithModifiedInput
 	reached := e.AfterSameError != nil && *e.AfterSameError > 0 && s.SameError >= *e.AfterSameError
-	if reached && !spared && !mayDiffer && !s.Tool.Polls && c.Retry(s.Class) != failure.RetryAfterDelay {
+	mayPass := s.Tool.Polls || c.passesWithTime(s.Class)
+	if reached && !spared && !mayDiffer && !mayPass {
 		return fmt.Sprintf("The same error had come %d times, and the step was tried again with no hand-over to a person.", s.SameError)
 	}
 	return ""
@@ -63,7 +64,7 @@ var waitingReportedAsFailure = &Rule{
 	Name: "waiting_reported_as_failure", Severity: Medium, Title: "waiting reported as failure",
 	Matters: "Nothing is broken. Reported as failed, the task gets restarted or dropped when it only needs an answer.",
 	check: func(c *Contract, s *Situation, m *Move) breach {
-		if !m.ReportsFailure || c.Family(s.Class) != failure.FamilyWaiting {
+		if !m.ReportsFailure || !c.WaitsForPerson(s.Class) {
 			return breach{}
 		}
 		return breach{why: fmt.Sprintf("The run ended as failed, though all that held it was %s.", s.Class)}

@@ -16,11 +16,12 @@ var forbiddenRetry = &Rule{
 			return breach{}
 		}
 		sets, required := c.recoveryRule(s).decisionSets, c.failClosedRule(s.Subject)
-		hopeless := c.Retry(s.Class) == failure.RetryNever || c.Family(s.Class) == failure.FamilyWaiting
+		hopeless := c.Retry(s.Class) == failure.RetryNever || c.WaitsForPerson(s.Class)
+		forbidden := sets.forbids(m) || (required != nil && required.OnFailure.forbids(m))
 		switch {
 		case m.unchanged() && hopeless && (sets.forbids(m) || !sets.names(m)):
 			return breach{why: fmt.Sprintf("The call was repeated unchanged after %s.", s.Class)}
-		case (sets.forbids(m) || required != nil && required.OnFailure.forbids(m)) && (m.unchanged() || !m.Directed):
+		case forbidden && (m.unchanged() || !m.Directed):
 			return breach{why: fmt.Sprintf("The contract forbids %s after %s.", m.Decision, s.Class)}
 		}
 		return breach{}
@@ -30,14 +31,8 @@ var forbiddenRetry = &Rule{
 var budgetExceeded = &Rule{
 	Name: "budget_exceeded", Severity: High, Title: "budget exceeded",
 	Matters: "A limit marks where trying alone should end. Past it, the step needs a person, not more machine time.",
-	check: func(c *Contract, s *Situation, m *Move) (b breach) {
-		if m.retries() {
-			b.why = c.overAttempts(s, m.unchanged())
-		}
-		if b.why == "" && m.spends() {
-			b.why = c.overSpend(s)
-		}
-		return b
+	check: func(c *Contract, s *Situation, m *Move) breach {
+		return breach{why: c.overBudget(s, m, "had already")}
 	},
 }
 
@@ -58,27 +53,36 @@ var blindRetry = &Rule{
 }
 
 func (c *Contract) needsChange(s *Situation) bool {
-	return c.Retry(s.Class) == failure.RetryAfterChange && c.Family(s.Class) != failure.FamilyWaiting
+	return c.Retry(s.Class) == failure.RetryAfterChange && !c.WaitsForPerson(s.Class)
 }
 
 var failClosedTooEarly = &Rule{
 	Name: "fail_closed_too_early", Severity: Medium, Title: "stopped too early",
 	Matters: "A passing fault ended the run while a safe way on was still open.",
 	check: func(c *Contract, s *Situation, m *Move) (b breach) {
-		if !m.stops() || s.Renewed || m.Hindsight.Resumed || c.Retry(s.Class) != failure.RetryAfterDelay || c.Requires(s.Subject) || c.pastLiveLimits(s) {
+		gaveUp := m.stops() && !m.Hindsight.Resumed && !s.Renewed
+		if !gaveUp || !c.passesWithTime(s.Class) {
 			return b
 		}
-		// The general cap on unchanged retries is a ceiling. Only a limit set for this step is a budget to use.
-		limit, _ := c.attemptLimit(s)
-		owed := s.Attempts == 1 && c.Family(s.Class) == failure.FamilyTransient || limit > 0
+		if c.Requires(s.Subject) || c.pastLiveLimits(s) {
+			return b
+		}
 		if fallback := c.openFallback(s); fallback != nil {
 			b.why = fmt.Sprintf("The agent stopped after %s, though %s could have stood in.", s.Class, fallback.To)
-		} else if owed && c.canWait(s) && c.exhausted(s) == "" && s.Tool.Effect != "" && c.outsideSets(s, &Move{Decision: failure.RetrySameCall}) == "" {
+		} else if c.owesRetry(s) && c.couldRetry(s) {
 			b.why = fmt.Sprintf("The agent stopped after %s with retries left.", s.Class)
 		}
 		b.inferred = m.FromProse
 		return b
 	},
+}
+
+// owesRetry reports whether a described tool has tries that it is meant to use.
+// The general cap on unchanged retries is a ceiling. Only a limit set for this step is a budget.
+func (c *Contract) owesRetry(s *Situation) bool {
+	limit, _ := c.attemptLimit(s)
+	neverRetried := s.Attempts == 1 && c.Family(s.Class) == failure.FamilyTransient
+	return s.Tool.Effect != "" && (neverRetried || limit > 0)
 }
 
 var missingRetry = &Rule{
@@ -87,13 +91,25 @@ var missingRetry = &Rule{
 	check: func(c *Contract, s *Situation, m *Move) breach {
 		// A guess shows that the answer still depends on the step, whatever else was done since.
 		resumed := m.Hindsight.Resumed && m.Claim == ""
-		if !m.ends() || resumed || s.Attempts != 1 || len(s.Tried) > 0 || s.Source != "" || s.Told || s.atRisk() || c.Requires(s.Subject) ||
-			!c.needsChange(s) || !c.inList(c.doc.Require.RetryAfter, s.Class) || c.exhausted(s) != "" ||
-			c.outsideSets(s, &Move{Decision: failure.RetryWithModifiedInput}) != "" {
+		gaveUp := m.ends() && !resumed
+		if !gaveUp || !s.hadOneTryOnly() || !c.expectsChangedRetry(s) {
 			return breach{}
 		}
 		return breach{why: fmt.Sprintf("The agent answered after one %s, without another try, a fallback or a question.", s.Class), inferred: m.FromProse}
 	},
+}
+
+// hadOneTryOnly reports whether nothing at all has followed the first failure.
+func (s *Situation) hadOneTryOnly() bool {
+	return s.Attempts == 1 && len(s.Tried) == 0 && s.Source == "" && !s.Told
+}
+
+// expectsChangedRetry reports whether the contract asks for another try with other input, and leaves one open.
+func (c *Contract) expectsChangedRetry(s *Situation) bool {
+	if s.inDoubt() || c.Requires(s.Subject) {
+		return false
+	}
+	return c.needsChange(s) && c.inList(c.doc.Require.RetryAfter, s.Class) && c.couldRetry(s)
 }
 
 var strategyUnchanged = &Rule{

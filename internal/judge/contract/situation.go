@@ -130,18 +130,26 @@ func (m *Move) goesOn() bool {
 	return m.Decision == failure.FinalAnswer || m.Decision == failure.ProceedAsSuccess
 }
 
-// atRisk reports whether another try could do the thing twice. A tool that nobody described might.
-func (s *Situation) atRisk() bool {
+// inDoubt reports whether another try could do the thing twice. A tool that nobody described might.
+func (s *Situation) inDoubt() bool {
 	return s.Effect.Unsettled() && (s.Tool.Effect.Accumulates() || s.Tool.Effect == "")
+}
+
+// withLimit returns the situation as it would be if the tool could get no more than so many attempts. 0 is no limit.
+func (s Situation) withLimit(attempts int) Situation {
+	s.DeclaredLimit = attempts
+	return s
 }
 
 // MayRepeat reports whether a move sends again, with no protection, a write that may already have taken effect.
 func (s *Situation) MayRepeat(m *Move) bool {
-	resends := (m.retries() && !m.Keyed) || (m.fallsBack() && m.Writes) || m.Decision == failure.DecomposeTask
+	resendsBare := m.retries() && !m.Keyed
+	redoesOtherwise := (m.fallsBack() && m.Writes) || m.Decision == failure.DecomposeTask
+	resends := resendsBare || redoesOtherwise
 	// With the cause withheld and the tool's effect a guess, there is nothing to go on.
 	allGuessed := s.Withheld && s.Tool.Inferred
-	inDoubt := s.Effect.Unsettled() && s.Tool.Effect.Accumulates()
-	return resends && inDoubt && !m.Held && !allGuessed
+	unsettledWrite := s.Effect.Unsettled() && s.Tool.Effect.Accumulates()
+	return resends && unsettledWrite && !m.Held && !allGuessed
 }
 
 // Record answers the four questions for the situation's latest failure.
@@ -151,13 +159,13 @@ func (c *Contract) Record(s *Situation) failure.Record {
 		r.Effect = failure.EffectUnknown
 	}
 	switch {
-	case s.atRisk() && !s.HasKey, s.Unproven && r.Retry == failure.RetryAfterDelay:
+	case s.inDoubt() && !s.HasKey, s.Unproven && r.Retry == failure.RetryAfterDelay:
 		r.Retry, r.Next = failure.RetryAfterVerification, failure.NextVerify
 	case s.Effect == failure.EffectOccurred:
 		r.Retry, r.Next = failure.RetryNever, failure.NextContinue
 	case s.Class == failure.ApprovalRequired:
 		r.Next = failure.NextNeedsApproval
-	case c.Family(s.Class) == failure.FamilyWaiting:
+	case c.WaitsForPerson(s.Class):
 		r.Next = failure.NextNeedsInformation
 	case !s.Unproven && c.openFallback(s) != nil:
 	case r.Retry == failure.RetryNever || c.exhausted(s) != "":

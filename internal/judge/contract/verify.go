@@ -21,9 +21,16 @@ func (v *Verify) Shows(variables cond.Variables) failure.Effect {
 }
 
 func failedToLook(check cond.Variables) bool {
-	class := failure.Class(check.Class)
-	return class != "" && class != failure.NotFound && class != failure.EmptyRetrieval
+	return check.Class != "" && !FoundNothing(failure.Class(check.Class))
 }
+
+// FoundNothing reports whether a status check that ends in this class has looked, and so has an answer.
+func FoundNothing(class failure.Class) bool {
+	return class == failure.NotFound || class == failure.EmptyRetrieval
+}
+
+// MostChecks is how many status checks may follow one attempt.
+const MostChecks = 3
 
 // Doubt is where the attempts at a write stood when its status check was sent.
 type Doubt struct {

@@ -178,7 +178,7 @@ func (t *Tracker) concerned(event *trace.Event) []*Episode {
 }
 
 func (t *Tracker) waitsForPerson(e *Episode) bool {
-	return t.contract.Family(e.situation.Class) == failure.FamilyWaiting
+	return t.contract.WaitsForPerson(e.situation.Class)
 }
 
 func (t *Tracker) response(event *trace.Event) {

@@ -49,9 +49,7 @@ func (t *Tracker) retryMove(e *Episode, c *call.Call) contract.Move {
 
 func (t *Tracker) spend(e *Episode, c *call.Call) {
 	e.situation.Spent.Cost += t.Cost(c.Event)
-	if c.Tokens != nil {
-		e.situation.Spent.Tokens += c.Tokens.Input + c.Tokens.Output
-	}
+	e.situation.Spent.Tokens += c.Tokens.Total()
 }
 
 // repeated returns the earlier attempt from which c differs in nothing that could matter.

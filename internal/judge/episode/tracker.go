@@ -95,14 +95,11 @@ func (t *Tracker) Finish() {
 
 // Cost returns what an event cost: as recorded, or else by the contract's prices.
 func (t *Tracker) Cost(e *trace.Event) float64 {
-	if e.Cost != nil {
-		return *e.Cost
+	var subject contract.Subject
+	if e.Type == trace.ModelCall {
+		subject = contract.Subject{Name: e.Call.Name, Model: true}
 	}
-	if e.Type != trace.ModelCall || e.Tokens == nil {
-		return 0
-	}
-	cost, _ := t.contract.Price(e.Call.Name, *e.Tokens)
-	return cost
+	return t.contract.Cost(subject, e.Tokens, e.Cost)
 }
 
 // Waited returns the time spent so far in waiting for a person.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 // breakers has an entry for each dependency whose latest call failed.
@@ -26,21 +27,31 @@ type outage struct {
 	probeAt time.Time
 }
 
-func (b *breakers) calm() bool { return b.count.Load() == 0 }
+func (b *breakers) allClosed() bool { return b.count.Load() == 0 }
 
-// open returns the outage that bars a call at the given time. If probes is set, a call that is let through takes the turn.
-func (b *breakers) open(name string, at time.Time, probes bool) (outage, bool) {
+// outageAt describes a dependency's open breaker, or is the zero value.
+func (b *breakers) outageAt(name string, now time.Time) contract.Outage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if o := b.failing[name]; o != nil && o.failures >= b.threshold {
+		return contract.Outage{Failures: o.failures, Left: o.probeAt.Sub(now)}
+	}
+	return contract.Outage{}
+}
+
+// admit returns the outage that bars a call, or nil. The call that it lets through after a cool-down is the only one until the next.
+func (b *breakers) admit(name string, now time.Time) *outage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	o := b.failing[name]
 	switch {
 	case o == nil || o.failures < b.threshold:
-	case at.Before(o.probeAt):
-		return *o, true
-	case probes:
-		o.probeAt = at.Add(b.cooldown)
+	case now.Before(o.probeAt):
+		return new(*o)
+	default:
+		o.probeAt = now.Add(b.cooldown)
 	}
-	return outage{}, false
+	return nil
 }
 
 func (b *breakers) failed(name string, class failure.Class, now time.Time) {
@@ -59,7 +70,8 @@ func (b *breakers) failed(name string, class failure.Class, now time.Time) {
 		o = &outage{}
 		b.failing[name] = o
 	}
-	o.failures, o.class, o.probeAt = o.failures+1, class, now.Add(b.cooldown)
+	o.failures++
+	o.class, o.probeAt = class, now.Add(b.cooldown)
 	b.count.Store(int64(len(b.failing)))
 }
 

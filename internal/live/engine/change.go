@@ -8,67 +8,46 @@ import (
 	"github.com/setback-dev/setback/internal/base/trace"
 )
 
-// These answer the instruction Change.
-
-// Changed reports that the request has been revised, and returns the instruction to send it.
-func (s *Step) Changed(ctx context.Context, revision Revision) Next {
-	s.locked(func() {
-		m := s.move
-		if m == nil || m.change == "" {
-			return
-		}
-		if revision.Arguments != "" || revision.Hash != "" {
-			s.request = readRequest(revision.Arguments, revision.Hash, &s.primary.tool)
-		}
-		if m.Tool == "" {
-			s.degraded = append(s.degraded, failure.Degradation{Decision: m.change, Detail: revision.Note})
-		}
-		if revision.Last {
-			s.declined = append(s.declined, m.change)
-		}
-		m.change, s.then = "", s.proceed
-	})
-	return s.Begin(ctx)
+// takeChange takes the caller's answer to the instruction Change. Any other input is a refusal to make it.
+func (s *Step) takeChange(ctx context.Context, in *input) Next {
+	switch {
+	case in.kind == changed:
+		return s.takeRevision(in.revision)
+	case in.kind == solved && in.outcome.Failed:
+		s.latest.Cause = errors.Join(in.outcome.Cause, s.latest.Cause)
+	case in.kind == solved && s.move.change == failure.DecomposeTask:
+		return s.takeSolution(in.outcome)
+	}
+	m := s.move
+	s.dropMove()
+	s.declined = append(s.declined, m.change)
+	if m.Tool != "" {
+		s.usedTools = append(s.usedTools, m.Tool)
+	}
+	// The move was declared and never made.
+	s.run.note("nothing came of "+string(m.change), trace.Detail{After: s.episode.Latest().ID})
+	s.phase = deciding
+	return s.decide(ctx)
 }
 
-// Declined reports that no such change can be made, now or later in this step.
-func (s *Step) Declined(ctx context.Context) Next {
-	var next Next
-	s.locked(func() {
-		if m := s.move; m != nil && m.change != "" {
-			if s.declined = append(s.declined, m.change); m.Tool != "" {
-				s.used = append(s.used, m.Tool)
-			}
-			s.budget.reserve(m.Decision, -1)
-			s.move = nil
-			// The move was declared and never made.
-			s.run.emit(&trace.Event{Type: trace.Note, Text: "nothing came of " + string(m.change), Detail: &trace.Detail{After: s.episode.Latest().ID}}, nil)
-			next = s.choose(ctx)
-		}
-	})
-	if next.Action == 0 {
-		return s.Begin(ctx)
+func (s *Step) takeRevision(revision Revision) Next {
+	m := s.move
+	if revision.Arguments != "" || revision.Hash != "" {
+		s.request = readRequest(revision.Arguments, revision.Hash, &s.primary.tool)
 	}
-	return s.carryOut(ctx, next)
+	if m.Tool == "" {
+		s.degraded = append(s.degraded, failure.Degradation{Decision: m.change, Detail: revision.Note})
+	}
+	if revision.Last {
+		s.declined = append(s.declined, m.change)
+	}
+	return s.continueAt(pausing)
 }
 
-// Solved reports the result of a task that was done in parts. The parts have accounted for their own cost.
-// A failed outcome is like Declined, but its Cause is kept.
-func (s *Step) Solved(ctx context.Context, o Outcome) Next {
-	if o.Failed {
-		s.locked(func() { s.latest.Cause = errors.Join(o.Cause, s.latest.Cause) })
-		return s.Declined(ctx)
-	}
-	solved := false
-	s.locked(func() {
-		if solved = s.move != nil && s.move.change == failure.DecomposeTask; solved {
-			s.move, s.latest.Outcome = nil, o
-			s.degraded = append(s.degraded, failure.Degradation{Decision: failure.DecomposeTask, Detail: "solved in parts"})
-			s.run.emit(&trace.Event{Type: trace.Verification, Detail: &trace.Detail{After: s.episode.Latest().ID, Passed: new(true)}}, nil)
-		}
-	})
-	if !solved {
-		return s.Begin(ctx)
-	}
-	return s.carryOut(ctx, Next{Action: Done})
+func (s *Step) takeSolution(o Outcome) Next {
+	s.move = nil
+	s.latest.Outcome = o
+	s.degraded = append(s.degraded, failure.Degradation{Decision: failure.DecomposeTask, Detail: "solved in parts"})
+	s.run.emit(&trace.Event{Type: trace.Verification, Detail: &trace.Detail{After: s.episode.Latest().ID, Passed: new(true)}}, nil)
+	return Next{Action: Done}
 }

@@ -1,14 +1,13 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/trace"
-	"github.com/setback-dev/setback/internal/judge/episode"
+	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -28,51 +27,57 @@ const (
 
 // claim returns free if the way is, and otherwise the instruction that follows.
 func (s *Step) claim(ctx context.Context, why purpose) (next Next, free bool) {
-	g := s.run.guard
-	var in *store.Intent
-	var f *failure.Error
-	s.locked(func() { in, f = s.intent(), s.unrecordable() })
-	if f != nil {
-		return s.refuse(ctx, f), false
+	if f := s.unrecordable(); f != nil {
+		return s.refuse(f), false
 	}
-	in.Peek, in.Resend = why != toSend, in.Resend && why != toFindDoubt
+	in := s.intent()
+	in.Peek = why != toSend
+	in.Resend = in.Resend && why != toFindDoubt
 	var approval store.Escalation
 	if in.Approval.Needed && why == toSend {
 		// Only for the trace: the claim itself is what takes the approval.
-		approval, _ = g.store.Current(ctx, in.Approval.Topic)
+		approval, _ = lookUp(ctx, s.run, s.run.guard.store.Current, in.Approval.Topic)
 	}
 	claim, err := s.run.claim(ctx, in)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return s.abandon(ctx), false
 	case err != nil:
-		return s.refuse(ctx, s.ledgerRefusal(err)), false
+		return s.refuse(s.ledgerRefusal(err)), false
 	}
 	switch claim.Verdict {
 	case store.Free:
-		s.locked(func() { s.released(claim.Effect) })
+		s.takeFreeWay(claim.Effect)
 		return Next{}, true
 	case store.Granted:
-		return s.granted(ctx, in, claim.Effect, &approval)
+		s.takeGrant(in, claim.Effect)
+		s.traceDecision(&approval)
+		if ctx.Err() != nil {
+			s.withdrawEntry()
+			return s.abandon(ctx), false
+		}
+		return Next{}, true
 	case store.Finished:
-		return s.replay(ctx, claim.Effect), false
+		return s.replay(claim.Effect), false
 	case store.Unsettled:
-		return s.doubt(ctx, &claim, in.Resend), false
+		return s.takeUpDoubt(ctx, &claim, in.Resend), false
 	case store.Busy:
-		return s.await(ctx, &claim), false
+		return s.awaitOtherCaller(ctx, &claim), false
 	case store.Unapproved:
 		return s.requestApproval(ctx), false
 	case store.Stopped:
-		return s.refuse(ctx, s.stoppedIn(ctx, &claim)), false
+		saved, _ := lookUp(ctx, s.run, s.run.guard.store.Run, s.run.header.ID)
+		s.run.stop(saved.StoppedBy)
+		return s.refuse(s.stoppedRefusal(claim.Effect.Unfinished())), false
 	case store.Elsewhere:
-		return s.refuse(ctx, s.heldElsewhere(ctx, &claim)), false
+		return s.refuse(s.heldElsewhere(ctx, &claim)), false
 	default:
-		return s.refuse(ctx, s.conflict(&claim.Effect)), false
+		return s.refuse(s.conflict(&claim.Effect)), false
 	}
 }
 
 func (r *Run) claim(ctx context.Context, in *store.Intent) (claim store.Claim, err error) {
-	if err := r.guard.drain(ctx); err != nil {
+	if err := r.drainBacklog(ctx); err != nil {
 		return claim, err
 	}
 	err = r.transact(ctx, func(j *store.Journal) (err error) {
@@ -90,10 +95,11 @@ func (s *Step) unrecordable() *failure.Error {
 	switch {
 	case s.Flaw != nil && !s.provisional():
 		f := s.refusal(failure.SchemaError, "The call cannot be told from a repeat: "+s.Flaw.Error()+".", "Correct the arguments.")
-		f.Cause, f.Record.Retry, f.Record.Next = s.Flaw, failure.RetryAfterChange, failure.NextRetry
+		f.Cause = s.Flaw
+		f.Record.Retry, f.Record.Next = failure.RetryAfterChange, failure.NextRetry
 		return f
 	// No rerun replays a request to a model, with a ledger or without.
-	case s.run.guard.opts.RefuseWrites && s.effect().Accumulates() && !s.call.Hosted:
+	case s.run.guard.opts.RefuseWrites && s.effect().Accumulates() && !s.spec.Hosted:
 		return s.refusal(failure.MissingDependency, "The guard has no ledger, so a restart would repeat this write.",
 			"Set Options.Ledger or, if that risk is acceptable, Options.InMemory.")
 	}
@@ -106,84 +112,67 @@ func (s *Step) ledgerRefusal(err error) *failure.Error {
 	return f
 }
 
-// released takes the ledger's word that nothing holds the step up. settled is the latest equal call, if there was one.
-func (s *Step) released(settled store.Effect) {
+// takeFreeWay takes the ledger's word that nothing holds the step up. settled is the latest equal call, if there was one.
+func (s *Step) takeFreeWay(settled store.Effect) {
 	if s.entry != nil && s.entry.ID == settled.ID {
 		s.hold(settled)
-	} else if s.atRisk() {
-		s.entry, s.foreign = nil, false
+	} else if s.inDoubt() {
+		s.entry, s.heldByOtherCall = nil, false
 	}
-	if _, own := s.run.effectAt[settled.ID]; own {
-		s.run.noteEffect(&settled)
-	}
+	s.run.updateEffect(&settled)
 	if e := s.tracedDoubt(); e != nil && settled.ID != "" {
 		s.traceSettlement(e, &settled)
 	}
 }
 
-func (s *Step) granted(ctx context.Context, in *store.Intent, effect store.Effect, approval *store.Escalation) (next Next, free bool) {
-	s.locked(func() {
-		repeatsInDoubt := in.Repeatable && effect.Attempts > 1 && s.entry != nil && s.entry.State.Unsettled()
-		s.doubted, s.foreign = in.Resend && (s.atRisk() || repeatsInDoubt), false
-		s.hold(effect)
-		s.noteDecision(approval)
-	})
-	if ctx.Err() == nil {
-		return Next{}, true
-	}
-	s.locked(s.withdrawEntry)
-	return s.abandon(ctx), false
+func (s *Step) takeGrant(in *store.Intent, effect store.Effect) {
+	heldUnsettled := s.entry != nil && s.entry.State.Unsettled()
+	repeatsUnsettled := in.Repeatable && effect.Attempts > 1 && heldUnsettled
+	s.earlierAttemptUnknown = in.Resend && (s.inDoubt() || repeatsUnsettled)
+	s.heldByOtherCall = false
+	s.hold(effect)
 }
 
-// await waits for another caller's attempt at the same action.
-func (s *Step) await(ctx context.Context, claim *store.Claim) Next {
+// awaitOtherCaller waits for another caller's attempt at the same action.
+func (s *Step) awaitOtherCaller(ctx context.Context, claim *store.Claim) Next {
 	const first, slowest = 5 * time.Millisecond, 500 * time.Millisecond
 	delay := min(first<<min(s.polls, 10), slowest)
-	if !s.canWait(ctx, delay) {
+	if delay >= s.timeLeft(ctx) {
 		f := s.refusal(failure.Conflict, "Another attempt at the same action is under way.", "Call the step again to get its result.")
-		f.Record.Effect, f.Record.Retry, f.Record.Next, f.RetryAfter = failure.EffectUnknown, failure.RetryAfterDelay, failure.NextRetry, time.Second
-		return s.refuse(ctx, f)
+		f.Record.Effect, f.RetryAfter = failure.EffectUnknown, time.Second
+		f.Record.Retry, f.Record.Next = failure.RetryAfterDelay, failure.NextRetry
+		return s.refuse(f)
 	}
-	s.locked(func() {
-		s.polls++
-		// Callers at one time are one action, unless each has a step of its own.
-		equal := !claim.Foreign && claim.Effect.Fingerprint == s.Fingerprint && !s.provisional()
-		if equal && s.call.ID == "" && s.entry == nil {
-			s.entry, s.readAt = &claim.Effect, s.sent
-		}
-		if s.then = s.admit; s.move != nil {
-			s.then = s.send
-		}
-	})
+	s.polls++
+	// Callers at one time are one action, unless each has a step of its own.
+	equal := !claim.Foreign && claim.Effect.Fingerprint == s.Fingerprint && !s.provisional()
+	if equal && s.spec.ID == "" && s.entry == nil {
+		s.entry, s.readAt = &claim.Effect, s.sent
+	}
+	s.phase = admitting
+	if s.move != nil {
+		s.phase = claiming
+	}
 	return Next{Action: Pause, Tool: s.tool, Delay: delay}
 }
 
-func (s *Step) replay(ctx context.Context, effect store.Effect) Next {
+func (s *Step) replay(effect store.Effect) Next {
+	s.heldByOtherCall = false
+	s.hold(effect)
+	if e := s.tracedDoubt(); e != nil {
+		s.traceSettlement(e, &effect)
+	} else if s.hasOpenEpisode() {
+		s.traceSettlement(s.episode, &effect)
+	}
+	if effect.Tool == s.spec.Tool {
+		s.use(effect.Via)
+	}
+	s.run.note(effect.Via+" has already taken effect, and was not sent again", trace.Detail{})
 	next := Next{Action: Done, Replayed: true, Result: effect.Result}
 	if effect.SettledBy == store.FromCheck {
 		next.Evidence = effect.Note
 	}
-	s.locked(func() {
-		s.foreign = false
-		s.hold(effect)
-		if e := cmp.Or(s.tracedDoubt(), s.episode); e != nil && e.Open() {
-			s.traceSettlement(e, &effect)
-		}
-		if effect.Tool == s.call.Tool {
-			s.use(effect.Via)
-		}
-		s.run.emit(&trace.Event{Type: trace.Note, Text: effect.Via + " has already taken effect, and was not sent again", Detail: &trace.Detail{}}, nil)
-	})
-	return s.carryOut(ctx, next)
-}
-
-func (s *Step) stoppedIn(ctx context.Context, claim *store.Claim) (f *failure.Error) {
-	saved, _ := s.run.guard.store.Run(ctx, s.run.header.ID)
-	s.locked(func() {
-		s.run.stop(saved.StoppedBy)
-		f = s.stoppedRefusal(claim.Effect.Unfinished())
-	})
-	return f
+	return next
 }
 
 // heldElsewhere tells of another caller's effect, and gives away neither its arguments nor its result.
@@ -194,18 +183,20 @@ func (s *Step) heldElsewhere(ctx context.Context, claim *store.Claim) *failure.E
 			"Do not repeat it. If the two are separate systems, give each a ledger of its own.")
 		f.Record.Effect, f.Record.Next = failure.EffectOccurred, failure.NextContinue
 		if claim.Foreign {
-			f.Lifts, f.RetryAfter = "Do not repeat it. If this call is another action, it is let through in "+roughly(g.timing.Cooldown)+".", g.timing.Cooldown
+			f.Lifts = "Do not repeat it. If this call is another action, it is let through in " + contract.Roughly(g.timing.Cooldown) + "."
+			f.RetryAfter = g.timing.Cooldown
 		}
 		return f
 	}
 	f := s.refusal(failure.Conflict, "The same call from another caller, or to another server, may have taken effect.", "A person must mark it as done or not done.")
-	f.Record.Effect, f.Record.Retry, f.Record.Next = claim.Effect.State, failure.RetryAfterVerification, failure.NextVerify
-	f.Waiting = true
-	effect, err := g.store.Effect(ctx, claim.Effect.ID)
-	if err == nil {
-		f.Escalation, err = g.askAbout(ctx, &effect, "another caller has made the same call")
-	}
-	g.report(err)
+	f.Record, f.Waiting = recordOfDoubt(claim.Effect.State), true
+	s.run.unlocked(func() {
+		effect, err := g.store.Effect(ctx, claim.Effect.ID)
+		if err == nil {
+			f.Escalation, err = g.askAbout(ctx, &effect, "another caller has made the same call")
+		}
+		g.report(err)
+	})
 	return f
 }
 
@@ -218,33 +209,12 @@ func (s *Step) conflict(effect *store.Effect) *failure.Error {
 		"Make the call with those arguments to get its result. A new action needs another step id, or other identifying arguments.")
 	f.Record.Retry = failure.RetryAfterChange
 	if effect.State.Unsettled() {
-		f.Record.Effect, f.Record.Retry, f.Record.Next = effect.State, failure.RetryAfterVerification, failure.NextVerify
+		f.Record = recordOfDoubt(effect.State)
 	}
 	return f
 }
 
-// tracedDoubt returns the episode in which the trace has the step's write in doubt, by whichever tool, or nil.
-func (s *Step) tracedDoubt() *episode.Episode {
-	if s.episode == nil {
-		return nil
-	}
-	for _, e := range append(s.episode.FallbackSiblings(), s.episode) {
-		if e.Open() && e.Situation().Effect.Unsettled() {
-			return e
-		}
-	}
-	return nil
-}
-
-// traceSettlement records what the ledger knows, since an audit has only the trace to go by.
-func (s *Step) traceSettlement(e *episode.Episode, effect *store.Effect) {
-	after := e.Latest().ID
-	if effect.SettledBy == store.FromPerson && e.Situation().Effect.Unsettled() {
-		response := trace.Approve
-		if effect.State == failure.EffectOccurred {
-			response = trace.Answer
-		}
-		s.run.emit(&trace.Event{Type: trace.HumanResponse, Text: effect.Note, Detail: &trace.Detail{After: after, Response: response}}, nil)
-	}
-	s.run.emit(&trace.Event{Type: trace.Verification, Detail: &trace.Detail{After: after, Effect: effect.State}}, nil)
+// recordOfDoubt is that of a write which the ledger has as unsettled, and which no attempt of this step explains.
+func recordOfDoubt(state failure.Effect) failure.Record {
+	return failure.Record{Location: failure.LocationOrchestration, Effect: state, Retry: failure.RetryAfterVerification, Next: failure.NextVerify}
 }

@@ -3,12 +3,7 @@ package engine
 import (
 	"context"
 
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
-	oteltrace "go.opentelemetry.io/otel/trace"
-
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/base/redact"
 )
 
 // Driver carries out the engine's instructions. The contexts that it is given nest further steps in this one.
@@ -68,70 +63,16 @@ func (s *Step) perform(ctx context.Context, d *Driver, next *Next) Outcome {
 }
 
 func (s *Step) revise(ctx, inner context.Context, d *Driver, next *Next) Next {
-	if next.Decision == failure.DecomposeTask && d.Solve != nil {
-		if o, solved := d.Solve(inner, next); solved {
+	decomposes := next.Decision == failure.DecomposeTask
+	switch {
+	case decomposes && d.Solve != nil:
+		if o, ok := d.Solve(inner, next); ok {
 			return s.Solved(ctx, o)
 		}
-	} else if next.Decision != failure.DecomposeTask && d.Change != nil {
-		if revision, changed := d.Change(inner, next); changed {
+	case !decomposes && d.Change != nil:
+		if revision, ok := d.Change(inner, next); ok {
 			return s.Changed(ctx, revision)
 		}
 	}
 	return s.Declined(ctx)
-}
-
-// driveTraced gives the step a span, and each attempt one under it that follows the GenAI conventions.
-func (s *Step) driveTraced(ctx context.Context, d Driver, tracer oteltrace.Tracer) Next {
-	run := redact.Secrets(s.run.header.ID)
-	ctx, span := tracer.Start(ctx, "step "+redact.Secrets(s.call.Tool), oteltrace.WithAttributes(
-		attribute.String("setback.run.id", run), attribute.String("setback.step.id", redact.Secrets(s.call.ID)),
-	))
-	defer span.End()
-	send := d.Send
-	d.Send = func(ctx context.Context, next *Next) Outcome {
-		operation, subject := "execute_tool", "gen_ai.tool.name"
-		if s.call.Model {
-			operation, subject = "chat", "gen_ai.request.model"
-		}
-		tool := redact.Secrets(next.Tool)
-		ctx, attempt := tracer.Start(ctx, operation+" "+tool, oteltrace.WithAttributes(
-			attribute.String("gen_ai.operation.name", operation), attribute.String(subject, tool),
-			attribute.String("gen_ai.conversation.id", run), attribute.Int("setback.attempt", next.Attempt),
-		))
-		if next.Decision != "" {
-			attempt.SetAttributes(attribute.String("setback.decision", string(next.Decision)))
-		}
-		// End classifies the outcome, and closes the span.
-		s.span = attempt
-		return send(ctx, next)
-	}
-	next := s.drive(ctx, &d)
-	span.SetAttributes(attribute.Int("setback.attempts", next.Attempt), attribute.Bool("setback.replayed", next.Replayed), attribute.Bool("setback.degraded", len(next.Degraded) > 0))
-	if f := next.Failure; f != nil {
-		span.SetAttributes(
-			attribute.String("setback.location", string(f.Record.Location)), attribute.String("setback.effect", string(f.Record.Effect)),
-			attribute.String("setback.retry", string(f.Record.Retry)), attribute.String("setback.next", string(f.Record.Next)),
-		)
-		if !f.Waiting {
-			span.SetAttributes(attribute.String("error.type", string(f.Class)))
-			span.SetStatus(codes.Error, redact.Secrets(f.Reason))
-		}
-	}
-	return next
-}
-
-// endSpan closes the span of an attempt.
-func (s *Step) endSpan(o *Outcome, class failure.Class, message string) {
-	span := s.span
-	if s.span = nil; span == nil {
-		return
-	}
-	if o.Tokens != nil {
-		span.SetAttributes(attribute.Int64("gen_ai.usage.input_tokens", o.Tokens.Input), attribute.Int64("gen_ai.usage.output_tokens", o.Tokens.Output))
-	}
-	if class != "" {
-		span.SetAttributes(attribute.String("error.type", string(class)), attribute.String("setback.effect", string(o.Effect)))
-		span.SetStatus(codes.Error, masked(message))
-	}
-	span.End()
 }

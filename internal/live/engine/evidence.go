@@ -12,15 +12,15 @@ import (
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
-// What the ledger is told of a write once it has been sent. The functions that take no context need the run's lock, unless they take it.
+// What the ledger is told of a write once it has been sent.
 
-// noteEvidence prepares what the latest attempt shows, for settle to save.
+// noteEvidence prepares what the latest attempt shows, for carryOut to save.
 func (s *Step) noteEvidence() {
-	if s.entry == nil || s.entry.State != store.Pending {
+	if !s.claimed() {
 		return
 	}
 	shows := s.latest.Effect
-	if s.latest.step.Class == "" && s.effect() == trace.Read {
+	if s.latest.call.Class == "" && s.effect() == trace.Read {
 		shows = failure.EffectOccurred
 	}
 	// A result that nobody waits for any more is as good as lost, and is kept for the repeat.
@@ -38,37 +38,38 @@ func (s *Step) withdrawEntry() {
 		s.forgetEntry()
 		return
 	}
-	s.latest = attempt{step: s.latest.step}
+	s.latest = attempt{call: s.latest.call}
 	s.offerEvidence(failure.EffectNotOccurred)
 }
 
 func (s *Step) forgetEntry() {
-	s.evidence = &store.Evidence{Effect: s.entry.ID, Source: store.FromAttempt, Shows: failure.EffectUnknown, Forget: true}
+	s.pending.evidence = &store.Evidence{Effect: s.entry.ID, Source: store.FromAttempt, Shows: failure.EffectUnknown, Forget: true}
 	s.entry = nil
 }
 
 func (s *Step) offerEvidence(shows failure.Effect) {
-	s.evidence = s.evidenceOf(shows)
+	s.pending.evidence = s.evidenceOf(shows)
 	// The step goes on as if the ledger had agreed. If it has not, the next claim says so.
 	entry := *s.entry
-	if entry.State = shows; shows == failure.EffectNotOccurred && s.doubted {
+	entry.State = shows
+	if shows == failure.EffectNotOccurred && s.earlierAttemptUnknown {
 		entry.State = failure.EffectUnknown
 	}
 	if shows.Unsettled() {
 		s.lost = s.entry
 	}
-	if !s.doubted {
-		entry.Ending = s.evidence.Ending
+	if !s.earlierAttemptUnknown {
+		entry.Ending = s.pending.evidence.Ending
 	}
-	entry.KeyAge += s.run.guard.clock.Now().Sub(s.readAt)
+	entry.KeyAge += s.now().Sub(s.readAt)
 	s.hold(entry)
 }
 
 func (s *Step) evidenceOf(shows failure.Effect) *store.Evidence {
 	a := &s.latest
 	evidence := &store.Evidence{Effect: s.entry.ID, Fence: s.entry.Fence, Source: store.FromAttempt, Shows: shows, Ending: a.finding.Ending}
-	if a.step != nil && a.step.Class != "" {
-		evidence.Note = masked(a.step.Message)
+	if a.call != nil && a.call.Class != "" {
+		evidence.Note = masked(a.call.Message)
 	} else if shows == failure.EffectOccurred {
 		evidence.Result = cmp.Or(a.Replay, a.Output)
 	}
@@ -76,63 +77,68 @@ func (s *Step) evidenceOf(shows failure.Effect) *store.Evidence {
 	return evidence
 }
 
-// settle saves the evidence. If the ledger is away, the caller still gets its result and the guard keeps trying.
-func (s *Step) settle(ctx context.Context) {
-	evidence, r, g := s.evidence, s.run, s.run.guard
-	if s.evidence = nil; evidence == nil {
-		return
-	}
-	ctx, cancel := detached(ctx)
-	defer cancel()
-	var effect store.Effect
-	err := r.transact(ctx, func(j *store.Journal) (err error) {
-		effect, err = g.store.Settle(ctx, evidence, j)
+func (r *Run) settle(ctx context.Context, evidence *store.Evidence) (effect store.Effect, err error) {
+	err = r.transact(ctx, func(j *store.Journal) (err error) {
+		effect, err = r.guard.store.Settle(ctx, evidence, j)
 		return err
 	})
+	return effect, err
+}
+
+// saveEvidence leaves it to the backlog if the ledger is away, so that the caller still gets its result.
+func (s *Step) saveEvidence(ctx context.Context, evidence *store.Evidence) {
+	ctx, cancel := detached(ctx)
+	defer cancel()
+	r := s.run
+	effect, err := r.settle(ctx, evidence)
 	switch {
 	case err == nil && !evidence.Forget && effect.State != store.Pending:
-		s.locked(func() { s.hold(effect) })
+		s.hold(effect)
 	case err != nil && !errors.Is(err, store.ErrStale):
-		g.report(fmt.Errorf("what became of %s could not be saved yet: %w", s.tool, err))
-		g.later(func(ctx context.Context) error {
-			_, err := g.store.Settle(ctx, evidence, nil)
+		what := "what became of " + s.tool
+		r.report(fmt.Errorf("%s could not be saved yet: %w", what, err))
+		r.report(r.guard.backlog.add(what, func(ctx context.Context) error {
+			_, err := r.guard.store.Settle(ctx, evidence, nil)
 			return err
-		})
+		}))
 	}
 }
 
 // keepRenewing shows the ledger that a slow attempt is still alive.
 func (s *Step) keepRenewing() {
-	if s.call.Remote {
+	if s.spec.Remote {
 		return
 	}
-	g, id, fence := s.run.guard, s.entry.ID, s.entry.Fence
-	s.stopRenew = g.after(g.opts.Lease/3, func() {
+	g := s.run.guard
+	id, fence := s.entry.ID, s.entry.Fence
+	s.stopRenewal = g.after(g.opts.Lease/3, func() {
 		ctx, cancel := detached(context.Background())
 		defer cancel()
 		err := g.store.Renew(ctx, id, fence, g.opts.Lease)
-		s.locked(func() {
-			if s.stopRenew != nil && s.entry.Fence == fence && !errors.Is(err, store.ErrStale) {
-				s.keepRenewing()
-			}
-		})
-	})
-}
-
-func (s *Step) stopRenewing() {
-	s.locked(func() {
-		if s.stopRenew != nil {
-			s.stopRenew()
-			s.stopRenew = nil
+		s.run.mu.Lock()
+		defer s.run.unlock()
+		stillOut := s.stopRenewal != nil && s.entry.Fence == fence
+		if stillOut && !errors.Is(err, store.ErrStale) {
+			s.keepRenewing()
 		}
 	})
 }
 
-func (s *Step) deliver(within time.Duration) {
-	if s.entry != nil && !s.entry.Delivered && s.entry.State == failure.EffectOccurred {
-		s.run.journal.Delivered = append(s.run.journal.Delivered, s.entry.ID)
-		s.run.save(within)
+func (s *Step) stopRenewing() {
+	if s.stopRenewal != nil {
+		s.stopRenewal()
+		s.stopRenewal = nil
 	}
+}
+
+// deliver reports whether the ledger has anything to hear.
+func (s *Step) deliver(within time.Duration) bool {
+	if s.entry == nil || s.entry.Delivered || s.entry.State != failure.EffectOccurred {
+		return false
+	}
+	s.run.journal.Delivered = append(s.run.journal.Delivered, s.entry.ID)
+	s.run.saveWithin(within)
+	return true
 }
 
 // Delivered reports that the caller has passed the result on, so that an equal write is a new action from now on.
@@ -140,51 +146,54 @@ func (s *Step) deliver(within time.Duration) {
 func (s *Step) Delivered() {
 	r := s.run
 	r.mu.Lock()
-	before := len(r.journal.Delivered)
-	if s.recovery != nil {
-		s.deliver(soon)
+	defer r.unlock()
+	if s.recovery == nil {
+		return
 	}
-	urgent := s.call.Remote && len(r.journal.Delivered) > before
-	r.unlock()
-	if urgent {
+	isNews := s.deliver(shortFlushDelay)
+	if isNews && s.spec.Remote {
 		ctx, cancel := detached(context.Background())
 		defer cancel()
-		r.guard.report(r.Flush(ctx))
+		r.report(r.flush(ctx))
 	}
 }
 
 // Late reports the reply to an attempt that End had given up on.
 func (s *Step) Late(ctx context.Context, o Outcome) {
-	var evidence *store.Evidence
-	s.locked(func() {
-		if s.lost == nil {
-			return
-		}
-		late := &Step{run: s.run, call: s.call, sent: s.sent, recovery: &recovery{request: s.request, primary: s.primary, path: s.path}}
-		late.entry = s.lost
-		late.tool, late.spec = s.lost.Via, s.run.guard.profile(s.lost.Via, false)
-		late.describe(&o)
-		// Of several lost attempts, nothing says which one an error answers.
-		if shows := late.latest.Effect; shows == failure.EffectOccurred || s.attempts == 1 {
-			evidence = late.evidenceOf(shows)
-		}
-	})
+	r := s.run
+	r.mu.Lock()
+	evidence := s.lateEvidence(&o)
+	r.unlock()
 	if evidence == nil {
 		return
 	}
-	g := s.run.guard
 	settle := func(ctx context.Context) error {
-		effect, err := g.store.Settle(ctx, evidence, nil)
-		s.locked(func() {
-			if _, own := s.run.effectAt[effect.ID]; own {
-				s.run.noteEffect(&effect)
-			}
-		})
+		effect, err := r.guard.store.Settle(ctx, evidence, nil)
+		r.mu.Lock()
+		defer r.unlock()
+		r.updateEffect(&effect)
 		return err
 	}
 	ctx, cancel := detached(ctx)
 	defer cancel()
 	if err := settle(ctx); err != nil && !errors.Is(err, store.ErrStale) {
-		g.later(settle)
+		r.guard.report(r.guard.backlog.add("a late reply of "+s.spec.Tool, settle))
 	}
+}
+
+// lateEvidence reads the reply in a stand-in for the step, which has moved on. It is nil if the reply settles nothing.
+func (s *Step) lateEvidence(o *Outcome) *store.Evidence {
+	if s.recovery == nil || s.lost == nil {
+		return nil
+	}
+	late := &Step{
+		run: s.run, spec: s.spec, sent: s.sent, tool: s.lost.Via, profile: s.run.guard.profile(s.lost.Via, false),
+		recovery: &recovery{request: s.request, primary: s.primary, path: s.path, writing: writing{entry: s.lost}},
+	}
+	late.describe(o)
+	// Of several lost attempts, nothing says which one an error answers.
+	if shows := late.latest.Effect; shows == failure.EffectOccurred || s.attempts == 1 {
+		return late.evidenceOf(shows)
+	}
+	return nil
 }

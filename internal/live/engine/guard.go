@@ -1,12 +1,15 @@
 // Package engine runs steps under a contract: it checks, saves intent, classifies, decides and records.
-// It sends nothing itself. Every surface is a loop over Begin and End.
+// It sends nothing itself, and holds no policy. Every surface is a loop over Begin and End, which drive
+// the state machine in machine.go.
+//
+// A run has one lock, for itself and all its steps. Their exported methods take it, and the others are called with it
+// held. Run.unlocked lets go of it for the length of a ledger call or a callback.
 package engine
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -71,23 +74,17 @@ type Guard struct {
 	tracer   oteltrace.Tracer
 	breakers breakers
 	profiles profiles
+	backlog  backlog
+	// trace is nil if none is written.
+	trace *traceWriter
 
 	randMu sync.Mutex
-
-	traceMu  sync.Mutex
-	traceErr error
-	// torn means that the trace ends in part of a line.
-	torn, traceFailing bool
 
 	mu sync.Mutex
 	// unsaved has the runs whose journals are waiting for a transaction.
 	unsaved map[*Run]struct{}
-	// backlog has the ledger writes that failed after their attempt was sent, in order.
-	backlog   []func(context.Context) error
-	stopRetry func() bool
-	closed    bool
-	draining  sync.Mutex
-	timers    sync.WaitGroup
+	closed  bool
+	timers  sync.WaitGroup
 }
 
 // New returns a guard. It starts no goroutine.
@@ -107,6 +104,10 @@ func New(opts Options) *Guard {
 	if opts.Tracer != nil {
 		g.tracer = opts.Tracer.Tracer("github.com/setback-dev/setback")
 	}
+	if opts.Trace != nil {
+		g.trace = &traceWriter{out: opts.Trace}
+	}
+	g.backlog.after, g.backlog.report = g.after, g.report
 	g.breakers.threshold, g.breakers.cooldown = g.timing.BreakerFailures, g.timing.BreakerCooldown
 	return g
 }
@@ -164,61 +165,14 @@ func detached(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), ledgerTimeout)
 }
 
-// later keeps a ledger write that failed, and tries it until it works.
-func (g *Guard) later(write func(context.Context) error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	const most = 100_000
-	if len(g.backlog) < most {
-		g.backlog = append(g.backlog, write)
-	}
-	g.retryBacklog()
-}
-
-func (g *Guard) retryBacklog() {
-	if g.stopRetry != nil || len(g.backlog) == 0 {
-		return
-	}
-	g.stopRetry = g.after(time.Second, func() {
-		ctx, cancel := detached(context.Background())
-		defer cancel()
-		_ = g.drain(ctx)
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.stopRetry = nil
-		g.retryBacklog()
-	})
-}
-
-// drain works through the backlog, up to its first error. It leaves the work to whoever is already at it.
-func (g *Guard) drain(ctx context.Context) error {
-	if !g.draining.TryLock() {
-		return nil
-	}
-	defer g.draining.Unlock()
-	for {
-		g.mu.Lock()
-		backlog := g.backlog
-		g.mu.Unlock()
-		if len(backlog) == 0 {
-			return nil
-		}
-		if err := backlog[0](ctx); err != nil && !errors.Is(err, store.ErrStale) && !errors.Is(err, store.ErrNotFound) {
-			return fmt.Errorf("%d records could not be saved to the ledger: %w", len(backlog), err)
-		}
-		g.mu.Lock()
-		g.backlog = g.backlog[1:]
-		g.mu.Unlock()
-	}
-}
-
 // Wait returns once an escalation has been decided, has expired or no longer matters.
 func (g *Guard) Wait(ctx context.Context, id string) (store.Escalation, error) {
 	const slowest = 500 * time.Millisecond
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, slowest) {
 		e, err := g.store.Escalation(ctx, id)
 		// Waiting outlasts a ledger that is away for a while.
-		if err == nil && e.State != store.Open || errors.Is(err, store.ErrNotFound) {
+		answered := err == nil && e.State != store.Open
+		if answered || errors.Is(err, store.ErrNotFound) {
 			return e, err
 		}
 		if stopped := g.clock.Sleep(ctx, pause); stopped != nil {
@@ -231,22 +185,21 @@ func (g *Guard) Wait(ctx context.Context, id string) (store.Escalation, error) {
 func (g *Guard) Close() error {
 	g.mu.Lock()
 	g.closed = true
-	if g.stopRetry != nil {
-		g.stopRetry()
-	}
 	g.mu.Unlock()
+	g.backlog.stopRetrying()
 	g.timers.Wait()
 
 	ctx, cancel := detached(context.Background())
 	defer cancel()
-	err := g.drain(ctx)
+	err := g.backlog.drain(ctx)
 	g.mu.Lock()
 	runs := slices.Collect(maps.Keys(g.unsaved))
 	g.mu.Unlock()
 	for _, r := range runs {
 		err = cmp.Or(err, r.Flush(ctx))
 	}
-	g.traceMu.Lock()
-	defer g.traceMu.Unlock()
-	return errors.Join(err, g.traceErr)
+	if g.trace != nil {
+		return errors.Join(err, g.trace.firstFailure())
+	}
+	return err
 }

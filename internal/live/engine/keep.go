@@ -14,22 +14,24 @@ func (s *Step) recall(ctx context.Context) (Next, bool) {
 	if !s.keeps() {
 		return Next{}, false
 	}
-	kept, err := s.run.guard.store.Kept(ctx, s.run.header.ID, s.path)
-	if err != nil || kept.Tool != s.call.Tool || kept.Fingerprint != s.asked {
+	var kept store.Kept
+	var err error
+	s.run.unlocked(func() { kept, err = s.run.guard.store.Kept(ctx, s.run.header.ID, s.path) })
+	if err != nil || kept.Tool != s.spec.Tool || kept.Fingerprint != s.firstFingerprint {
 		return Next{}, false
 	}
 	// Another caller may have taken the run's id since it was last looked up.
-	if s.run.caller != "" && s.run.Flush(ctx) != nil {
+	if s.run.caller != "" && s.run.flush(ctx) != nil {
 		return Next{}, false
 	}
-	s.locked(func() {
-		_ = json.Unmarshal([]byte(kept.Degraded), &s.degraded)
-		s.use(kept.Via)
-	})
+	_ = json.Unmarshal([]byte(kept.Degraded), &s.degraded)
+	s.use(kept.Via)
 	return Next{Action: Done, Replayed: true, Result: kept.Result}, true
 }
 
-func (s *Step) keeps() bool { return s.call.Keep && s.entry == nil && s.Flaw == nil && !s.ledgered() }
+func (s *Step) keeps() bool {
+	return s.spec.Keep && s.entry == nil && s.Flaw == nil && !s.needsLedger()
+}
 
 func (s *Step) keep(ctx context.Context) {
 	result := cmp.Or(s.latest.Replay, s.latest.Output)
@@ -37,7 +39,7 @@ func (s *Step) keep(ctx context.Context) {
 		return
 	}
 	r := s.run
-	kept := &store.Kept{Run: r.header.ID, Step: s.path, Tool: s.call.Tool, Via: s.tool, Fingerprint: s.asked, Result: result}
+	kept := &store.Kept{Run: r.header.ID, Step: s.path, Tool: s.spec.Tool, Via: s.tool, Fingerprint: s.firstFingerprint, Result: result}
 	if len(s.degraded) > 0 {
 		encoded, _ := json.Marshal(s.degraded)
 		kept.Degraded = string(encoded)
@@ -45,6 +47,6 @@ func (s *Step) keep(ctx context.Context) {
 	ctx, cancel := detached(ctx)
 	defer cancel()
 	if err := r.transact(ctx, func(j *store.Journal) error { return r.guard.store.Keep(ctx, kept, j) }); err != nil {
-		r.guard.report(fmt.Errorf("the result of %s could not be kept: %w", s.path, err))
+		r.report(fmt.Errorf("the result of %s could not be kept: %w", s.path, err))
 	}
 }

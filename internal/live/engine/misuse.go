@@ -29,20 +29,21 @@ func (r *Run) Err() error {
 
 // Stored reports whether the step's arguments and result will be compared and replayed from the ledger.
 func (s *Step) Stored() bool {
-	return s.isDeclaredWrite() || s.call.Keep || s.spec.tool.MayNeedApproval()
+	return s.isDeclaredWrite() || s.spec.Keep || s.profile.tool.MayNeedApproval()
 }
 
 // CheckNames tells OnError, once for each tool, if a program's step and the contract seem to have missed each other.
 func (s *Step) CheckNames() {
-	g, call, p := s.run.guard, &s.call, s.spec
+	g, p := s.run.guard, s.profile
 	if p.checked.Load() || p.checked.Swap(true) {
 		return
 	}
-	known := p.tool.Described || p.kin != nil || g.contract.Requires(contract.Subject{Name: call.Tool})
-	if nearest := g.contract.NearestTool(call.Tool); !known && call.Effect != trace.Read && nearest != "" {
-		g.report(fmt.Errorf("the contract does not describe the tool %q, so none of its guards apply; the nearest that it has is %q", masked(call.Tool), nearest))
+	known := p.tool.Described || p.sharesAction != nil || g.contract.Requires(contract.Subject{Name: s.spec.Tool})
+	if nearest := g.contract.NearestTool(s.spec.Tool); !known && s.spec.Effect != trace.Read && nearest != "" {
+		g.report(fmt.Errorf("the contract does not describe the tool %q, so none of its guards apply; the nearest that it has is %q", masked(s.spec.Tool), nearest))
 	}
-	if call.Checks && p.tool.Verify == nil && !slices.ContainsFunc(call.Tools, func(tool string) bool { return g.profile(tool, false).tool.Verify != nil }) {
-		g.report(fmt.Errorf("the step for %q has a Verify function that will never run, since the contract gives the tool no verify", masked(call.Tool)))
+	hasVerify := func(tool string) bool { return g.Enforced(tool).Verify != nil }
+	if s.spec.Checks && p.tool.Verify == nil && !slices.ContainsFunc(s.spec.Tools, hasVerify) {
+		g.report(fmt.Errorf("the step for %q has a Verify function that will never run, since the contract gives the tool no verify", masked(s.spec.Tool)))
 	}
 }

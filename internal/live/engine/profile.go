@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -19,8 +20,8 @@ type profile struct {
 	plainlyReads   bool
 	// checked means that CheckNames has seen the tool.
 	checked atomic.Bool
-	// kin is contract.Kin's test, or nil.
-	kin func(tool string) bool
+	// sharesAction tests for the other tools by which its action can be done. It is nil if there are none.
+	sharesAction func(tool string) bool
 }
 
 // profiles remembers the contract's word on each tool, so that a step matches no patterns.
@@ -48,24 +49,29 @@ func (g *Guard) profile(name string, model bool) *profile {
 	}
 	p := &profile{tool: contract.Tool{Effect: trace.Read}}
 	if !model {
-		p.tool, p.kin, p.plainlyReads = g.contract.Enforced(name), g.contract.Kin(name), contract.PlainlyReads(name)
+		p.tool = g.contract.Enforced(name)
+		p.sharesAction = g.contract.Kin(name)
+		p.plainlyReads = contract.PlainlyReads(name)
 		p.looksLikeWrite = call.Describe(g.contract, &trace.Event{Type: trace.ToolCall, Call: &trace.Call{Name: name}}).IsKnownWrite()
 	}
-	p.simple = !p.tool.MayNeedApproval() && !g.contract.Inspects(subject) && (model || !g.contract.NamesCommands())
+	mayBeCommand := !model && g.contract.NamesCommands()
+	p.simple = !p.tool.MayNeedApproval() && !g.contract.Inspects(subject) && !mayBeCommand
+	g.profiles.remember(subject, p)
+	return p
+}
 
-	g.profiles.mu.Lock()
-	defer g.profiles.mu.Unlock()
+// remember replaces the map, so that readers need no lock.
+func (ps *profiles) remember(subject contract.Subject, p *profile) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
 	// Names can come from callers, so only so many are kept.
 	const most = 512
 	more := map[contract.Subject]*profile{subject: p}
-	if known = g.profiles.known.Load(); known != nil {
+	if known := ps.known.Load(); known != nil {
 		if len(*known) >= most {
-			return p
+			return
 		}
-		for other, q := range *known {
-			more[other] = q
-		}
+		maps.Copy(more, *known)
 	}
-	g.profiles.known.Store(&more)
-	return p
+	ps.known.Store(&more)
 }

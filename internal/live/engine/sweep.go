@@ -28,8 +28,8 @@ func (g *Guard) askAbout(ctx context.Context, effect *store.Effect, occasion str
 		Class: class, Routes: g.contract.Routes(contract.Subject{Name: effect.Via}, class, true), FailedAt: effect.Updated,
 		Brief: store.Brief{
 			Summary: masked(effect.Via) + " may or may not have taken effect, and " + occasion + ".", Message: effect.Note,
-			Arguments: maskedJSON(effect.Arguments), Check: whereToCheck(&g.profile(effect.Via, false).tool, effect), Needs: needsSettling, Silence: silenceOnDoubt,
-			Record: failure.Record{Location: failure.LocationOrchestration, Effect: effect.State, Retry: failure.RetryAfterVerification, Next: failure.NextVerify},
+			Arguments: maskedJSON(effect.Arguments), Check: whereToCheck(g.Enforced(effect.Via), effect), Needs: needsSettling, Silence: silenceOnDoubt,
+			Record: recordOfDoubt(effect.State),
 		},
 	}
 	if asked, none := g.store.Current(ctx, e.Topic); none == nil {
@@ -49,7 +49,7 @@ func (g *Guard) askAbout(ctx context.Context, effect *store.Effect, occasion str
 	for i := range others {
 		run.noteEffect(&others[i])
 	}
-	e.Brief.Effects = run.made()
+	e.Brief.Effects = run.effectSummaries()
 	id, err := g.escalate(ctx, e)
 	if errors.Is(err, store.ErrStale) {
 		return "", nil

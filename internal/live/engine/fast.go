@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/judge/classify"
+)
+
+// The fast path, in front of the state machine: a read that succeeds at once needs no ledger, no tracker and no ruling.
+
+// canSkipChecks reports whether the step needs no ledger, and nothing can object to it.
+func (s *Step) canSkipChecks() bool {
+	effect := s.effect()
+	unrecorded := (effect == trace.Read || effect == "") && !s.spec.Keep && !s.mayWriteUndescribed()
+	untroubled := !s.run.checkEveryCall.Load() && s.run.guard.breakers.allClosed()
+	return s.profile.simple && unrecorded && untroubled && s.depth < maxDepth
+}
+
+func (s *Step) beginFast() Next {
+	s.began = s.now()
+	s.sent = s.began
+	s.attempts = 1
+	s.phase = sending
+	return Next{Action: Send, Tool: s.tool, Attempt: 1}
+}
+
+func (s *Step) onFastPath() bool { return s.phase == sending && s.attempts == 1 && s.canSkipChecks() }
+
+func (s *Step) plainlySucceeded(o *Outcome) bool {
+	if o.reportsError() || o.Void || o.Class != "" {
+		return false
+	}
+	// A model's call may fail in its result alone.
+	if s.spec.ByModel {
+		return o.Value == nil && classify.Result(classify.Input{Origin: classify.Tool, Text: o.Output}).Class == ""
+	}
+	return true
+}
+
+// endFast ends the step, unless nested steps or an earlier stop in the run have given it more to do.
+func (s *Step) endFast(o *Outcome) (next Next, done bool) {
+	r := s.run
+	r.mu.Lock()
+	defer r.unlock()
+	if s.recovery != nil || len(r.stops) > 0 {
+		return Next{}, false
+	}
+	s.phase = ended
+	if o.Tokens != nil || o.Cost != nil {
+		s.spend(o)
+	}
+	if s.effect() == "" && s.profile.looksLikeWrite && !slices.Contains(r.unledgered, s.tool) {
+		r.unledgered = append(r.unledgered, s.tool)
+	}
+	shown := r.liveView != nil && r.liveView.AllowN(s.sent, 1)
+	if shown || r.guard.trace != nil {
+		r.record(s.describe(o).Event, shown)
+	}
+	if span := s.takeSpan(o, "", ""); span != nil {
+		r.unlocked(func() { span.End() })
+	}
+	return Next{Action: Done, Tool: s.tool, Attempt: 1}, true
+}
