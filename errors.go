@@ -63,7 +63,8 @@ func ToolResult(err error) string {
 
 func describeError(err error, o *engine.Outcome) {
 	if fault, found := errors.AsType[*Fault](err); found {
-		o.Class, o.Effect, o.HTTPStatus, o.RetryAfter = fault.Class, fault.Effect, fault.HTTPStatus, fault.RetryAfter
+		o.Class, o.Effect = fault.Class, fault.Effect
+		o.HTTPStatus, o.RetryAfter = fault.HTTPStatus, fault.RetryAfter
 	}
 	engine.DescribeError(err, o)
 }

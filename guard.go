@@ -117,7 +117,8 @@ func New(opts Options) (*Guard, error) {
 		OnError: opts.OnError, Clock: opts.Clock, Rand: opts.Rand, RefuseWrites: opts.Ledger == nil && !opts.InMemory,
 	}
 	if opts.Ledger != nil {
-		if inner.Store = (*store.Handle)(opts.Ledger).Store(); inner.Store == nil {
+		inner.Store = (*store.Handle)(opts.Ledger).Store()
+		if inner.Store == nil {
 			return nil, errors.New("setback: Options.Ledger did not come from a ledger package's Open")
 		}
 	}

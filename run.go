@@ -3,6 +3,7 @@ package setback
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"time"
 
@@ -36,12 +37,11 @@ func (g *Guard) Run(ctx context.Context, id string) (*Run, error) {
 
 // RunWith is Run with a description.
 func (g *Guard) RunWith(ctx context.Context, id string, opts RunOptions) (*Run, error) {
-	const longestID = 1024
-	switch {
+	switch badID := engine.CheckRunID(id); {
 	case g.engine().Err() != nil:
 		return nil, g.engine().Err()
-	case id == "" || len(id) > longestID:
-		return nil, errors.New("setback: a run needs an id of 1 to 1024 bytes")
+	case badID != nil:
+		return nil, fmt.Errorf("setback: %w", badID)
 	case !(opts.EstimatedCostUSD >= 0) || opts.Timeout < 0:
 		return nil, errors.New("setback: a run's estimated cost and timeout cannot be negative")
 	case ctx.Err() != nil:

@@ -27,6 +27,14 @@ const (
 	Irreversible ToolEffect = "irreversible"
 )
 
+func (e ToolEffect) valid() bool {
+	switch e {
+	case "", Read, Idempotent, Write, Irreversible:
+		return true
+	}
+	return false
+}
+
 // Func makes one attempt. If a write's function makes several requests, give the tool a status check:
 // without one, a refusal that it reports is taken to cover them all.
 type Func[In, Out any] func(ctx context.Context, in In, a *Attempt) (Out, error)
@@ -129,19 +137,22 @@ func Do[In, Out any](ctx context.Context, run *Run, id string, step Step[In, Out
 		return Result[Out]{}, run.engine().Err()
 	case step.Tool == "" || step.Call == nil:
 		return Result[Out]{}, errors.New("setback: a step needs a Tool and a Call")
-	case step.Effect != "" && step.Effect != Read && step.Effect != Idempotent && step.Effect != Write && step.Effect != Irreversible:
+	case !step.Effect.valid():
 		return Result[Out]{}, fmt.Errorf("setback: the effect of %s is %q, and not read, idempotent, write or irreversible", step.Tool, step.Effect)
 	}
-	d := &doing[In, Out]{step: step, in: in}
-	call := engine.StepSpec{ID: id, Tool: step.Tool, Input: &d.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel, ByFunction: true, Decodes: true, Checks: step.Verify != nil}
-	driver := engine.Driver{Send: d.send}
+	c := &typedCall[In, Out]{step: step, in: in}
+	spec := engine.StepSpec{
+		ID: id, Tool: step.Tool, Input: &c.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel,
+		ByFunction: true, Decodes: true, Checks: step.Verify != nil,
+	}
+	driver := engine.Driver{Send: c.send}
 	if len(step.Fallbacks) > 0 {
-		call.Tools = slices.Collect(maps.Keys(step.Fallbacks))
+		spec.Tools = slices.Collect(maps.Keys(step.Fallbacks))
 	}
 	if step.Repair != nil {
-		call.Changes, driver.Change = []failure.Decision{failure.RepairPayload, failure.ReduceContext}, d.repair
+		spec.Changes, driver.Change = []failure.Decision{failure.RepairPayload, failure.ReduceContext}, c.repair
 	}
-	live := run.engine().Step(ctx, call)
+	live := run.engine().Step(ctx, spec)
 	live.CheckNames()
 	if live.Stored() {
 		if err := checkEncodable[In, Out](step.Tool, in); err != nil {
@@ -153,7 +164,7 @@ func Do[In, Out any](ctx context.Context, run *Run, id string, step Step[In, Out
 	case next.Action == engine.Stop:
 		return Result[Out]{}, next.Failure
 	case !next.Replayed:
-		return Result[Out]{Value: d.out, Degraded: next.Degraded}, nil
+		return Result[Out]{Value: c.out, Degraded: next.Degraded}, nil
 	}
 	result := replayed[Out](&next)
 	if _, wantsNoValue := any(result.Value).(struct{}); result.Lost && !wantsNoValue && !step.AcceptLost {
@@ -176,8 +187,8 @@ func replayed[Out any](next *engine.Next) Result[Out] {
 	return result
 }
 
-// doing is one call of Do.
-type doing[In, Out any] struct {
+// typedCall is one call of Do.
+type typedCall[In, Out any] struct {
 	step Step[In, Out]
 	in   In
 	// repaired is the arguments after Repair, or nil.
@@ -186,33 +197,34 @@ type doing[In, Out any] struct {
 	attempt  Attempt
 }
 
-func (d *doing[In, Out]) arguments() In {
-	if d.repaired != nil {
-		return *d.repaired
+func (c *typedCall[In, Out]) arguments() In {
+	if c.repaired != nil {
+		return *c.repaired
 	}
-	return d.in
+	return c.in
 }
 
-func (d *doing[In, Out]) send(ctx context.Context, next *engine.Next) (o engine.Outcome) {
-	if d.step.Timeout > 0 {
+func (c *typedCall[In, Out]) send(ctx context.Context, next *engine.Next) (o engine.Outcome) {
+	if c.step.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, d.step.Timeout)
+		ctx, cancel = context.WithTimeout(ctx, c.step.Timeout)
 		defer cancel()
 	}
 	var err error
 	if next.Action == engine.Check {
-		o.Value, err = d.step.Verify(ctx, Query{next.Tool, json.RawMessage(next.Arguments)})
+		o.Value, err = c.step.Verify(ctx, Query{next.Tool, json.RawMessage(next.Arguments)})
 	} else {
-		call, in := d.step.Call, d.arguments()
-		if next.Tool != d.step.Tool {
-			call = d.step.Fallbacks[next.Tool]
+		call, in := c.step.Call, c.arguments()
+		if next.Tool != c.step.Tool {
+			call = c.step.Fallbacks[next.Tool]
 		}
 		if next.KeyArgument != "" {
 			in = engine.WithKeyIn(in, next.KeyArgument, next.Key)
 		}
-		d.attempt = Attempt{Number: next.Attempt, IdempotencyKey: next.Key, Answer: next.Answer}
-		d.out, err = call(ctx, in, &d.attempt)
-		o.Value, o.Cost, o.Tokens = &d.out, d.attempt.cost, d.attempt.tokens
+		c.attempt = Attempt{Number: next.Attempt, IdempotencyKey: next.Key, Answer: next.Answer}
+		c.out, err = call(ctx, in, &c.attempt)
+		o.Value = &c.out
+		o.Cost, o.Tokens = c.attempt.cost, c.attempt.tokens
 	}
 	if err != nil {
 		o.Value = nil
@@ -221,13 +233,13 @@ func (d *doing[In, Out]) send(ctx context.Context, next *engine.Next) (o engine.
 	return o
 }
 
-func (d *doing[In, Out]) repair(ctx context.Context, next *engine.Next) (engine.Revision, bool) {
-	before, _ := json.Marshal(d.arguments())
-	in, changed := d.step.Repair(ctx, d.arguments(), next.Failure)
+func (c *typedCall[In, Out]) repair(ctx context.Context, next *engine.Next) (engine.Revision, bool) {
+	before, _ := json.Marshal(c.arguments())
+	in, changed := c.step.Repair(ctx, c.arguments(), next.Failure)
 	after, err := json.Marshal(in)
 	if !changed || err != nil || string(after) == string(before) {
 		return engine.Revision{}, false
 	}
-	d.repaired = &in
+	c.repaired = &in
 	return engine.Revision{Arguments: string(after), Note: "changed the arguments"}, true
 }

@@ -30,7 +30,8 @@ func (r *Run) Append(v jsontree.Value) (complaints []string) {
 	if !e.Type.Known() {
 		return nil
 	}
-	e.ID, e.Agent, e.Group = v.Get("id").Text(), v.Get("agent").Text(), v.Get("group").Text()
+	e.ID = v.Get("id").Text()
+	e.Agent, e.Group = v.Get("agent").Text(), v.Get("group").Text()
 	e.Text = Clip(v.Get("text").Text())
 	e.Time, e.Duration = d.time("time"), Milliseconds(d.number("duration_ms"))
 	if tokens := v.Get("tokens"); tokens.Kind() == jsontree.Object {
@@ -132,7 +133,8 @@ func (d *decoder) result(v jsontree.Value) *Result {
 	if !v.IsSet() {
 		return nil
 	}
-	if v = v.Unwrap(); v.Kind() != jsontree.Object {
+	v = v.Unwrap()
+	if v.Kind() != jsontree.Object {
 		return &Result{Output: ClipOutput(v.Text())}
 	}
 	r, own := &Result{}, []byte(nil)
@@ -239,7 +241,8 @@ func (d *decoder) runStatus() failure.Status {
 }
 
 func (d *decoder) time(name string) (t time.Time) {
-	if t = ParseTime(d.v.Get(name)); t.IsZero() {
+	t = ParseTime(d.v.Get(name))
+	if t.IsZero() {
 		d.complain(name, d.v.Get(name), "RFC 3339 or an epoch number")
 	}
 	return t

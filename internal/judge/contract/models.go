@@ -56,12 +56,13 @@ func (b *baseURL) UnmarshalText(text []byte) error {
 func ParseUpstreamURL(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+	case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "":
 		return nil, errors.New("not an http:// or https:// URL")
 	case u.User != nil:
 		return nil, errors.New("the URL holds a credential; keys come from the environment")
 	}
-	u.Path, u.RawPath, u.Fragment = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/"), ""
+	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/")
+	u.Fragment = ""
 	return u, nil
 }
 
@@ -78,7 +79,8 @@ type variableName string
 
 // UnmarshalText never quotes the text, which may be the key itself.
 func (n *variableName) UnmarshalText(text []byte) error {
-	if *n = variableName(strings.TrimSpace(string(text))); !isIdentifier(string(*n)) {
+	*n = variableName(strings.TrimSpace(string(text)))
+	if !isIdentifier(string(*n)) {
 		return errors.New("this takes the name of an environment variable, not a key")
 	}
 	return nil
@@ -87,7 +89,8 @@ func (n *variableName) UnmarshalText(text []byte) error {
 type headerName string
 
 func (n *headerName) UnmarshalText(text []byte) error {
-	if *n = headerName(strings.TrimSpace(string(text))); !isIdentifier(strings.ReplaceAll(string(*n), "-", "_")) {
+	*n = headerName(strings.TrimSpace(string(text)))
+	if !isIdentifier(strings.ReplaceAll(string(*n), "-", "_")) {
 		return errors.New("this takes a header's name, such as api-key")
 	}
 	return nil

@@ -19,7 +19,7 @@ func covers(wide, narrow string) bool {
 	}
 	bare := withoutServer(narrow)
 	// A wildcard in the bare name could stand for more of the server's.
-	return coversText(wide, narrow) || !hasWildcard(bare) && coversText(wide, bare)
+	return coversText(wide, narrow) || (!hasWildcard(bare) && coversText(wide, bare))
 }
 
 // coversText is covers for a command or a step.
@@ -38,7 +38,9 @@ func overlap(a, b string) bool {
 	for i := 0; ; i++ {
 		aRepeats := i < len(a) && a[i] == '*'
 		for j := range len(b) {
-			reached[j+1] = reached[j+1] || reached[j] && (aRepeats || b[j] == '*')
+			if reached[j] && (aRepeats || b[j] == '*') {
+				reached[j+1] = true
+			}
 		}
 		if i == len(a) {
 			return reached[len(b)]
@@ -47,7 +49,7 @@ func overlap(a, b string) bool {
 		for j, here := range reached {
 			switch {
 			case !here:
-			case aRepeats || j < len(b) && b[j] == '*':
+			case aRepeats, j < len(b) && b[j] == '*':
 				next[j] = true
 			case j < len(b) && canBeEqual(a[i], b[j]):
 				next[j+1] = true

@@ -46,7 +46,8 @@ func (c *Contract) validate() error {
 	for _, t := range c.doc.Tools {
 		demand((t.Match == "") != (t.Command == ""), t.Place, "a tool needs either match or command")
 		demand(t.MaxAttempts == nil || *t.MaxAttempts > 0, t.Place, "max_attempts counts the first try, so it must be at least 1")
-		demand(trace.ToolEffect(t.Effect) != trace.Read || t.Identity == nil && t.Verify == nil, t.Place, "identity and verify are for writes, and this tool is a read")
+		guardsWrite := t.Identity != nil || t.Verify != nil
+		demand(trace.ToolEffect(t.Effect) != trace.Read || !guardsWrite, t.Place, "identity and verify are for writes, and this tool is a read")
 		without(t.ApprovalWhen.Expression, t.Place, "approval_when", "result", "error_class", "attempts")
 		if v := t.Verify; v != nil {
 			demand(v.OccurredWhen.Expression != nil || v.NotOccurredWhen.Expression != nil, t.Place, "verify needs occurred_when or not_occurred_when")

@@ -63,7 +63,8 @@ func (d *Duration) UnmarshalText(text []byte) error {
 			parsed, err = time.Duration(days)*24*time.Hour, nil
 		}
 	}
-	if *d = Duration(parsed); err != nil || parsed <= 0 {
+	*d = Duration(parsed)
+	if err != nil || parsed <= 0 {
 		return fmt.Errorf("%q is not a length of time such as 500ms, 30s, 24h or 7d", text)
 	}
 	return nil
@@ -85,7 +86,8 @@ type classWord struct {
 
 func (w *classWord) UnmarshalText(text []byte) error {
 	w.given = strings.TrimSpace(string(text))
-	if w.class = failure.Class(strings.ToLower(w.given)); !isFamily(w.class) {
+	w.class = failure.Class(strings.ToLower(w.given))
+	if !isFamily(w.class) {
 		w.class, _ = failure.ParseClass(w.given)
 	}
 	return nil
@@ -105,7 +107,9 @@ type className failure.Class
 
 func (n *className) UnmarshalText(text []byte) error {
 	class, builtIn := failure.ParseClass(string(text))
-	if *n = className(class); builtIn || isFamily(class) || class == noFailure || class == trace.Success || class == trace.Error {
+	*n = className(class)
+	isStatus := class == noFailure || class == trace.Success || class == trace.Error
+	if builtIn || isFamily(class) || isStatus {
 		return fmt.Errorf("%q is already a built-in name", text)
 	}
 	if !isIdentifier(string(class)) {
@@ -143,7 +147,8 @@ type decisionWord failure.Decision
 
 func (w *decisionWord) UnmarshalText(text []byte) error {
 	decision, known := failure.ParseDecision(string(text))
-	if *w = decisionWord(decision); !known {
+	*w = decisionWord(decision)
+	if !known {
 		return yamlform.Unknown("decision", string(text), failure.Decisions())
 	}
 	return nil

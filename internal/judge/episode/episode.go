@@ -57,9 +57,11 @@ type Episode struct {
 	required bool
 	// excused means that a person's turn has already excused one repeat.
 	excused bool
-	// These are about what followed the latest failure.
-	answered, proceeded, routed bool
+	aftermath
 }
+
+// aftermath is what has followed the latest failure.
+type aftermath struct{ answered, proceeded, routed bool }
 
 // Recovery is the evidence that an episode ended well.
 type Recovery struct {

@@ -29,8 +29,8 @@ func (t *Tracker) fail(e *Episode, c *call.Call) {
 	}
 	e.Points = append(e.Points, &Point{Failure: c})
 	e.failed, e.Last = now, c.Index
-	e.Fix, e.Edited, e.Mentioned = nil, false, false
-	e.answered, e.proceeded, e.routed = false, false, false
+	e.Fix, e.Edited = nil, false
+	e.Mentioned, e.aftermath = false, aftermath{}
 	e.attempts[c.Meaning()] = attempt{c, now}
 	if c.Class == failure.UserRejected {
 		e.tell()

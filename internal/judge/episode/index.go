@@ -34,7 +34,8 @@ func slotOf(c *call.Call, key string) slot { return slot{c.Agent, c.Call.Name, k
 // file indexes an episode under its latest failure.
 func (x *index) file(e *Episode) {
 	if x.latest == nil {
-		x.byInput, x.byStep, x.failedBefore = map[slot]*Episode{}, map[slot]*Episode{}, map[slot]bool{}
+		x.byInput, x.byStep = map[slot]*Episode{}, map[slot]*Episode{}
+		x.failedBefore = map[slot]bool{}
 		x.byEventID, x.latest = map[string]*Episode{}, map[string]*Episode{}
 	}
 	c := e.Latest()

@@ -16,7 +16,8 @@ import (
 
 // DescribeError makes an outcome a failure. Unless it has a class or a status already, the error's type counts before its text.
 func DescribeError(err error, o *Outcome) {
-	o.Failed, o.Error, o.Cause = true, err.Error(), err
+	o.Failed = true
+	o.Error, o.Cause = err.Error(), err
 	if _, nested := errors.AsType[*failure.Error](err); nested || o.Class != "" || o.HTTPStatus != 0 {
 		return
 	}

@@ -23,17 +23,29 @@ const (
 // Part is a finished part of a task.
 type Part struct{ Instruction, Answer string }
 
-// Solve is the engine's Driver.Solve. After an overflow each part stands alone, with its share of the material.
+// decomposition solves the task in parts. After an overflow each part stands alone, with its share of the material.
 // After a wrong answer each part follows the whole conversation and the parts before it. No part can call a tool.
-func (s *Step) Solve(ctx context.Context, next *engine.Next) (engine.Outcome, bool) {
-	if s.plan == nil || s.depth >= maxDepth || s.sent.Stateful() || s.sent.Hosted() {
+func decomposition() strategy {
+	return strategy{
+		decision: failure.DecomposeTask,
+		suits: func(s *Step, class failure.Class) bool {
+			// The contract may know an unknown error for an overflow.
+			mayBeOverflow := class.Family() != failure.FamilyReasoning || class == failure.Unknown
+			return s.answered(class) || mayBeOverflow
+		},
+		solve: (*Step).solveInParts,
+	}
+}
+
+func (s *Step) solveInParts(ctx context.Context, next *engine.Next) (engine.Outcome, bool) {
+	if s.depth >= maxDepth || s.sent.Stateful() || s.sent.Hosted() {
 		return engine.Outcome{}, false
 	}
 	draft := s.open(next)
 	split, synthesise := splitTask, joinSubtasks
 	if draft.overflowed() {
 		split, synthesise = splitMaterial, joinNotes
-	} else if !s.answered(next) {
+	} else if !s.answered(next.Failure.Class) {
 		return engine.Outcome{}, false
 	}
 	if s.plan.options.Split != nil {
@@ -51,8 +63,8 @@ func (s *Step) Solve(ctx context.Context, next *engine.Next) (engine.Outcome, bo
 		err = synthesise(ctx, draft, parts)
 	}
 	if err == nil {
-		call := engine.StepSpec{Tool: s.model, MaxAttempts: partAttempts}
-		s.solution, err = s.nest(ctx, s.plan.only(failure.MutatePrompt), call, draft.render())
+		spec := engine.StepSpec{Tool: s.model, MaxAttempts: partAttempts}
+		s.solution, err = s.nest(ctx, s.plan.only(failure.MutatePrompt), spec, draft.render())
 	}
 	if err != nil {
 		return engine.Outcome{Failed: true, Error: err.Error(), Cause: err}, true

@@ -64,13 +64,13 @@ const helperTokens = 4096
 
 func (d *Draft) ask(ctx context.Context, instructions, text string, maxTokens int) (*dialect.Reply, error) {
 	s := d.step
-	call := engine.StepSpec{Tool: cmp.Or(s.plan.options.HelperModel, s.model)}
-	return s.prose(ctx, nil, call, d.Request.Plain(instructions, text, maxTokens))
+	spec := engine.StepSpec{Tool: cmp.Or(s.plan.options.HelperModel, s.model)}
+	return s.prose(ctx, nil, spec, d.Request.Plain(instructions, text, maxTokens))
 }
 
 // prose runs a nested step whose answer must be text.
-func (s *Step) prose(ctx context.Context, plan *Plan, call engine.StepSpec, request *dialect.Request) (*dialect.Reply, error) {
-	body, err := s.nest(ctx, plan, call, request)
+func (s *Step) prose(ctx context.Context, plan *Plan, spec engine.StepSpec, request *dialect.Request) (*dialect.Reply, error) {
+	body, err := s.nest(ctx, plan, spec, request)
 	if err != nil {
 		return nil, err
 	}
@@ -82,18 +82,20 @@ func (s *Step) prose(ctx context.Context, plan *Plan, call engine.StepSpec, requ
 }
 
 // nest runs a request as a step within this one, on its budget, and returns the whole reply.
-func (s *Step) nest(ctx context.Context, plan *Plan, call engine.StepSpec, request *dialect.Request) ([]byte, error) {
+func (s *Step) nest(ctx context.Context, plan *Plan, spec engine.StepSpec, request *dialect.Request) ([]byte, error) {
 	request.AskWhole()
-	call.Model, call.Quiet, call.Hash, call.Changes = true, true, Hash(request.Bytes()), plan.Changes()
-	call.Tools, call.Dependency = s.call.Tools, s.call.Dependency
-	child := plan.Step(s.run, call, request, s.send)
+	spec.Model, spec.Quiet = true, true
+	spec.Hash, spec.Changes = Hash(request.Bytes()), plan.Changes()
+	spec.Tools, spec.Dependency = s.spec.Tools, s.spec.Dependency
+	child := plan.Step(s.run, spec, request, s.send)
 	child.depth = s.depth + 1
 	var whole []byte
-	next := s.run.Step(ctx, call).Drive(ctx, engine.Driver{
+	next := s.run.Step(ctx, spec).Drive(ctx, engine.Driver{
 		Change: child.Change, Solve: child.Solve,
 		Send: func(ctx context.Context, next *engine.Next) engine.Outcome {
 			reply, out := s.send(ctx, next, child.Body(next.Tool))
-			if whole, out = child.Review(ctx, reply, out); call.Keep {
+			whole, out = child.Review(ctx, reply, out)
+			if spec.Keep {
 				out.Replay = string(whole)
 			}
 			return out

@@ -31,6 +31,8 @@ type exampleMaker struct {
 	left int
 }
 
+func (m *exampleMaker) showsOptional(depth int) bool { return m.optional && depth < 4 }
+
 var formatExamples = map[string]string{
 	"date": "2030-01-31", "time": "09:30:00Z", "date-time": "2030-01-31T09:30:00Z", "duration": "P1D",
 	"email": "name@example.com", "hostname": "example.com", "uri": "https://example.com/",
@@ -38,7 +40,8 @@ var formatExamples = map[string]string{
 }
 
 func (m *exampleMaker) value(s jsontree.Value, depth int) string {
-	if m.left--; m.left <= 0 {
+	m.left--
+	if m.left <= 0 {
 		return "null"
 	}
 	for _, given := range []jsontree.Value{s.Get("const"), s.Get("examples").First(), s.Get("enum").First()} {
@@ -106,7 +109,7 @@ func (m *exampleMaker) object(s jsontree.Value, depth int) string {
 		required = append(required, name.Str())
 	}
 	for name, property := range s.Get("properties").Fields() {
-		if m.left > 0 && (m.optional && depth < 4 || slices.Contains(required, name)) {
+		if m.left > 0 && (m.showsOptional(depth) || slices.Contains(required, name)) {
 			add(name, m.value(property, depth+1))
 		}
 	}
@@ -124,7 +127,7 @@ func (m *exampleMaker) array(s jsontree.Value, depth int) string {
 		elements = append(elements, m.value(element, depth+1))
 	}
 	count := s.Get("minItems").Count()
-	if m.optional && depth < 4 {
+	if m.showsOptional(depth) {
 		count = max(count, 1)
 	}
 	for int64(len(elements)) < count && m.left > 0 {
@@ -142,9 +145,11 @@ func exampleNumber(s jsontree.Value, whole bool) string {
 	}
 	least, above := bound("minimum", math.Inf(-1)), bound("exclusiveMinimum", math.Inf(-1))
 	most, below := bound("maximum", math.Inf(1)), bound("exclusiveMaximum", math.Inf(1))
-	step, low, high := bound("multipleOf", 1), max(least, above), min(most, below)
+	step := bound("multipleOf", 1)
+	low, high := max(least, above), min(most, below)
 	for _, n := range []float64{step, math.Ceil(low/step) * step, (math.Floor(low/step) + 1) * step, math.Floor(high/step) * step, (math.Ceil(high/step) - 1) * step, (low + high) / 2} {
-		if n >= least && n > above && n <= most && n < below && (!whole || n == math.Trunc(n)) {
+		inRange := n >= least && n > above && n <= most && n < below
+		if inRange && (!whole || n == math.Trunc(n)) {
 			return strconv.FormatFloat(n, 'f', -1, 64)
 		}
 	}

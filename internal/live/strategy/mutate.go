@@ -1,11 +1,28 @@
 package strategy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/live/dialect"
+	"github.com/setback-dev/setback/internal/live/engine"
 )
+
+// promptMutation climbs a ladder of ways to tell the model what was wrong with its reply.
+func promptMutation() strategy {
+	return strategy{
+		decision: failure.MutatePrompt,
+		suits:    (*Step).answered,
+		revise: func(s *Step, ctx context.Context, next *engine.Next) (engine.Revision, bool) {
+			differs := func(r *dialect.Request) bool { return !bytes.Equal(r.Bytes(), s.sent.Bytes()) }
+			return s.climb(ctx, next, s.plan.options.Mutations, &s.mutations, differs)
+		},
+	}
+}
 
 // Mutations returns the built-in ladder of prompt mutation. Its rungs only add to the end of
 // the conversation, so none loses the user's words or the provider's cache.
@@ -84,10 +101,4 @@ func StepByStep() Rung {
 		d.Advice = append(d.Advice, advice)
 		return nil
 	}}
-}
-
-func tellWhatFailed(_ context.Context, d *Draft) error {
-	d.Correction = fmt.Sprintf("Another model (%s) tried this, and its last reply was rejected because %s. Take your own approach, and do not mention this.",
-		d.Model(), strings.TrimSuffix(excerpt(d.Problem, 800), "."))
-	return nil
 }

@@ -40,11 +40,6 @@ type Options struct {
 	HelperModel string
 }
 
-// All returns every strategy.
-func All() []failure.Decision {
-	return []failure.Decision{failure.ReduceContext, failure.MutatePrompt, failure.EscalateModel, failure.DecomposeTask}
-}
-
 // Plan is a set of strategies, and is safe to share. A nil Plan changes and checks nothing.
 type Plan struct {
 	options Options
@@ -65,7 +60,8 @@ func NewPlan(o Options) (*Plan, error) {
 	if o.Mutations == nil {
 		o.Mutations = Mutations()
 	}
-	o.Changes, o.Reductions, o.Mutations = slices.Clone(o.Changes), slices.Clone(o.Reductions), slices.Clone(o.Mutations)
+	o.Changes = slices.Clone(o.Changes)
+	o.Reductions, o.Mutations = slices.Clone(o.Reductions), slices.Clone(o.Mutations)
 	for _, rung := range slices.Concat(o.Reductions, o.Mutations) {
 		if rung.Apply == nil || rung.Note == "" {
 			return nil, fmt.Errorf("a rung needs a note and a function, and %q lacks one", rung.Note)
@@ -78,7 +74,8 @@ func NewPlan(o Options) (*Plan, error) {
 func (p *Plan) With(source []byte, validate func(context.Context, *dialect.Reply) error) (*Plan, error) {
 	plan := *p
 	if len(source) > 0 {
-		if plan.schema = p.schemas.get(string(source)); plan.schema.err != nil {
+		plan.schema = p.schemas.get(string(source))
+		if plan.schema.err != nil {
 			return nil, fmt.Errorf("the JSON Schema cannot be used: %w", plan.schema.err)
 		}
 	}

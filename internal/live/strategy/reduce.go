@@ -5,9 +5,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/live/dialect"
+	"github.com/setback-dev/setback/internal/live/engine"
 )
+
+// contextReduction climbs a ladder of ways to make the request smaller.
+func contextReduction() strategy {
+	return strategy{
+		decision: failure.ReduceContext,
+		revise: func(s *Step, ctx context.Context, next *engine.Next) (engine.Revision, bool) {
+			before := s.sent.Tokens()
+			shrinks := func(r *dialect.Request) bool { return r.Tokens() < before && len(r.Bytes()) < len(s.sent.Bytes()) }
+			return s.climb(ctx, next, s.plan.options.Reductions, &s.reductions, shrinks)
+		},
+	}
+}
 
 // Reductions returns the built-in ladder of context reduction.
 func Reductions() []Rung {

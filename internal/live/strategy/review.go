@@ -46,12 +46,14 @@ func (s *Step) Review(ctx context.Context, body []byte, out engine.Outcome) ([]b
 		// A refusal is an answer. Rewording the prompt to get round it is not recovery.
 	default:
 		text := reply.Text
-		if s.fault = s.check(ctx, reply); s.fault == nil && reply.Text != text {
+		s.fault = s.check(ctx, reply)
+		if s.fault == nil && reply.Text != text {
 			body = dialect.WithText(s.sent.Dialect(), body, reply.Text)
 		}
 	}
 	if s.fault != nil {
-		out.Failed, out.Class, out.Error, out.Cause = true, s.fault.class, s.fault.problem, s.fault.cause
+		out.Failed, out.Class = true, s.fault.class
+		out.Error, out.Cause = s.fault.problem, s.fault.cause
 		if s.sent.Hosted() {
 			out.Effect = failure.EffectOccurred
 		}
@@ -65,12 +67,10 @@ func (s *Step) futile(out *engine.Outcome) []failure.Decision {
 	if class == "" {
 		class = classify.Result(classify.Input{Origin: classify.Model, Flagged: true, HTTPStatus: out.HTTPStatus, Text: strings.TrimSpace(s.refused)}).Class
 	}
-	if class != failure.MalformedOutput && !s.thinkingRefused() {
-		futile = append(futile, failure.MutatePrompt)
-	}
-	// The contract may know an unknown error for an overflow.
-	if class.Family() == failure.FamilyReasoning && class != failure.Unknown {
-		futile = append(futile, failure.DecomposeTask)
+	for _, d := range All() {
+		if len(s.suitable(d, class)) == 0 {
+			futile = append(futile, d)
+		}
 	}
 	return futile
 }
@@ -107,8 +107,12 @@ func (s *Step) checkCalls(reply *dialect.Reply) *fault {
 			found.problem = fmt.Sprintf("the reply reached the output limit during its call of %s, so it must be shorter", call.Name)
 			return found
 		}
+		if call.Freeform {
+			continue
+		}
 		// Some servers write nothing for a call without arguments.
-		if !call.Freeform && found.judge("the arguments of "+call.Name+" are", cmp.Or(call.Arguments, "{}")) {
+		found.examine("the arguments of "+call.Name+" are", cmp.Or(call.Arguments, "{}"))
+		if found.problem != "" {
 			return found
 		}
 	}
@@ -162,21 +166,21 @@ func (s *Step) checkText(reply *dialect.Reply) *fault {
 	if s.mutations > 0 && prefill == "" && !jsontree.Parse(reply.Text).Exists() {
 		reply.Text = cmp.Or(enclosedJSON(reply.Text, s.draft.reasons), reply.Text)
 	}
-	if found.judge("the answer is", prefill+reply.Text) {
+	found.examine("the answer is", prefill+reply.Text)
+	if found.problem != "" {
 		return found
 	}
 	return nil
 }
 
-// judge fills in what is wrong with a JSON text, and reports whether anything is.
-func (f *fault) judge(subject, text string) bool {
+// examine fills in what is wrong with a JSON text, if anything is.
+func (f *fault) examine(subject, text string) {
 	// The trace readers' parser forgives what the caller's would not.
 	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
 		f.problem = fmt.Sprintf("%s not valid JSON: %v", subject, err)
 	} else if broken := f.schema.violations(text); broken != "" {
 		f.class, f.problem = failure.SchemaError, fmt.Sprintf("%s not as the schema requires: %s", subject, broken)
 	}
-	return f.problem != ""
 }
 
 // enclosedJSON returns the JSON in a code fence that is the whole text or, after reasoning, the JSON that starts
@@ -185,7 +189,7 @@ func enclosedJSON(text string, afterReasoning bool) string {
 	const fence = "```"
 	text = strings.TrimSpace(text)
 	if rest, fenced := strings.CutSuffix(text, fence); fenced {
-		if at := strings.LastIndex("\n"+rest, "\n"+fence); at == 0 || at > 0 && afterReasoning {
+		if at := strings.LastIndex("\n"+rest, "\n"+fence); at == 0 || (at > 0 && afterReasoning) {
 			if _, inner, _ := strings.Cut(rest[at:], "\n"); jsontree.Parse(inner).Exists() {
 				return strings.TrimSpace(inner)
 			}
@@ -194,7 +198,8 @@ func enclosedJSON(text string, afterReasoning bool) string {
 	}
 	// An indented line may be the last member of a value that was never closed.
 	for at, tries := len(text), 0; afterReasoning && tries < 32; tries++ {
-		if at = max(strings.LastIndex(text[:at], "\n{"), strings.LastIndex(text[:at], "\n[")); at < 0 {
+		at = max(strings.LastIndex(text[:at], "\n{"), strings.LastIndex(text[:at], "\n["))
+		if at < 0 {
 			break
 		}
 		if jsontree.Parse(text[at+1:]).Exists() {

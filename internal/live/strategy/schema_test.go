@@ -43,7 +43,9 @@ func FuzzExample(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source string) {
 		s := compile(source)
-		if example := s.example(); example != "" && new(fault).judge("it is", example) {
+		example, found := s.example(), new(fault)
+		found.examine("it is", example)
+		if example != "" && found.problem != "" {
 			t.Errorf("%s is not JSON", example)
 		}
 	})

@@ -1,11 +1,9 @@
 package strategy
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"strings"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/dialect"
@@ -19,7 +17,7 @@ type Send func(ctx context.Context, next *engine.Next, body []byte) ([]byte, eng
 type Step struct {
 	plan  *Plan
 	run   *engine.Run
-	call  engine.StepSpec
+	spec  engine.StepSpec
 	send  Send
 	depth int
 
@@ -35,9 +33,9 @@ type Step struct {
 	solution              []byte
 }
 
-// Step starts on a request, which it never edits. Nested steps copy call's Tools and Dependency.
-func (p *Plan) Step(run *engine.Run, call engine.StepSpec, request *dialect.Request, send Send) *Step {
-	s := &Step{plan: p, run: run, call: call, send: send, sent: request, model: call.Tool}
+// Step starts on a request, which it never edits. Nested steps copy spec's Tools and Dependency.
+func (p *Plan) Step(run *engine.Run, spec engine.StepSpec, request *dialect.Request, send Send) *Step {
+	s := &Step{plan: p, run: run, spec: spec, send: send, sent: request, model: spec.Tool}
 	s.draft = Draft{Request: request, step: s}
 	return s
 }
@@ -63,59 +61,23 @@ func (s *Step) Body(model string) []byte {
 // Solution returns the whole reply that Solve arrived at, or nil.
 func (s *Step) Solution() []byte { return s.solution }
 
-// Change is the engine's Driver.Change.
-func (s *Step) Change(ctx context.Context, next *engine.Next) (engine.Revision, bool) {
-	switch {
-	case s.plan == nil:
-	case next.Decision == failure.ReduceContext:
-		before := s.sent.Tokens()
-		shrinks := func(r *dialect.Request) bool { return r.Tokens() < before && len(r.Bytes()) < len(s.sent.Bytes()) }
-		return s.climb(ctx, next, s.plan.options.Reductions, &s.reductions, shrinks)
-	case next.Decision == failure.EscalateModel:
-		return s.escalate(ctx, next), true
-	case s.answered(next):
-		differs := func(r *dialect.Request) bool { return !bytes.Equal(r.Bytes(), s.sent.Bytes()) }
-		return s.climb(ctx, next, s.plan.options.Mutations, &s.mutations, differs)
-	case s.thinkingRefused():
-		if draft := s.open(next); draft.Request.DropThinking() {
-			return s.adopt(draft, "dropped thinking that belongs to another history"), true
-		}
-	}
-	return engine.Revision{}, false
-}
-
-// thinkingRefused reports whether thinking did not fit the history that the caller kept, as that of a reply to a changed request does not.
-func (s *Step) thinkingRefused() bool {
-	return strings.Contains(s.refused, "bound to a different conversation")
-}
-
 // answered reports whether the failure lies in what the model wrote. No prompt cures a request that was turned away.
-func (s *Step) answered(next *engine.Next) bool {
-	return s.refused == "" || next.Failure.Class == failure.MalformedOutput
+func (s *Step) answered(class failure.Class) bool {
+	return s.refused == "" || class == failure.MalformedOutput
 }
 
+// climb takes the first unused rung of a ladder that helps.
 func (s *Step) climb(ctx context.Context, next *engine.Next, ladder []Rung, used *int, helps func(*dialect.Request) bool) (engine.Revision, bool) {
 	for *used < len(ladder) && ctx.Err() == nil {
 		rung, draft := ladder[*used], s.open(next)
 		*used++
-		if rung.Apply(ctx, draft) == nil && helps(draft.render()) {
+		if err := rung.Apply(ctx, draft); err == nil && helps(draft.render()) {
 			revision := s.adopt(draft, rung.Note)
 			revision.Last = *used == len(ladder)
 			return revision, true
 		}
 	}
 	return engine.Revision{}, false
-}
-
-func (s *Step) escalate(ctx context.Context, next *engine.Next) engine.Revision {
-	brief := s.plan.options.Brief
-	if brief == nil {
-		brief = tellWhatFailed
-	}
-	if draft := s.open(next); s.answered(next) && brief(ctx, draft) == nil {
-		return s.adopt(draft, next.Tool)
-	}
-	return engine.Revision{Hash: Hash(s.sent.Bytes()), Note: next.Tool}
 }
 
 func (s *Step) adopt(draft *Draft, note string) engine.Revision {
