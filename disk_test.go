@@ -1,6 +1,7 @@
 package setback_test
 
 import (
+	"context"
 	"encoding/binary"
 	"os"
 	"path/filepath"
@@ -9,7 +10,6 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback"
-	"github.com/setback-dev/setback/internal/live/engine"
 	"github.com/setback-dev/setback/ledger/sqlite"
 )
 
@@ -42,7 +42,7 @@ func TestAReadTouchesNoDiskAndAWriteCommitsTwice(t *testing.T) {
 	}
 	defer ledger.Close()
 	before := commits(t, path)
-	guard, run := start(t, setback.Options{Ledger: ledger, Clock: engine.NewVirtualClock(time.Now())})
+	guard, run := start(t, setback.Options{Ledger: ledger, Clock: stoppedClock{time.Now()}})
 	for i := range 10 {
 		_, _ = setback.Do(t.Context(), run, strconv.Itoa(i), returns("get", "found", nil), i)
 	}
@@ -59,4 +59,13 @@ func TestAReadTouchesNoDiskAndAWriteCommitsTwice(t *testing.T) {
 	if err := guard.Close(); err != nil {
 		t.Error(err)
 	}
+}
+
+// stoppedClock fires no timer, so that no journal gets a commit of its own.
+type stoppedClock struct{ now time.Time }
+
+func (c stoppedClock) Now() time.Time                           { return c.now }
+func (stoppedClock) Sleep(context.Context, time.Duration) error { return nil }
+func (stoppedClock) AfterFunc(time.Duration, func()) func() bool {
+	return func() bool { return true }
 }

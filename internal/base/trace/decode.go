@@ -163,6 +163,10 @@ func (d *decoder) result(v jsontree.Value) *Result {
 			}
 		case "effect":
 			r.Effect = d.effect(v)
+		case "found_in_ledger":
+			r.FoundInLedger = field.True()
+		case "nested_failure":
+			r.NestedFailure = field.True()
 		default:
 			own = append(append(jsontree.AppendQuoted(append(own, ','), name), ':'), ClipJSON(field)...)
 		}

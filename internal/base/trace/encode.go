@@ -111,6 +111,8 @@ func (o *object) call(t Type, c *Call) {
 		o.raw("exit_code", strconv.Itoa(*r.ExitCode))
 	}
 	o.word("effect", string(r.Effect))
+	o.flag("found_in_ledger", r.FoundInLedger)
+	o.flag("nested_failure", r.NestedFailure)
 	for name, field := range jsontree.Parse(r.Fields).Fields() {
 		o.json(name, field)
 	}

@@ -174,6 +174,9 @@ type Result struct {
 	HTTPStatus int
 	ExitCode   *int
 	Effect     failure.Effect
+	// A live run sets these. FoundInLedger means that the attempt was made before a restart, and is only now recorded.
+	// NestedFailure means that it ended because a step inside it stopped.
+	FoundInLedger, NestedFailure bool
 	// Fields is a JSON object of the user's own fields, or "".
 	Fields string
 }

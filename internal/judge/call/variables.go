@@ -34,6 +34,12 @@ func resultFields(r *trace.Result) map[string]any {
 			fields[name] = field.Native()
 		}
 	}
+	if r.FoundInLedger {
+		fields["found_in_ledger"] = true
+	}
+	if r.NestedFailure {
+		fields["nested_failure"] = true
+	}
 	if r.HTTPStatus != 0 {
 		fields["http_status"] = int64(r.HTTPStatus)
 	}

@@ -11,9 +11,6 @@ import (
 
 // What a live run asks of the tracker before it acts, and the events that only a live run writes.
 
-// FoundInLedger is the result field of an attempt that was made before a restart, and is only now recorded.
-const FoundInLedger = `{"found_in_ledger":true}`
-
 // HasOpenEpisode reports whether any recent episode is open. If none is, a successful read changes nothing.
 func (t *Tracker) HasOpenEpisode() bool { return len(t.recent)+len(t.required) > 0 }
 

@@ -37,7 +37,7 @@ func (t *Tracker) observe(e *Episode, c *call.Call) {
 		t.route(e, c)
 	case bearing == Refresh:
 		e.lastRefresh = c.Index
-	case c.Reads(), c.Call.Result != nil && c.Call.Result.Fields == FoundInLedger:
+	case c.Reads(), c.Call.Result != nil && c.Call.Result.FoundInLedger:
 	default:
 		t.write(e, c, bearing)
 	}

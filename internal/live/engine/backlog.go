@@ -98,5 +98,5 @@ func (b *backlog) drain(ctx context.Context) error {
 }
 
 func canNeverBeSaved(err error) bool {
-	return errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrNotYours)
+	return errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrNotYours) || errors.Is(err, store.ErrInvalid)
 }

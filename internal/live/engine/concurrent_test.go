@@ -11,7 +11,6 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/engine"
-	"github.com/setback-dev/setback/internal/live/store"
 )
 
 // Steps that overlap in one run must not be taken for one another's retries, fixes or fallbacks.
@@ -31,7 +30,8 @@ escalation: {within: 3s}
 	for seed := range uint64(60) {
 		synctest.Test(t, func(t *testing.T) {
 			b := newBench(t, contract)
-			b.guard = engine.New(engine.Options{Contract: b.contract, Store: store.NewMemory(time.Now), Trace: &b.trace, Rand: b.random.Float64})
+			// The bench's own guard takes progress from one goroutine only.
+			b.guard = engine.New(engine.Options{Contract: b.contract, Store: b.store, Trace: &b.trace, Rand: b.random.Float64})
 			b.trace.Reset()
 			run := b.guard.Run(ctx, b.options)
 			var group sync.WaitGroup

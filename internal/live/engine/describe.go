@@ -18,9 +18,6 @@ import (
 
 // An attempt as an event of the trace.
 
-// nestedMark is the result field of an attempt that ended because a step inside it stopped.
-const nestedMark = `{"nested_failure":true}`
-
 // event is the current attempt, without a result.
 func (s *Step) event() *trace.Event {
 	sent := &trace.Call{Name: s.tool, Arguments: s.arguments, ArgumentsHash: s.Fingerprint, Step: s.label}
@@ -110,7 +107,7 @@ func (s *Step) dropInvalidWords(o *Outcome) {
 func (s *Step) resultOf(o *Outcome) *trace.Result {
 	result := &trace.Result{Status: trace.Success, Error: trace.Clip(o.Error), Output: trace.ClipOutput(o.Output), HTTPStatus: o.HTTPStatus}
 	if inner := s.latest.inner; inner != nil {
-		result.Fields = nestedMark
+		result.NestedFailure = true
 		// The whole of its text would grow with each level.
 		result.Error = cmp.Or(inner.Message, inner.Reason)
 	}

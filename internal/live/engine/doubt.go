@@ -55,7 +55,7 @@ func (s *Step) traceUnseenAttempt(event *trace.Event, state failure.Effect) {
 	event.ID = r.nextID()
 	event.Call.Result = &trace.Result{
 		Status: string(failure.TransientInfrastructure), Effect: state, Error: "an earlier attempt ended with no record of its outcome",
-		Fields: episode.FoundInLedger,
+		FoundInLedger: true,
 	}
 	described := r.describe(event)
 	// No rule of the contract can make this an answer.

@@ -86,7 +86,7 @@ func (s *Step) facts() *contract.LiveStep {
 		HasID: s.spec.ID != "", ByModel: s.spec.ByModel, Quiet: s.spec.Quiet, MaxAttempts: s.spec.MaxAttempts,
 		Latest: contract.LatestAttempt{
 			Age: now.Sub(failed.End()), Inferred: isInferredFailure(failed),
-			EndedByInnerStep: failed.Call.Result != nil && failed.Call.Result.Fields == nestedMark, Inner: s.latest.inner,
+			EndedByInnerStep: failed.Call.Result != nil && failed.Call.Result.NestedFailure, Inner: s.latest.inner,
 			NoRetry: s.latest.NoRetry, Final: s.latest.Final, Declines: s.latest.Declines,
 			RetryAfter: s.latest.RetryAfter, Cost: s.latest.Cost, Tokens: s.latest.Tokens,
 		},

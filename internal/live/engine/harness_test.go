@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -27,11 +28,10 @@ type tester interface {
 	Fatalf(format string, args ...any)
 }
 
-// bench is a guard on a virtual clock and a ledger that outlives it.
+// bench is a guard and a ledger that outlives it. It needs the virtual clock of a synctest bubble.
 type bench struct {
 	t        tester
 	contract *contract.Contract
-	clock    *engine.VirtualClock
 	store    store.Store
 	trace    bytes.Buffer
 	guard    *engine.Guard
@@ -49,8 +49,8 @@ func newBench(t tester, yaml string) *bench {
 	if err != nil {
 		t.Fatalf("%v in\n%s", err, yaml)
 	}
-	b := &bench{t: t, contract: c, clock: engine.NewVirtualClock(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)), random: rand.New(rand.NewPCG(1, 2))}
-	b.store, b.options.ID = store.NewMemory(b.clock.Now), "run"
+	b := &bench{t: t, contract: c, random: rand.New(rand.NewPCG(1, 2))}
+	b.store, b.options.ID = store.NewMemory(time.Now), "run"
 	b.restart()
 	return b
 }
@@ -58,14 +58,22 @@ func newBench(t tester, yaml string) *bench {
 // restart is a new process on the same ledger.
 func (b *bench) restart() {
 	b.guard = engine.New(engine.Options{
-		Contract: b.contract, Store: b.store, Trace: &b.trace, Clock: b.clock, Rand: b.random.Float64,
+		Contract: b.contract, Store: b.store, Trace: &b.trace, Rand: b.random.Float64,
 		OnProgress: func(p engine.Progress) { b.progress = append(b.progress, p.Text) },
 		OnError:    func(err error) { b.t.Fatalf("OnError: %v", err) },
 	})
 	b.run = b.guard.Run(ctx, b.options)
 }
 
-func (b *bench) sleep(d time.Duration) { _ = b.clock.Sleep(ctx, d) }
+// sleep lets the timers that fall due finish.
+func (b *bench) sleep(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func runVirtual(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
+}
 
 // do drives a call. The outcomes answer attempts and status checks in turn, and the last one repeats.
 func (b *bench) do(call engine.StepSpec, outcomes ...engine.Outcome) (next engine.Next, sent []engine.Next) {

@@ -1,9 +1,13 @@
 package engine
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/setback-dev/setback/internal/live/store"
+)
 
 // MaxRunID is the most bytes that a run's id may have, on every surface.
-const MaxRunID = 1024
+const MaxRunID = store.MaxRunID
 
 // CheckRunID refuses an id that is empty or too long.
 func CheckRunID(id string) error {

@@ -86,7 +86,7 @@ func (w *world) hold(call *tally, next *engine.Next) {
 	w.require(l.attempts[next.Tool] == 0 || tries <= l.attempts[next.Tool], "attempt %d at %s", tries, next.Tool)
 	w.require(l.retries == 0 || call.retries <= l.retries, "retry %d", call.retries)
 	w.require(l.moves == 0 || len(call.sent) <= l.moves, "move %d", len(call.sent))
-	w.require(w.clock.Now().Sub(call.firstFailure) < l.time, "an attempt began %s after the first failure", w.clock.Now().Sub(call.firstFailure))
+	w.require(time.Since(call.firstFailure) < l.time, "an attempt began %s after the first failure", time.Since(call.firstFailure))
 	if !slices.Contains(writeTools, next.Tool) {
 		call.cost += attemptCost
 		w.require(l.cost == 0 || call.cost <= l.cost+1e-9, "recovery cost $%g", call.cost)
@@ -122,7 +122,7 @@ func (w *world) answer(n int, call *tally, next *engine.Next) engine.Outcome {
 	}
 	w.sleep(pick(t, "takes", 20*time.Millisecond, 20*time.Millisecond, 3*time.Second, 45*time.Second))
 	if call.latest = o.Class; o.Failed && call.firstFailure.IsZero() {
-		call.firstFailure = w.clock.Now()
+		call.firstFailure = time.Now()
 	}
 	return o
 }
@@ -134,12 +134,12 @@ func (w *world) apply(n int, next *engine.Next) {
 	}
 	if first, known := w.keys[next.Key]; next.Tool == "keyed" && known {
 		retention := time.Duration(w.contract.Describe(subject("keyed")).Idempotency.Retention)
-		if w.clock.Now().Sub(first) < retention {
+		if time.Since(first) < retention {
 			w.seen["keyed resend"]++
 			return
 		}
 	}
-	w.keys[next.Key] = w.clock.Now()
+	w.keys[next.Key] = time.Now()
 	w.effects[n]++
 	w.require(w.effects[n] == 1, "action %d took effect twice", n)
 }
@@ -253,7 +253,8 @@ func (w *world) operate() {
 func TestSimulation(t *testing.T) {
 	seed(t, 600)
 	test, seen := t, map[string]int{}
-	rapid.Check(t, func(t *rapid.T) {
+	simulate := func(t *rapid.T) {
+		time.Sleep(time.Until(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)))
 		yaml, l := generateContract(t)
 		t.Log(yaml)
 		w := &world{bench: newBench(t, yaml), t: t, limits: l, effects: map[int]int{}, keys: map[string]time.Time{}, approved: map[int]bool{}, seen: seen}
@@ -276,7 +277,8 @@ func TestSimulation(t *testing.T) {
 			parts := slices.Concat(w.instructions, w.progress, []string{w.trace.String(), transcript.Ledger(w.store)})
 			transcript.Save(test, fmt.Sprint(seen["case"]), strings.Join(parts, "\n"))
 		}
-	})
+	}
+	rapid.Check(t, func(t *rapid.T) { rapid.SyncTest(t, simulate) })
 	for _, path := range []string{"retry", "fallback", "check", "keyed resend", "stop", "crash", "reduce_context", "mutate_prompt", "escalate_model", "decompose_task", "approve", "deny", "done", "not_done"} {
 		if seen[path] == 0 && !t.Failed() {
 			t.Errorf("no simulation took the path %q", path)

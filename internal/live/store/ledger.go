@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// maxRunID keeps a run's id inside what PostgreSQL can index.
-const maxRunID = 1024
+// MaxRunID keeps a run's id inside what PostgreSQL can index.
+const MaxRunID = 1024
 
 // New returns the ledger that a backend holds. Every backend shares its rules.
 func New(b Backend) Store { return &ledger{backend: b} }
@@ -95,8 +95,8 @@ func (l *ledger) addUnsent(grants ...grant) {
 }
 
 func checkRunID(id string) error {
-	if len(id) > maxRunID {
-		return fmt.Errorf("a run's id may have %d bytes, and this one has %d", maxRunID, len(id))
+	if len(id) > MaxRunID {
+		return fmt.Errorf("%w: a run's id may have %d bytes, and this one has %d", ErrInvalid, MaxRunID, len(id))
 	}
 	return nil
 }

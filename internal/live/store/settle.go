@@ -10,10 +10,10 @@ import (
 
 func (l *ledger) Settle(ctx context.Context, ev *Evidence, j *Journal) (Effect, error) {
 	if ev.Shows != failure.EffectOccurred && ev.Shows != failure.EffectNotOccurred && !ev.Shows.Unsettled() {
-		return Effect{}, fmt.Errorf("evidence cannot show %q", ev.Shows)
+		return Effect{}, fmt.Errorf("%w: evidence cannot show %q", ErrInvalid, ev.Shows)
 	}
 	if ev.Source != FromAttempt && ev.Source != FromCheck && ev.Source != FromPerson {
-		return Effect{}, fmt.Errorf("evidence cannot come from %q", ev.Source)
+		return Effect{}, fmt.Errorf("%w: evidence cannot come from %q", ErrInvalid, ev.Source)
 	}
 	return update(ctx, l, j, func(t *txn) (Effect, error) {
 		e, err := t.effect(ev.Effect)

@@ -64,6 +64,8 @@ var (
 	ErrNotFound = errors.New("not in the ledger")
 	ErrStale    = errors.New("the ledger has moved on")
 	ErrDecided  = errors.New("already decided")
+	// ErrInvalid is a record that no ledger would take, however often it were offered.
+	ErrInvalid = errors.New("not a valid record")
 	// ErrNotYours is a journal for a run that another caller began. Nothing is saved.
 	ErrNotYours = errors.New("the run belongs to another caller")
 	// ErrNotOffered is a decision that does not fit the escalation's kind.
