@@ -52,7 +52,7 @@ func TestMeaning(t *testing.T) {
 		{"bash", `{"command":"go test ./... | tail"}`, `{"command":"go test ./..."}`, true},
 		{"bash", `{"command":"go test ./a"}`, `{"command":"go test ./b"}`, false},
 	} {
-		if same := describe(t, c.tool, c.a).Meaning() == describe(t, c.tool, c.b).Meaning(); same != c.same {
+		if same := describe(t, c.tool, c.a).LooseKey() == describe(t, c.tool, c.b).LooseKey(); same != c.same {
 			t.Errorf("%s and %s: same is %t", c.a, c.b, same)
 		}
 	}

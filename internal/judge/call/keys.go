@@ -23,8 +23,8 @@ func (c *Call) ignores(argument string) bool {
 	return slices.Contains(c.Tool.Ignore, argument) || (c.Tool.Idempotency != nil && c.Tool.Idempotency.Argument == argument)
 }
 
-// Key returns the idempotency key that the call carries, or "".
-func (c *Call) Key() string {
+// IdempotencyKey returns the idempotency key that the call carries, or "".
+func (c *Call) IdempotencyKey() string {
 	argument := "idempotency_key"
 	if c.Tool.Idempotency != nil {
 		argument = cmp.Or(c.Tool.Idempotency.Argument, argument)
@@ -32,9 +32,9 @@ func (c *Call) Key() string {
 	return cmp.Or(c.Call.IdempotencyKey, c.Arguments().Any(argument, "idempotencyKey").Text())
 }
 
-// Meaning is equal for two calls that ask the same thing. Key order, the spacing, case
+// LooseKey is equal for two calls that ask the same thing. Key order, the spacing, case
 // and word order of a query, and volatile arguments do not count; spacing in code does.
-func (c *Call) Meaning() string {
+func (c *Call) LooseKey() string {
 	in := c.lazy()
 	switch {
 	case in.looseKey != "":
@@ -50,8 +50,8 @@ func (c *Call) Meaning() string {
 	return in.looseKey
 }
 
-// Opening is cheap to find, and equal for any two calls that have one meaning or one target.
-func (c *Call) Opening() string {
+// QuickKey is cheap to find, and equal for any two calls that have one meaning or one target.
+func (c *Call) QuickKey() string {
 	if c.Command == nil || c.Call.Target != "" || c.Call.ArgumentsHash != "" {
 		return ""
 	}
@@ -66,7 +66,7 @@ func (c *Call) Opening() string {
 // SameArguments is the exact comparison that an idempotency key needs.
 func (c *Call) SameArguments(other *Call) bool {
 	if c.Call.ArgumentsHash != "" || c.Command != nil {
-		return c.Meaning() == other.Meaning()
+		return c.LooseKey() == other.LooseKey()
 	}
 	return string(c.canonical(nil, "", c.Arguments(), false)) == string(other.canonical(nil, "", other.Arguments(), false))
 }
@@ -81,7 +81,7 @@ func (c *Call) Identity() string {
 		return strings.Join(c.Command.Main.Words, "\x00") + c.Command.Main.Inline
 	}
 	if c.Tool.Identity == nil || c.Call.Arguments == "" {
-		return c.Meaning()
+		return c.LooseKey()
 	}
 	var values []byte
 	for _, name := range c.Tool.Identity.Arguments {

@@ -191,9 +191,9 @@ func HasTone(message string, t Tone) bool {
 	return slices.ContainsFunc(Clauses(message), func(c Clause) bool { return c.Is(t) })
 }
 
-// IsForeign reports whether a message is in another language than English: it has more words in another script
+// IsNotEnglish reports whether a message is in another language than English: it has more words in another script
 // than it has of the commonest English ones, or it is a whole sentence with none of those.
-func IsForeign(message string) bool {
+func IsNotEnglish(message string) bool {
 	const shortestSentence, sample = 6, 400
 	var space [sample / 4]string
 	list := words.AppendSplit(space[:0], ends(message, sample))

@@ -63,8 +63,8 @@ func (c *Contract) primaries(name string) []string {
 	return found[1:]
 }
 
-// Kin returns a test for the other tools by which a tool's action can be done, or nil if there are none.
-func (c *Contract) Kin(name string) func(other string) bool {
+// SharesAction returns a test for the other tools by which a tool's action can be done, or nil if there are none.
+func (c *Contract) SharesAction(name string) func(other string) bool {
 	if !slices.ContainsFunc(c.doc.FallbackRules, func(r fallbackRule) bool { return MatchesTool(r.From, name) || MatchesTool(r.To, name) }) {
 		return nil
 	}

@@ -65,7 +65,7 @@ fallback_rules:
 		t.Error("a read, or a call that has nothing of the primary's identity, is held to it")
 	}
 	for pair, want := range map[[2]string]bool{{"pay", "last_resort"}: true, {"cheque", "backup"}: true, {"wire_eu", "courier"}: true, {"wire_eu", "wire_us"}: false, {"pay", "courier"}: false} {
-		if c.Kin(pair[0])(pair[1]) != want || c.Kin(pair[1])(pair[0]) != want {
+		if c.SharesAction(pair[0])(pair[1]) != want || c.SharesAction(pair[1])(pair[0]) != want {
 			t.Errorf("%v: kin is not %t both ways", pair, want)
 		}
 	}

@@ -31,7 +31,7 @@ func (t *Tracker) fail(e *Episode, c *call.Call) {
 	e.failed, e.Last = now, c.Index
 	e.Fix, e.Edited = nil, false
 	e.Mentioned, e.aftermath = false, aftermath{}
-	e.attempts[c.Meaning()] = attempt{c, now}
+	e.attempts[c.LooseKey()] = attempt{c, now}
 	if c.Class == failure.UserRejected {
 		e.tell()
 	}

@@ -39,8 +39,8 @@ func (x *index) file(e *Episode) {
 		x.byEventID, x.latest = map[string]*Episode{}, map[string]*Episode{}
 	}
 	c := e.Latest()
-	x.failedBefore[slotOf(c, c.Opening())] = true
-	x.byInput[slotOf(c, c.Meaning())] = e
+	x.failedBefore[slotOf(c, c.QuickKey())] = true
+	x.byInput[slotOf(c, c.LooseKey())] = e
 	if c.Tool.Identity != nil {
 		x.byInput[slotOf(c, c.Identity())] = e
 	}
@@ -141,10 +141,10 @@ func (x *index) ofSameStep(c *call.Call) *Episode {
 }
 
 func (x *index) ofSameInput(c *call.Call) *Episode {
-	if !x.failedBefore[slotOf(c, c.Opening())] {
+	if !x.failedBefore[slotOf(c, c.QuickKey())] {
 		return nil
 	}
-	if e := x.byInput[slotOf(c, c.Meaning())]; e != nil && e.Admits(c) {
+	if e := x.byInput[slotOf(c, c.LooseKey())]; e != nil && e.Admits(c) {
 		return e
 	}
 	if c.Tool.Identity == nil {

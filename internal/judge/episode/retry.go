@@ -20,7 +20,7 @@ func (t *Tracker) retry(e *Episode, c *call.Call) {
 		return
 	}
 	m := t.retryMove(e, c)
-	t.take(e, m, c).Earlier = cmp.Or(e.attempts[c.Meaning()].call, e.Latest())
+	t.take(e, m, c).Earlier = cmp.Or(e.attempts[c.LooseKey()].call, e.Latest())
 	if m.Decision == failure.GatherMoreContext {
 		return
 	}
@@ -54,7 +54,7 @@ func (t *Tracker) spend(e *Episode, c *call.Call) {
 
 // repeated returns the earlier attempt from which c differs in nothing that could matter.
 func (t *Tracker) repeated(e *Episode, c *call.Call) (attempt, bool) {
-	earlier, found := e.attempts[c.Meaning()]
+	earlier, found := e.attempts[c.LooseKey()]
 	latest, retry := attempt{e.Latest(), e.failed}, t.contract.Retry(e.situation.Class)
 	switch {
 	// No prompt cures such a failure, so another one is no change.
@@ -92,7 +92,7 @@ func (t *Tracker) kindOfRetry(e *Episode, c *call.Call) failure.Decision {
 
 // addsDemandedKey reports whether c carries the idempotency key for want of which its input was rejected.
 func (t *Tracker) addsDemandedKey(e *Episode, c *call.Call) bool {
-	return t.contract.BlamesInput(e.situation.Class) && !c.Fingerprinted() && e.Latest().Key() == "" && c.Key() != ""
+	return t.contract.BlamesInput(e.situation.Class) && !c.Fingerprinted() && e.Latest().IdempotencyKey() == "" && c.IdempotencyKey() != ""
 }
 
 // changedSince reports whether anything has happened that could give the same call another result.
@@ -110,7 +110,7 @@ func (t *Tracker) changedSince(e *Episode, c *call.Call, then moment) bool {
 
 // keyHolds reports whether the provider would know again, by its key, for the same request as first.
 func keyHolds(first, again *call.Call) bool {
-	if first.Key() == "" || first.Key() != again.Key() || !first.SameArguments(again) {
+	if first.IdempotencyKey() == "" || first.IdempotencyKey() != again.IdempotencyKey() || !first.SameArguments(again) {
 		return false
 	}
 	kept := first.Tool.Idempotency

@@ -145,7 +145,7 @@ func (s *Step) awaitOtherCaller(ctx context.Context, claim *store.Claim) Next {
 	}
 	s.polls++
 	// Callers at one time are one action, unless each has a step of its own.
-	equal := !claim.Foreign && claim.Effect.Fingerprint == s.Fingerprint && !s.provisional()
+	equal := !claim.HeldByOtherCall && claim.Effect.Fingerprint == s.Fingerprint && !s.provisional()
 	if equal && s.spec.ID == "" && s.entry == nil {
 		s.entry, s.readAt = &claim.Effect, s.sent
 	}
@@ -182,7 +182,7 @@ func (s *Step) heldElsewhere(ctx context.Context, claim *store.Claim) *failure.E
 		f := s.refusal(failure.Conflict, "The same action has already taken effect for another caller, server or run, which has its result.",
 			"Do not repeat it. If the two are separate systems, give each a ledger of its own.")
 		f.Record.Effect, f.Record.Next = failure.EffectOccurred, failure.NextContinue
-		if claim.Foreign {
+		if claim.HeldByOtherCall {
 			f.Lifts = "Do not repeat it. If this call is another action, it is let through in " + contract.Roughly(g.timing.Cooldown) + "."
 			f.RetryAfter = g.timing.Cooldown
 		}

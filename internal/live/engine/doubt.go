@@ -18,7 +18,7 @@ func (s *Step) takeUpDoubt(ctx context.Context, claim *store.Claim, triedKey boo
 	s.dropMove()
 	s.callersRetry = nil
 	s.keyRefused = s.keyRefused || triedKey
-	s.heldByOtherCall = claim.Foreign
+	s.heldByOtherCall = claim.HeldByOtherCall
 	s.hold(claim.Effect)
 	s.use(claim.Effect.Via)
 

@@ -50,7 +50,7 @@ func (g *Guard) profile(name string, model bool) *profile {
 	p := &profile{tool: contract.Tool{Effect: trace.Read}}
 	if !model {
 		p.tool = g.contract.Enforced(name)
-		p.sharesAction = g.contract.Kin(name)
+		p.sharesAction = g.contract.SharesAction(name)
 		p.plainlyReads = contract.PlainlyReads(name)
 		p.looksLikeWrite = call.Describe(g.contract, &trace.Event{Type: trace.ToolCall, Call: &trace.Call{Name: name}}).IsKnownWrite()
 	}

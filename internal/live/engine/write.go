@@ -150,7 +150,7 @@ func (s *Step) canCarryKey() bool {
 func (s *Step) intent() *store.Intent {
 	g := s.run.guard
 	in := &store.Intent{
-		Action: s.action(), Equal: s.Equal, Identifying: s.Identifying, Vaguer: s.Vaguer, Kin: s.primary.sharesAction,
+		Action: s.action(), Equal: s.Equal, Identifying: s.Identifying, Vaguer: s.Vaguer, SharesAction: s.primary.sharesAction,
 		Effect: s.replays, NewCall: s.allAttempts() == 0, Approval: s.approval(), Lease: g.opts.Lease, Cooldown: g.timing.Cooldown,
 		Remote: s.spec.Remote, Distinct: s.spec.ID != "" && !s.spec.ByModel,
 	}

@@ -77,8 +77,8 @@ type Intent struct {
 	// Equal, Identifying and Vaguer are those of the call's contract.Name.
 	Equal, Identifying contract.View
 	Vaguer             []string
-	// Kin is nil for a tool that has none.
-	Kin func(tool string) bool
+	// SharesAction is nil for a tool that has none.
+	SharesAction func(tool string) bool
 	// Life tells this execution of the run from earlier ones. It is "" for a run that cannot be started again.
 	Life string
 
@@ -150,8 +150,8 @@ const (
 type Claim struct {
 	Verdict Verdict
 	Effect  Effect
-	// Foreign means that another call holds the effect: it holds the intent up, but is not known to be the same action.
-	Foreign bool
+	// HeldByOtherCall means that another call holds the effect: it holds the intent up, but is not known to be the same action.
+	HeldByOtherCall bool
 }
 
 // Source is where evidence comes from.

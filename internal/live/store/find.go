@@ -196,7 +196,7 @@ func (s *search) holdingTool() match {
 
 // IsRepeatOf reports whether a stored action is an equal call, by today's contract or by the one that it was made under.
 func (in *Intent) IsRepeatOf(e *Action) bool {
-	sameTool := e.Tool == in.Tool || (in.Kin != nil && in.Kin(e.Tool))
+	sameTool := e.Tool == in.Tool || (in.SharesAction != nil && in.SharesAction(e.Tool))
 	return sameTool && (e.Fingerprint == in.Fingerprint || e.hash(in.Equal) == in.Fingerprint)
 }
 

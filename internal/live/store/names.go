@@ -65,11 +65,11 @@ func namesOf(a *Action, views []ViewRow) []Name {
 // toolsOf lists the tools whose effects can be the intent's action.
 func (t *txn) toolsOf(in *Intent) []string {
 	tools := []string{in.Tool}
-	if in.Kin == nil {
+	if in.SharesAction == nil {
 		return tools
 	}
 	for _, tool := range t.Tools() {
-		if tool != in.Tool && in.Kin(tool) {
+		if tool != in.Tool && in.SharesAction(tool) {
 			tools = append(tools, tool)
 		}
 	}

@@ -171,7 +171,7 @@ func (a *auditor) circles(e *episode.Episode, c *call.Call) bool {
 	}
 	visits := 0
 	for _, p := range e.Points[max(before-recent, 0):before] {
-		if p.Failure.Meaning() == c.Meaning() && a.past.StateBefore(p.Failure.Index) == a.past.StateBefore(c.Index) {
+		if p.Failure.LooseKey() == c.LooseKey() && a.past.StateBefore(p.Failure.Index) == a.past.StateBefore(c.Index) {
 			visits++
 		}
 	}

@@ -88,7 +88,7 @@ type message struct {
 
 func (m *message) isForeign() bool {
 	if m.foreign == nil {
-		m.foreign = new(classify.IsForeign(m.Text))
+		m.foreign = new(classify.IsNotEnglish(m.Text))
 	}
 	return *m.foreign
 }

@@ -53,7 +53,7 @@ var nameCases = map[string]func(*world){
 	},
 	"a tool's kin share its effects": func(w *world) {
 		e := w.sent(under(bare, "r", `{"id":1}`), unknown)
-		w.finds(e, under(bare, "r", `{"id":1}`, otherTool, func(in *store.Intent) { in.Kin = func(tool string) bool { return tool == "refund" } }), store.Unsettled)
+		w.finds(e, under(bare, "r", `{"id":1}`, otherTool, func(in *store.Intent) { in.SharesAction = func(tool string) bool { return tool == "refund" } }), store.Unsettled)
 		w.fresh(under(bare, "r", `{"id":1}`, otherTool))
 	},
 	"doubt spans callers and servers, and nothing else does": func(w *world) {
@@ -88,7 +88,7 @@ var nameCases = map[string]func(*world){
 		e := w.sent(under(bare, "r1", `{}`), unknown)
 		w.claim(under(bare, "r2", `{}`, peek), store.Free)
 		c := must(w.Claim(w.ctx, under(bare, "r3", `{}`, func(in *store.Intent) { in.Scope = store.UnnamedScope("r3") }), nil))
-		w.equal([]any{c.Verdict, c.Effect.ID, c.Foreign}, []any{store.Unsettled, e.ID, true})
+		w.equal([]any{c.Verdict, c.Effect.ID, c.HeldByOtherCall}, []any{store.Unsettled, e.ID, true})
 	},
 	"a rerun has the equal writes of its run in turn": func(w *world) {
 		var made []store.Effect
