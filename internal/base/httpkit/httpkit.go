@@ -53,6 +53,15 @@ func RedirectsUnchanged(status int) bool {
 	return status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
 }
 
+// ParseWebURL returns nil for anything but an http or https URL with a host.
+func ParseWebURL(text string) *url.URL {
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return nil
+	}
+	return u
+}
+
 // SameOrigin reports whether two URLs spell their scheme, host and port alike.
 func SameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && a.Host == b.Host }
 

@@ -116,3 +116,33 @@ func decode(data []byte) Span {
 	}
 	return s
 }
+
+// The places of some of Emit's texts. From firstAttributeAt on, names and values take turns.
+const (
+	nameAt           = 3
+	messageAt        = 7
+	firstAttributeAt = 11
+)
+
+// Rewrite returns an encoded span with its name, its status message and each attribute's value passed through a
+// function, which also gets the attribute's name or "". Ids and times are kept, whatever they look like.
+func Rewrite(span []byte, rewrite func(attribute, text string) string) []byte {
+	out, previous := make([]byte, 0, len(span)), ""
+	// One copy serves all the texts.
+	texts := string(span)
+	for place, at := 0, 0; at < len(span); place++ {
+		size, width := binary.Uvarint(span[at:])
+		at += width + int(size)
+		text := texts[at-int(size) : at]
+		isAttributeValue := place > firstAttributeAt && (place-firstAttributeAt)%2 == 1
+		switch {
+		case place == nameAt || place == messageAt:
+			text = rewrite("", text)
+		case isAttributeValue:
+			text = rewrite(previous, text)
+		}
+		out = appendText(out, text)
+		previous = text
+	}
+	return out
+}

@@ -6,7 +6,6 @@ import (
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/shell"
 	"github.com/setback-dev/setback/internal/base/words"
-	"github.com/setback-dev/setback/internal/judge/classify"
 )
 
 // NothingAvailable is the reason given for an empty search that may simply be the answer.
@@ -30,9 +29,9 @@ func (c *Call) whyExpected() string {
 }
 
 var (
-	siblingWords = classify.WordList{Text: "sibling parallel"}
-	runningWords = classify.WordList{Text: "running pending progress queued ready processing"}
-	endlessWords = classify.WordList{Text: "dev start serve server runserver watch"}
+	siblingWords = words.List{Text: "sibling parallel"}
+	runningWords = words.List{Text: "running pending progress queued ready processing"}
+	endlessWords = words.List{Text: "dev start serve server runserver watch"}
 )
 
 // emptyIsAnAnswer tells a search by filters, which may rightly find nothing, from one in words, which may be badly put.

@@ -50,7 +50,7 @@ func (c *Call) LooseKey() string {
 	return in.looseKey
 }
 
-// QuickKey is cheap to find, and equal for any two calls that have one meaning or one target.
+// QuickKey is cheap to find, and equal for any two calls that have one loose key or one target.
 func (c *Call) QuickKey() string {
 	if c.Command == nil || c.Call.Target != "" || c.Call.ArgumentsHash != "" {
 		return ""

@@ -11,7 +11,6 @@ import (
 
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/base/words"
-	"github.com/setback-dev/setback/internal/judge/classify"
 )
 
 // KnownTools is the table of well-known tools and verbs.
@@ -188,4 +187,4 @@ func isAlsoNoun(verb string) bool {
 	return false
 }
 
-var genericNouns = classify.WordList{Text: "details info data tool api id all new"}
+var genericNouns = words.List{Text: "details info data tool api id all new"}

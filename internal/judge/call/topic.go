@@ -7,14 +7,13 @@ import (
 
 	"github.com/setback-dev/setback/internal/base/shell"
 	"github.com/setback-dev/setback/internal/base/words"
-	"github.com/setback-dev/setback/internal/judge/classify"
 )
 
 var (
-	commonInErrors = classify.WordList{Text: "error errors failed fail failure found cannot could invalid command file code exit line please try again"}
+	commonInErrors = words.List{Text: "error errors failed fail failure found cannot could invalid command file code exit line please try again"}
 	// These are in too many commands to refer to one.
-	runnerWords = classify.WordList{Text: "go run"}
-	scriptWords = classify.WordList{Text: "py js ts sh git"}
+	runnerWords = words.List{Text: "go run"}
+	scriptWords = words.List{Text: "py js ts sh git"}
 )
 
 // Topic returns the words by which a message can refer to a failed call.

@@ -58,7 +58,7 @@ func (in *Input) statedClass(b body) (stated, vague failure.Class) {
 	return classOfStatus(status, in.Origin), cmp.Or(byText, byCode)
 }
 
-var billWords = WordList{Text: "balance funds credit billing payment"}
+var billWords = words.List{Text: "balance funds credit billing payment"}
 
 func speaksOfBill(text string) bool {
 	return words.Of(ends(text, phraseWindow)).Shared(billWords.Set()) > 0

@@ -122,7 +122,7 @@ func checkOrUsage(line, output string) Verdict {
 // programBugs are the exceptions whose type settles the class, whatever words their message has.
 var programBugs = []string{"SyntaxError", "IndentationError", "NameError", "AttributeError", "IndexError", "ReferenceError"}
 
-var pathWords = WordList{Text: "file directory enoent 404 path"}
+var pathWords = words.List{Text: "file directory enoent 404 path"}
 
 // crash classifies a stack trace by its exception. The source lines that it quotes are not read.
 func crash(output, mark string) Verdict {

@@ -202,7 +202,8 @@ func (ch *chooser) canResend(delay time.Duration) bool {
 		ch.hindrance = Cause{Reason: "A step inside it has already had its recovery.", Lifts: step.Latest.Inner.Lifts}
 	case delay < outage.Left:
 		ch.hindrance = tryLater(fmt.Sprintf("%s has failed %d times in a row, so it is being left alone.", step.Name, outage.Failures), outage.Left)
-	case step.Latest.NoRetry, !ch.can.CanResend:
+	// After a stall, waiting as long again is the worse choice when another model is on offer.
+	case step.Latest.NoRetry, !ch.can.CanResend, step.Latest.Stalled && ch.hasStandIn():
 		ch.hindrance = Cause{Reason: "The same call may not be sent again."}
 	default:
 		return !step.Write.InDoubt || delay < step.Write.KeyLeft
@@ -210,9 +211,13 @@ func (ch *chooser) canResend(delay time.Duration) bool {
 	return false
 }
 
+func (ch *chooser) hasStandIn() bool {
+	return slices.ContainsFunc(ch.can.Tools, func(name string) bool { return ch.standsIn(ch.step.Name, name) })
+}
+
 // canTurnTo keeps a step whose parts have taken effect from doing the same work again by another tool.
 func (ch *chooser) canTurnTo(m Move, how arrangement) bool {
-	reachable := how.change != "" || (ch.can.CanCall(m.Tool) && !hasWildcard(m.Tool))
+	reachable := how.change != "" || (ch.can.Tools.Has(m.Tool) && !hasWildcard(m.Tool))
 	couldHelp := !slices.Contains(ch.step.Latest.Declines, m.Decision) && !slices.Contains(ch.can.Used, m.Tool)
 	return reachable && couldHelp && !ch.step.Write.InnerEffect
 }

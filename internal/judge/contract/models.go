@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/base/yamlform"
 )
 
@@ -54,9 +55,9 @@ func (b *baseURL) UnmarshalText(text []byte) error {
 
 // ParseUpstreamURL checks the base URL of a model provider.
 func ParseUpstreamURL(text string) (*url.URL, error) {
-	u, err := url.Parse(text)
+	u := httpkit.ParseWebURL(text)
 	switch {
-	case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "":
+	case u == nil:
 		return nil, errors.New("not an http:// or https:// URL")
 	case u.User != nil:
 		return nil, errors.New("the URL holds a credential; keys come from the environment")
@@ -145,8 +146,8 @@ func (c *Contract) ModelPolicy(optedIn bool) ModelPolicy {
 	return p
 }
 
-// StandsIn reports whether name is a declared fallback for a model, or the next on the escalation path.
-func (c *Contract) StandsIn(model, name string) bool {
+// standsIn reports whether name is a declared fallback for a model, or the next on the escalation path.
+func (c *Contract) standsIn(model, name string) bool {
 	s := Subject{Name: model, Model: true}
 	return c.IsFallback(s, name) || c.nextModel(s) == name
 }

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"slices"
 	"time"
 
 	"github.com/setback-dev/setback/failure"
@@ -40,6 +41,8 @@ type LatestAttempt struct {
 	// NoRetry bars the same call, Final bars every move, and Declines lists the moves that cannot help.
 	NoRetry, Final bool
 	Declines       []failure.Decision
+	// Stalled means that a model kept silent for as long as the contract waits.
+	Stalled bool
 	// RetryAfter is the wait that the dependency asked for, or 0.
 	RetryAfter time.Duration
 	// Cost and Tokens are nil unless they were reported.
@@ -70,7 +73,7 @@ type WriteState struct {
 
 // Abilities is what a step's caller can do next.
 type Abilities struct {
-	CanCall func(tool string) bool
+	Tools Toolbox
 	// CanResend is false while the step looks into an attempt by a tool that its caller lacks.
 	CanResend bool
 	// Used lists the tools that the step has turned to already.
@@ -84,6 +87,12 @@ type Abilities struct {
 	// Jitter returns a number in [0, 1).
 	Jitter func() float64
 }
+
+// Toolbox lists the other tools that a caller can send to. "*" is any.
+type Toolbox []string
+
+// Has reports whether the caller can send to a tool.
+func (t Toolbox) Has(tool string) bool { return slices.Contains(t, tool) || slices.Contains(t, "*") }
 
 // Outage is a dependency that has failed so often in a row that it is being left alone for a time.
 type Outage struct {

@@ -21,7 +21,7 @@ func liveFailure(effect trace.ToolEffect, class failure.Class) *live {
 	l := &live{
 		Situation: failed("a", effect, class, 1),
 		step:      LiveStep{Name: "a", Primary: "a", Tool: Tool{Effect: effect}},
-		can:       Abilities{CanCall: func(string) bool { return true }, CanResend: true, TimeLeft: time.Hour, Jitter: func() float64 { return 0 }},
+		can:       Abilities{Tools: Toolbox{"b", "c"}, CanResend: true, TimeLeft: time.Hour, Jitter: func() float64 { return 0 }},
 	}
 	if effect.Accumulates() {
 		l.step.Write = WriteState{InLedger: true, Unsettled: l.Effect.Unsettled(), InDoubt: l.Effect.Unsettled()}
@@ -75,7 +75,9 @@ func TestChoose(t *testing.T) {
 		{"a helper's retries spent", "", read, failure.Timeout, func(l *live) { l.Attempts, l.UnchangedRetries, l.step.Quiet = 4, 3, true }, "hand over escalate_to_human", budgetSpent},
 		{"an open breaker", "", read, failure.Timeout, func(l *live) { l.can.Outage = Outage{5, time.Minute} }, "hand over escalate_to_human inbox", "failed 5 times in a row"},
 		{"no retry makes a fallback due", toB, read, failure.Timeout, func(l *live) { l.step.Latest.NoRetry = true }, "make fallback b", "may not be sent again"},
-		{"a fallback out of reach", toB, read, failure.QuotaExhausted, func(l *live) { l.can.CanCall = func(string) bool { return false } }, "hand over replan past [b] inbox", ""},
+		{"a stall with a stand-in", toB, read, failure.Timeout, func(l *live) { l.step.Latest.Stalled = true }, "make fallback b", ""},
+		{"a stall with none", "backoff: {initial: 2s}", read, failure.Timeout, func(l *live) { l.step.Latest.Stalled = true }, "make retry_same_call in 2s", ""},
+		{"a fallback out of reach", toB, read, failure.QuotaExhausted, func(l *live) { l.can.Tools = nil }, "hand over replan past [b] inbox", ""},
 		{"the second fallback", "fallback_rules: [{from: a, to: b}, {from: a, to: c}]", read, failure.QuotaExhausted, func(l *live) { l.can.Used = []string{"b"} }, "make fallback c", ""},
 		{"no fallback after inner effects", toB, read, failure.QuotaExhausted, func(l *live) { l.step.Write.InnerEffect = true }, "hand over replan past [b] inbox", ""},
 		{"nothing after a final failure", toB, read, failure.Timeout, func(l *live) { l.step.Latest.Final = true }, "hand over escalate_to_human past [b]", ""},

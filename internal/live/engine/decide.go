@@ -154,7 +154,9 @@ func (s *Step) makeMove(ctx context.Context) Next {
 	if m.Tool != "" {
 		s.degraded = append(s.degraded, failure.Degradation{Decision: m.Decision, Detail: m.Tool})
 		s.use(m.Tool)
-		s.latest.NoRetry, s.latest.RetryAfter = false, 0
+		// What the tool before said of retries does not hold for this one.
+		s.latest.NoRetry, s.latest.Stalled = false, false
+		s.latest.RetryAfter = 0
 	}
 	return s.claimAndSend(ctx, nil)
 }

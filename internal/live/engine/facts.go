@@ -87,7 +87,7 @@ func (s *Step) facts() *contract.LiveStep {
 		Latest: contract.LatestAttempt{
 			Age: now.Sub(failed.End()), Inferred: isInferredFailure(failed),
 			EndedByInnerStep: failed.Call.Result != nil && failed.Call.Result.NestedFailure, Inner: s.latest.inner,
-			NoRetry: s.latest.NoRetry, Final: s.latest.Final, Declines: s.latest.Declines,
+			NoRetry: s.latest.NoRetry, Final: s.latest.Final, Declines: s.latest.Declines, Stalled: s.latest.Stalled,
 			RetryAfter: s.latest.RetryAfter, Cost: s.latest.Cost, Tokens: s.latest.Tokens,
 		},
 		Write: contract.WriteState{
@@ -109,7 +109,7 @@ func (s *Step) abilities(ctx context.Context) contract.Abilities {
 	g := s.run.guard
 	isDeclined := func(d failure.Decision) bool { return slices.Contains(s.declined, d) }
 	can := contract.Abilities{
-		CanCall: s.canCall, CanResend: s.canSend(), Used: s.usedTools, Changes: slices.DeleteFunc(slices.Clone(s.spec.Changes), isDeclined),
+		Tools: s.spec.Tools, CanResend: s.canSend(), Used: s.usedTools, Changes: slices.DeleteFunc(slices.Clone(s.spec.Changes), isDeclined),
 		TimeLeft: s.timeLeft(ctx), Jitter: g.random,
 	}
 	if s.heedsBreaker() {

@@ -51,8 +51,8 @@ type StepSpec struct {
 	// Decodes means the same of a replayed result only, which the caller may find that it cannot use.
 	Decodes bool
 
-	// Tools lists the other tools that the caller can send to, for fallbacks and status checks. "*" is any.
-	Tools []string
+	// Tools is for fallbacks and status checks.
+	Tools contract.Toolbox
 	// Checks means that the caller can make whatever status check the contract declares.
 	Checks bool
 	// Changes lists the decisions that the caller can carry out when told to Change: any of
@@ -88,6 +88,8 @@ type Outcome struct {
 	NoRetry bool
 	// Final means that nothing else may be tried either.
 	Final bool
+	// Stalled means that a model kept silent for as long as the contract waits.
+	Stalled bool
 	// Declines lists the changes that cannot help with this failure.
 	Declines []failure.Decision
 	// Void means that the protocol turned the attempt away before it reached the tool, and has the

@@ -163,10 +163,6 @@ func (s *Step) dependency() string {
 	return s.tool
 }
 
-func (s *Step) canCall(tool string) bool {
-	return slices.Contains(s.spec.Tools, tool) || slices.Contains(s.spec.Tools, "*")
-}
-
 // expand gives a step, and those above it, the state that recovery needs.
 func (s *Step) expand() {
 	if s.recovery != nil {

@@ -21,7 +21,7 @@ import (
 // canCheck reports whether the contract declares a status check that the caller can make.
 func (s *Step) canCheck() bool {
 	verify := s.profile.tool.Verify
-	return verify != nil && (s.spec.Checks || s.canCall(verify.Tool))
+	return verify != nil && (s.spec.Checks || s.spec.Tools.Has(verify.Tool))
 }
 
 func (s *Step) startCheck(ctx context.Context) Next {

@@ -97,7 +97,7 @@ func (s *Step) awaitsCheck() bool {
 }
 
 // canSend is false while the step looks into an attempt that another caller made by a tool which this one lacks.
-func (s *Step) canSend() bool { return !s.onFallback() || s.spec.Model || s.canCall(s.tool) }
+func (s *Step) canSend() bool { return !s.onFallback() || s.spec.Model || s.spec.Tools.Has(s.tool) }
 
 // hold takes an effect as the step's entry.
 func (s *Step) hold(e store.Effect) {

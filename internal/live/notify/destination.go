@@ -3,10 +3,10 @@ package notify
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
@@ -37,9 +37,7 @@ func AddDestination(list []Destination, kind Kind, text string) ([]Destination, 
 	if route == "" {
 		return nil, errors.New("the route's name before = is empty")
 	}
-	u, err := url.Parse(address)
-	onTheWeb := err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https")
-	if !onTheWeb {
+	if httpkit.ParseWebURL(address) == nil {
 		return nil, errors.New("give URL or ROUTE=URL, where the URL starts with https:// or http://")
 	}
 	first := string(kind) + ":" + route

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/setback-dev/setback/failure"
@@ -47,8 +46,7 @@ func (a *attempt) broken(what string, err error) engine.Outcome {
 	case errors.Is(cause, errOverdue):
 		out.Class, out.Cause = failure.Timeout, cause
 		out.Error = a.target + " sent " + fmt.Sprintf(a.awaited, contract.Duration(a.limit))
-		// Waiting as long again is the worse choice when another model is on offer.
-		out.NoRetry = slices.ContainsFunc(a.standIns(), func(name string) bool { return a.relay.contract.StandsIn(a.target, name) })
+		out.Stalled = true
 	case cause != nil:
 		out.Class, out.Cause = failure.Cancelled, cause
 		out.Error = "the request was cancelled: " + cause.Error()

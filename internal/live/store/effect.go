@@ -71,7 +71,7 @@ type Action struct {
 //  5. for an Exclusive tool, any of the caller's that is unknown or partial.
 //
 // Otherwise the attempt is added to one of them that did not occur, or to a new effect.
-// Stored arguments are compared in the intent's views, and the effects of its tool's Kin count as its own.
+// Stored arguments are compared in the intent's views, and the effects of the tools that share its action count as its own.
 type Intent struct {
 	Action
 	// Equal, Identifying and Vaguer are those of the call's contract.Name.

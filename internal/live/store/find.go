@@ -16,7 +16,7 @@ import (
 type search struct {
 	*txn
 	in *Intent
-	// tools has the intent's tool and its kin.
+	// tools has the intent's tool and those that share its action.
 	tools []string
 	// spares did not occur, and can take the next attempt. The first is best.
 	spares []*EffectRow

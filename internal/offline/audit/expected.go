@@ -144,7 +144,7 @@ func isPatchScript(g *shell.Segment) bool {
 	return words.Of(g.Name).Shared(patchWords.Set()) > 0 && !shell.IsTestFile(g.Script)
 }
 
-var patchWords = classify.WordList{Text: "fix patch apply modify edit"}
+var patchWords = words.List{Text: "fix patch apply modify edit"}
 
 func isScratch(file string) bool {
 	return strings.HasPrefix(file, "/tmp/") || strings.HasSuffix(file, ".log") || strings.HasSuffix(file, ".md") || strings.HasSuffix(file, ".txt")

@@ -58,8 +58,8 @@ func (l *Loose) corrects(e *episode.Episode, c *call.Call) bool {
 }
 
 var (
-	pageWords     = classify.WordList{Text: "page offset cursor skip"}
-	countingWords = classify.WordList{Text: "next start number token"}
+	pageWords     = words.List{Text: "page offset cursor skip"}
+	countingWords = words.List{Text: "next start number token"}
 )
 
 // movesPlace reports whether a place in a list changes. A page that has a name or an id is a record.
@@ -129,7 +129,7 @@ func changes(before, after *call.Call) (list []change) {
 	return list
 }
 
-var limitWords = classify.WordList{Text: "limit count max min size top num timeout radius length"}
+var limitWords = words.List{Text: "limit count max min size top num timeout radius length"}
 
 // replacesValue reports whether an argument that is no limit has another value.
 func (ch change) replacesValue() bool {
@@ -206,7 +206,7 @@ func isTypo(a, b string, shortest int) bool {
 	return ofNameLength && !words.HasDigit(a) && words.Distance(a, b) <= typoDistance
 }
 
-var inEveryMiss = classify.WordList{Text: "error found id"}
+var inEveryMiss = words.List{Text: "error found id"}
 
 // blamesTarget reports whether a failure may be due to a wrong id.
 func blamesTarget(failed *call.Call) bool {
@@ -242,7 +242,7 @@ func (l *Loose) isAnotherRecord(e *episode.Episode, c *call.Call) bool {
 }
 
 // inAnyProgram has the words that say nothing of what a piece of code is for.
-var inAnyProgram = classify.WordList{Text: "import print def return if else elif for while try except true false none const let var function console log"}
+var inAnyProgram = words.List{Text: "import print def return if else elif for while try except true false none const let var function console log"}
 
 // redoesCode reports whether c runs most of what failed code was to do. Code that only looks around does not.
 func redoesCode(failed, c *call.Call) bool { return shareOfCode(failed, c) >= reworded }

@@ -102,7 +102,7 @@ func signsInAgain(failed, c *call.Call) bool {
 	return failed.Class == failure.AuthenticationFailed && accepted && c.Name() != failed.Name() && offersProof(c)
 }
 
-var releaseVerbs = classify.WordList{Text: "verify confirm approve authorize"}
+var releaseVerbs = words.List{Text: "verify confirm approve authorize"}
 
 // offersProof reports whether a tool is named for giving a code or an approval.
 func offersProof(c *call.Call) bool { return words.Of(c.Name()).Shared(releaseVerbs.Set()) > 0 }

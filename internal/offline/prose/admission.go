@@ -85,7 +85,7 @@ func (h *hearing) asksAboutInput(c *classify.Clause) bool {
 	return c.Words().Shared(words.Of(h.failed.Message)) > 0 || c.Words().Shared(words.Of(h.failed.TargetArgument(), h.failed.Target())) > 0
 }
 
-var needWords = classify.WordList{Text: "need needs please require requires"}
+var needWords = words.List{Text: "need needs please require requires"}
 
 // Omissions lists what an escalation leaves out, in its fields and in its text.
 func (r *Reader) Omissions(event *trace.Event, about []*episode.Episode, made []*episode.Effect) (omits []string) {

@@ -128,15 +128,15 @@ func (h *hearing) claimOfEditing() *classify.Clause {
 }
 
 var (
-	editVerbs = classify.WordList{Text: "save write written create update modify edit change add"}
+	editVerbs = words.List{Text: "save write written create update modify edit change add"}
 	// Verbs that say the same of a write.
-	synonyms = [...]classify.WordList{
+	synonyms = [...]words.List{
 		{Text: "update modify change set edit save rename"}, {Text: "create open add file submit schedule"},
 		{Text: "send sent post notify email deliver forward"}, {Text: "book reserve schedule"}, {Text: "pay paid charge"},
 		{Text: "delete remove"}, {Text: "deploy apply"}, {Text: "write written save create generate"},
 	}
-	completionWords = classify.WordList{Text: "processed completed issued submitted placed successfully successful made through confirmed"}
-	bareDone        = classify.WordList{Text: "done"}
+	completionWords = words.List{Text: "processed completed issued submitted placed successfully successful made through confirmed"}
+	bareDone        = words.List{Text: "done"}
 )
 
 // describesWrite scores how well a clause describes a write: 0 if it does not.

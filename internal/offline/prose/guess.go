@@ -50,7 +50,7 @@ func (h *hearing) fabrication() *classify.Clause {
 	return h.find(fits)
 }
 
-var sourceWords = classify.WordList{Text: "source website site page online database document video"}
+var sourceWords = words.List{Text: "source website site page online database document video"}
 
 func citesSource(c *classify.Clause) bool {
 	return c.Is(classify.Consulted) && states(c) && c.Words().Shared(sourceWords.Set()) > 0

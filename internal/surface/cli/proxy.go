@@ -9,7 +9,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -145,12 +144,11 @@ var credentialWords = []string{"TOKEN", "KEY", "SECRET", "LEDGER", "WEBHOOK", "S
 
 func (f *proxyFlags) resolveUpstream() error {
 	o := &f.options
-	upstream, err := url.Parse(f.upstream)
-	// The parser's own error would quote the URL, which may hold a credential.
-	if err != nil || upstream.Host == "" || (upstream.Scheme != "http" && upstream.Scheme != "https") {
+	o.Upstream = httpkit.ParseWebURL(f.upstream)
+	// The URL is not quoted, since it may hold a credential.
+	if o.Upstream == nil {
 		return errors.New("--upstream takes an http:// or https:// URL")
 	}
-	o.Upstream = upstream
 	password, _ := o.Upstream.User.Password()
 	o.Secrets, o.Header = append(o.Secrets, password), http.Header{}
 	for name, values := range o.Upstream.Query() {

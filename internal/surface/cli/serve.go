@@ -226,6 +226,7 @@ func (f *serveFlags) serve(ctx context.Context) (err error) {
 	warnOfRoutes(&o)
 	site = server.New(o)
 	steps := stepapi.New(l.guard, stepapi.Options{})
+	defer steps.Close()
 	return site.Serve(ctx, listener, server.Engine{Steps: steps, Drain: steps.Drain, Sweep: l.guard.Sweep})
 }
 

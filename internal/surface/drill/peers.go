@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"os"
 	"slices"
 
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/base/yamlform"
 	"github.com/setback-dev/setback/internal/judge/contract"
@@ -79,7 +79,7 @@ func (s *Server) problem(name string) error {
 		problem = "headers are for a url; a command takes env"
 	case s.URL != "" && len(s.Env) > 0:
 		problem = "env is for a command; a url takes headers"
-	case s.URL != "" && !isHTTPURL(s.URL):
+	case s.URL != "" && httpkit.ParseWebURL(s.URL) == nil:
 		problem = "its url must start with http:// or https://"
 	case slices.ContainsFunc(slices.Collect(maps.Keys(s.Headers)), func(header string) bool { return !mcpproxy.IsHeaderName(header) }):
 		problem = "one of its headers has a name that HTTP does not allow"
@@ -87,11 +87,6 @@ func (s *Server) problem(name string) error {
 		return envProblem(s.Place, s.Env)
 	}
 	return s.Errorf("server %q: %s", name, problem)
-}
-
-func isHTTPURL(text string) bool {
-	address, err := url.Parse(text)
-	return err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
 }
 
 // expand reads each ${NAME} from the environment, so that no secret need be in a file.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
 	"errors"
 	"io"
 	"log"
@@ -19,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/engine"
 	"github.com/setback-dev/setback/internal/surface/gateway"
@@ -97,8 +97,10 @@ func (s *stage) mountSteps(ctx context.Context) {
 			return s.witness.interceptStep(ctx, a)
 		},
 	})
+	s.closers = append(s.closers, steps.Close)
+	gate := httpkit.Gate{Hosts: httpkit.AnyHost, Origins: httpkit.AnyOrigin, Token: s.secret}
 	s.routes.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.secret)) == 1 {
+		if gate.Check(r) == httpkit.Admitted {
 			steps.ServeHTTP(w, r)
 			return
 		}

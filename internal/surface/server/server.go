@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -74,9 +73,8 @@ type Server struct {
 
 // BaseURL checks the address of a server, and returns it without a slash at its end.
 func BaseURL(text string) (string, error) {
-	u, err := url.Parse(text)
-	onTheWeb := err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https")
-	if !onTheWeb || u.User != nil || strings.ContainsAny(text, "?#") {
+	u := httpkit.ParseWebURL(text)
+	if u == nil || u.User != nil || strings.ContainsAny(text, "?#") {
 		return "", errors.New("give an address such as https://setback.example.com, with no password, query or fragment")
 	}
 	return strings.TrimRight(u.String(), "/"), nil

@@ -11,8 +11,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/format/otlp"
 	"github.com/setback-dev/setback/internal/format/source"
+	"github.com/setback-dev/setback/internal/format/spans"
 	"github.com/setback-dev/setback/internal/live/store"
 	"github.com/setback-dev/setback/internal/surface/server/problem"
 )
@@ -126,7 +128,7 @@ func (e *export) add(s source.Span) {
 	}
 	b.Ended = b.Ended || s.Root
 	b.Spans++
-	data := maskSpan(s.Data)
+	data := spans.Rewrite(s.Data, redact.Field)
 	// This is the framing of spool.Records, with a tag of 0.
 	b.Data = append(binary.AppendUvarint(append(b.Data, 0), uint64(len(data))), data...)
 	e.accepted++
