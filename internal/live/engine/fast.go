@@ -22,7 +22,7 @@ func (s *Step) beginFast() Next {
 	s.sent = s.began
 	s.attempts = 1
 	s.phase = sending
-	return Next{Action: Send, Tool: s.tool, Attempt: 1}
+	return Next{Action: Send, Tool: s.tool, Attempt: s.allAttempts()}
 }
 
 func (s *Step) onFastPath() bool { return s.phase == sending && s.attempts == 1 && s.canSkipChecks() }
@@ -60,5 +60,5 @@ func (s *Step) endFast(o *Outcome) (next Next, done bool) {
 	if span := s.takeSpan(o, "", ""); span != nil {
 		r.unlocked(func() { span.End() })
 	}
-	return Next{Action: Done, Tool: s.tool, Attempt: 1}, true
+	return Next{Action: Done, Tool: s.tool, Attempt: s.allAttempts()}, true
 }

@@ -287,3 +287,12 @@ func TestAWriteFromBeforeACrashIsNotTakenForFailingOpen(t *testing.T) {
 		b.wantNoFinding()
 	})
 }
+
+func TestAReadCountsTheAttemptsOfEarlierProcesses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		spec := read("a")
+		spec.Earlier = 2
+		next, sent := newBench(t, searching).do(spec, gives("found"))
+		want(t, "attempts", []int{sent[0].Attempt, next.Attempt}, []int{3, 3})
+	})
+}

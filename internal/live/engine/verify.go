@@ -124,9 +124,8 @@ func (s *Step) checkLater(ctx context.Context, early time.Duration) Next {
 }
 
 func (s *Step) inconclusive(ctx context.Context, why string) Next {
-	next := s.decide(ctx)
 	s.checkNote = why
-	return next
+	return s.decide(ctx)
 }
 
 // startOver goes on from what the ledger now says.

@@ -424,3 +424,19 @@ func TestADenialDoesNotHideAnAttemptThatWasAlreadyOut(t *testing.T) {
 		want(t, "attempts and effect", []any{len(sent), stopped(t, next).Record.Effect}, []any{0, failure.EffectUnknown})
 	})
 }
+
+func TestAPersonIsToldWhyAStatusCheckSettledNothing(t *testing.T) {
+	for says, check := range map[string]engine.Outcome{
+		"status shows neither that it did nor that it did not.":    gives(`{"state":"pending"}`),
+		"Its status check, status, failed with permission_denied.": fails(failure.PermissionDenied),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBench(t, paying)
+			next, _ := b.do(pay("a", "verified", `{"order":1}`), lost, check)
+			reason, summary := stopped(t, next).Reason, b.open()[0].Brief.Summary
+			if !strings.HasSuffix(reason, says) || !strings.HasSuffix(summary, says) {
+				t.Errorf("the caller is told %q and the inbox %q, want both to end in %q", reason, summary, says)
+			}
+		})
+	}
+}
