@@ -17,12 +17,11 @@ func (s *Step) canSkipChecks() bool {
 	return s.profile.simple && unrecorded && untroubled && s.depth < maxDepth
 }
 
-func (s *Step) beginFast() Next {
+func (s *Step) beginFast() {
 	s.began = s.now()
 	s.sent = s.began
 	s.attempts = 1
 	s.phase = sending
-	return Next{Action: Send, Tool: s.tool, Attempt: s.allAttempts()}
 }
 
 func (s *Step) onFastPath() bool { return s.phase == sending && s.attempts == 1 && s.canSkipChecks() }
@@ -39,12 +38,12 @@ func (s *Step) plainlySucceeded(o *Outcome) bool {
 }
 
 // endFast ends the step, unless nested steps or an earlier stop in the run have given it more to do.
-func (s *Step) endFast(o *Outcome) (next Next, done bool) {
+func (s *Step) endFast(o *Outcome) (done bool) {
 	r := s.run
 	r.mu.Lock()
 	defer r.unlock()
 	if s.recovery != nil || len(r.stops) > 0 {
-		return Next{}, false
+		return false
 	}
 	s.phase = ended
 	if o.Tokens != nil || o.Cost != nil {
@@ -60,5 +59,5 @@ func (s *Step) endFast(o *Outcome) (next Next, done bool) {
 	if span := s.takeSpan(o, "", ""); span != nil {
 		r.unlocked(func() { span.End() })
 	}
-	return Next{Action: Done, Tool: s.tool, Attempt: s.allAttempts()}, true
+	return true
 }

@@ -64,7 +64,8 @@ const (
 // Begin returns the step's first instruction, or the one that follows a pause. Once the step has ended, it says so again.
 func (s *Step) Begin(ctx context.Context) Next {
 	if s.began.IsZero() && s.canSkipChecks() && ctx.Err() == nil {
-		return s.beginFast()
+		s.beginFast()
+		return Next{Action: Send, Tool: s.tool, Attempt: s.allAttempts()}
 	}
 	return s.feed(ctx, &input{kind: begin})
 }
@@ -72,8 +73,8 @@ func (s *Step) Begin(ctx context.Context) Next {
 // End reports the outcome of a Send or a Check, and returns the next instruction.
 func (s *Step) End(ctx context.Context, o Outcome) Next {
 	if s.onFastPath() && s.plainlySucceeded(&o) {
-		if next, done := s.endFast(&o); done {
-			return next
+		if done := s.endFast(&o); done {
+			return Next{Action: Done, Tool: s.tool, Attempt: s.allAttempts()}
 		}
 	}
 	return s.feed(ctx, &input{kind: attemptEnded, outcome: o})

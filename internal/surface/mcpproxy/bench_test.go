@@ -32,7 +32,8 @@ func BenchmarkCall(b *testing.B) {
 		b.Fatal(err)
 	}
 	result := says(strings.Repeat("an order's line ", 32))
-	for name, tool := range map[string]string{"read": "get_order", "undescribed": "look_up"} {
+	// The second plainly reads. Any other would wait for the ledger, which is I/O.
+	for name, tool := range map[string]string{"read": "get_order", "undescribed": "list_parcels"} {
 		b.Run(name, func(b *testing.B) {
 			ledger, err := sqlstore.Open(b.Context(), filepath.Join(b.TempDir(), "ledger.db"))
 			if err != nil {
