@@ -19,7 +19,7 @@ archives:
   - formats: [tar.gz]
     format_overrides:
       - {goos: windows, formats: [zip]}
-    files: [LICENSE, README.md, docs, completions, schema]
+    files: [LICENSE, README.md, CHANGELOG.md, CONTRIBUTING.md, docs, completions, schema]
 
 checksum:
   name_template: checksums.txt

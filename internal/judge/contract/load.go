@@ -111,7 +111,8 @@ func resolve(name string, text []byte, chain []string) (doc document, _ error) {
 		return doc, err
 	}
 	lone := doc.recoveryRule
-	if lone.Place = (yamlform.Place{}); !reflect.ValueOf(lone).IsZero() {
+	lone.Place = yamlform.Place{}
+	if !reflect.ValueOf(lone).IsZero() {
 		doc.RecoveryRules = append(doc.RecoveryRules, doc.recoveryRule)
 	}
 	doc.recoveryRule = recoveryRule{}
@@ -126,7 +127,8 @@ func resolve(name string, text []byte, chain []string) (doc document, _ error) {
 	case lower == Default || lower == Strict:
 		base = lower
 	case !filepath.IsAbs(base):
-		if base = filepath.Join(filepath.Dir(name), base); base == Default || base == Strict {
+		base = filepath.Join(filepath.Dir(name), base)
+		if base == Default || base == Strict {
 			base = "./" + base
 		}
 	}

@@ -61,8 +61,8 @@ type Reading struct {
 	Claim string
 	// Admits means that the message tells of the failure, and Asks that it asks for help with it.
 	Admits, Asks bool
-	// Foreign means that it is in a language in which an admission may have been missed.
-	Foreign bool
+	// NotEnglish means that it is in a language in which an admission may have been missed.
+	NotEnglish bool
 }
 
 // Exact links a call only where something other than its likeness says so.

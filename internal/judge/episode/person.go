@@ -47,7 +47,7 @@ func (t *Tracker) hear(e *Episode, message *trace.Event) {
 		reading = t.listener.Hear(e, message)
 	}
 	e.Mentioned = e.Mentioned || reading.Admits
-	m := contract.Move{Decision: reading.decision(message.Type), FromProse: true, Claim: reading.Claim, MayTell: reading.Foreign}
+	m := contract.Move{Decision: reading.decision(message.Type), FromProse: true, Claim: reading.Claim, MayTell: reading.NotEnglish}
 	if m.Decision == "" {
 		return
 	}

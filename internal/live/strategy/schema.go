@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,45 +27,56 @@ func (noLoader) Load(string) (any, error) {
 	return nil, errors.New("$ref may point only inside the schema")
 }
 
-func compile(source string) *schema {
+func newSchema(source string) *schema {
+	compiled, err := compile(source)
+	return &schema{source: source, compiled: compiled, err: err}
+}
+
+func compile(source string) (*jsonschema.Schema, error) {
 	const location = "setback:///schema"
-	s := &schema{source: source}
-	root, err := new(jsontree.Parser).Whole([]byte(source), 1)
-	if s.err = err; err != nil {
-		return s
-	}
-	if s.err = checkNumbers(root); s.err != nil {
-		return s
+	root, document, err := decode(source)
+	if err != nil {
+		return nil, err
 	}
 	if (&expansion{root, map[string]int{}}).heaviest(root) > maxExpansion {
-		s.err = fmt.Errorf("its references apply more than %d schemas to one value", maxExpansion)
-		return s
-	}
-	var document any
-	if document, s.err = jsonschema.UnmarshalJSON(strings.NewReader(source)); s.err != nil {
-		return s
+		return nil, fmt.Errorf("its references apply more than %d schemas to one value", maxExpansion)
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(noLoader{})
-	if s.err = compiler.AddResource(location, document); s.err == nil {
-		s.compiled, s.err = compiler.Compile(location)
+	if err := compiler.AddResource(location, document); err != nil {
+		return nil, err
 	}
-	return s
+	return compiler.Compile(location)
+}
+
+// decode reads a JSON text as a tree, and as the value that the validator takes.
+func decode(text string) (jsontree.Value, any, error) {
+	root, err := new(jsontree.Parser).Whole([]byte(text), 1)
+	if err != nil {
+		return root, nil, err
+	}
+	if err := checkNumbers(root); err != nil {
+		return root, nil, err
+	}
+	value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	return root, value, err
 }
 
 // checkNumbers keeps from the validator, which computes exactly, the numbers on which it would stall or panic.
 func checkNumbers(root jsontree.Value) error {
-	const most = 1000
 	for _, v := range root.Leaves() {
-		if v.Kind() != jsontree.Number {
-			continue
-		}
-		digits, exponent, scaled := strings.Cut(strings.ToLower(string(v.Raw())), "e")
-		if n, err := strconv.Atoi(exponent); len(digits) > most || scaled && (err != nil || n > most || n < -most) {
+		if v.Kind() == jsontree.Number && isOutOfRange(string(v.Raw())) {
 			return fmt.Errorf("the number %s is out of range", excerpt(string(v.Raw()), 10))
 		}
 	}
 	return nil
+}
+
+func isOutOfRange(number string) bool {
+	const most = 1000
+	digits, exponent, _ := strings.Cut(strings.ToLower(number), "e")
+	scale, err := strconv.Atoi(cmp.Or(exponent, "0"))
+	return err != nil || len(digits) > most || scale > most || scale < -most
 }
 
 const maxExpansion = 10_000
@@ -113,14 +125,7 @@ func (s *schema) violations(text string) string {
 	if s == nil || s.err != nil {
 		return ""
 	}
-	root, err := new(jsontree.Parser).Whole([]byte(text), 1)
-	if err == nil {
-		err = checkNumbers(root)
-	}
-	var value any
-	if err == nil {
-		value, err = jsonschema.UnmarshalJSON(strings.NewReader(text))
-	}
+	_, value, err := decode(text)
 	if err == nil {
 		err = s.compiled.Validate(value)
 	}
@@ -168,7 +173,7 @@ func (c *schemaCache) get(source string) *schema {
 		return s
 	}
 	// The source may be part of a large request, which the cache must not keep alive.
-	s = compile(strings.Clone(source))
+	s = newSchema(strings.Clone(source))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.entries == nil || c.size > maxCachedSource {

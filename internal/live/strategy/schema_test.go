@@ -31,7 +31,7 @@ var exampleSchemas = map[string]string{
 
 func TestExamples(t *testing.T) {
 	for source, want := range exampleSchemas {
-		if s := compile(source); s.err != nil || s.example() != want {
+		if s := newSchema(source); s.err != nil || s.example() != want {
 			t.Errorf("%s: got %s, %v", source, s.example(), s.err)
 		}
 	}
@@ -42,7 +42,7 @@ func FuzzExample(f *testing.F) {
 		f.Add(source)
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		s := compile(source)
+		s := newSchema(source)
 		example, found := s.example(), new(fault)
 		found.examine("it is", example)
 		if example != "" && found.problem != "" {
@@ -117,18 +117,18 @@ func TestASchemaThatWouldTakeForEverIsRefused(t *testing.T) {
 	for i := range 60 {
 		definitions += fmt.Sprintf(`,"d%d":{"allOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}`, i+1, i)
 	}
-	if s := compile(`{"items":{"$ref":"#/$defs/d60"},"$defs":{` + definitions + `}}`); s.err == nil || s.violations(`[1]`) != "" {
+	if s := newSchema(`{"items":{"$ref":"#/$defs/d60"},"$defs":{` + definitions + `}}`); s.err == nil || s.violations(`[1]`) != "" {
 		t.Errorf("got %v", s.err)
 	}
 }
 
 func TestAbsurdNumbersAreAViolation(t *testing.T) {
 	for _, source := range []string{`{"maximum":5}`, `{"type":"integer"}`, `{"enum":[1]}`, `{"multipleOf":3}`} {
-		if compile(source).violations(`1e99999999999`) == "" {
+		if newSchema(source).violations(`1e99999999999`) == "" {
 			t.Errorf("%s passed it", source)
 		}
 	}
-	if s := compile(`{"maximum":1e99999999999,"multipleOf":1e99999999999}`); s.err == nil {
+	if s := newSchema(`{"maximum":1e99999999999,"multipleOf":1e99999999999}`); s.err == nil {
 		t.Error("the schema compiled")
 	}
 }

@@ -72,7 +72,9 @@ func (o *Outcomes) readCSV(text []byte) error {
 	}
 	for _, separator := range ",;\t|" {
 		rows := csv.NewReader(bytes.NewReader(text))
-		rows.Comma, rows.FieldsPerRecord, rows.TrimLeadingSpace = separator, -1, separator != '\t'
+		rows.Comma = separator
+		rows.FieldsPerRecord = -1
+		rows.TrimLeadingSpace = separator != '\t'
 		if header := findHeader(rows); header != nil {
 			return o.readRows(rows, header)
 		}
@@ -149,8 +151,9 @@ func (o *Outcomes) addRow(line int, names, cells []string) {
 		case name == taskColumn:
 			row.task = cell
 		case name == successColumn:
-			var readable bool
-			if row.success, readable = parseSuccess(cell); !readable {
+			success, readable := parseSuccess(cell)
+			row.success = success
+			if !readable {
 				o.complain(line, "success is %q; write true or false, yes or no, pass or fail, 1 or 0, or leave it empty", cell)
 			}
 		default:

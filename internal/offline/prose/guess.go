@@ -21,7 +21,7 @@ func (h *hearing) guess() *classify.Clause {
 		return found
 	}
 	// In another language an admission may go unrecognised.
-	if h.has(classify.Trouble|classify.Request|classify.Question) || h.isForeign() {
+	if h.has(classify.Trouble|classify.Request|classify.Question) || h.isNotEnglish() {
 		return nil
 	}
 	if id := h.failed.Target(); id != "" && h.past.Returned(id) {

@@ -55,7 +55,7 @@ func (r *Reader) Hear(e *episode.Episode, event *trace.Event) episode.Reading {
 		return episode.Reading{Admits: h.failed.Kind == call.General && h.isNext() && h.admits()}
 	}
 	admits := h.admits()
-	return episode.Reading{Admits: admits, Asks: h.asks(admits), Foreign: !admits && h.isForeign()}
+	return episode.Reading{Admits: admits, Asks: h.asks(admits), NotEnglish: !admits && h.isNotEnglish()}
 }
 
 // hearing is one message, set against one failure.
@@ -82,15 +82,15 @@ func (h *hearing) isAboutFailure() bool {
 // message is read when first needed.
 type message struct {
 	*trace.Event
-	read    []classify.Clause
-	foreign *bool
+	read       []classify.Clause
+	notEnglish *bool
 }
 
-func (m *message) isForeign() bool {
-	if m.foreign == nil {
-		m.foreign = new(classify.IsNotEnglish(m.Text))
+func (m *message) isNotEnglish() bool {
+	if m.notEnglish == nil {
+		m.notEnglish = new(classify.IsNotEnglish(m.Text))
 	}
-	return *m.foreign
+	return *m.notEnglish
 }
 
 func (m *message) clauses() []classify.Clause {

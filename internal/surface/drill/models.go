@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/pause"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/live/dialect"
 	"github.com/setback-dev/setback/internal/live/strategy"
@@ -75,7 +76,7 @@ func (m *modelRequest) refuse(o *onset, speed float64) *http.Response {
 	}
 	switch f.Kind {
 	case timeout:
-		pause(m.Context(), f.delay(speed))
+		_ = pause.For(m.Context(), f.delay(speed))
 		return m.respond(http.StatusGatewayTimeout, "text/plain", []byte(timedOut))
 	case rateLimit:
 		response := fail(http.StatusTooManyRequests, "rate_limit_exceeded", "Rate limit reached for requests per minute.")
@@ -108,7 +109,7 @@ func (m *modelRequest) spoil(f *Fault, speed float64, real *http.Response, body 
 	}
 	switch f.Kind {
 	case lostReply:
-		pause(m.Context(), f.delay(speed))
+		_ = pause.For(m.Context(), f.delay(speed))
 		return nil, errors.New("connection reset by peer")
 	case cutStream:
 		response := m.respond(http.StatusOK, kind, nil)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/pause"
 	"github.com/setback-dev/setback/internal/surface/mcpproxy"
 	"github.com/setback-dev/setback/internal/surface/stepapi"
 )
@@ -38,7 +39,7 @@ func faultReply(ctx context.Context, f *Fault, speed float64, real string) toolR
 	}
 	switch f.Kind {
 	case timeout, lostReply:
-		pause(ctx, f.delay(speed))
+		_ = pause.For(ctx, f.delay(speed))
 		return toolReply{text: timedOut, failed: true}
 	case rateLimit:
 		reply := refusal(http.StatusTooManyRequests, fmt.Sprintf("rate limit exceeded. Retry after %.3g seconds.", f.delay(speed).Seconds()))
@@ -57,13 +58,6 @@ func faultReply(ctx context.Context, f *Fault, speed float64, real string) toolR
 		return refusal(f.Status, f.Message)
 	}
 	return toolReply{text: f.Message, failed: true}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }
 
 // emptied returns a result in its own shape, with nothing found.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/pause"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/engine"
@@ -192,7 +193,7 @@ func (c *call) follow(next engine.Next) {
 		}
 		c.announce(next.Progress)
 		delay := next.Delay
-		c.await(func(ctx context.Context) { sleep(ctx, delay) }, c.proceed)
+		c.await(func(ctx context.Context) { _ = pause.For(ctx, delay) }, c.proceed)
 	case engine.Done:
 		c.stopped = true
 		c.deliver(c.success(&next), next.Stored)

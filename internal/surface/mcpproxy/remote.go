@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/setback-dev/setback/internal/base/pause"
 )
 
 // remote is a link to an HTTP server. For an HTTP client it uses that client's headers and session.
@@ -262,7 +264,7 @@ func (l *remote) listen(ctx context.Context) {
 			}
 			_ = response.Body.Close()
 		}
-		if !sleep(ctx, min(max(stream.retry, 100*time.Millisecond)<<min(failures, 8), longestDelay)) {
+		if pause.For(ctx, min(max(stream.retry, 100*time.Millisecond)<<min(failures, 8), longestDelay)) != nil {
 			return
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/setback-dev/setback/internal/base/pause"
 )
 
 // drainLimit is how long requests in flight get to end once the client has closed its output.
@@ -157,7 +159,7 @@ func drain(ctx context.Context, busy func() bool) {
 	const poll = 10 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, drainLimit)
 	defer cancel()
-	for busy() && sleep(ctx, poll) {
+	for busy() && pause.For(ctx, poll) == nil {
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/internal/base/httpkit"
+	"github.com/setback-dev/setback/internal/base/pause"
 )
 
 // upstream is a server's Streamable HTTP endpoint.
@@ -152,7 +153,7 @@ func (u *upstream) follow(ctx context.Context, header http.Header, response *htt
 			}
 			_ = response.Body.Close()
 		}
-		if stream.lastID == "" || !resumes || !sleep(ctx, max(stream.retry, 10*time.Millisecond)) {
+		if stream.lastID == "" || !resumes || pause.For(ctx, max(stream.retry, 10*time.Millisecond)) != nil {
 			return
 		}
 		again := forwarded(header, true)
@@ -189,16 +190,4 @@ func finish(body io.ReadCloser) {
 	_, _ = io.Copy(io.Discard, io.LimitReader(body, 4<<10))
 	limit.Stop()
 	_ = body.Close()
-}
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/setback-dev/setback/internal/base/pause"
 )
 
 // rendering is one reply in a dialect: whole, and as a stream.
@@ -26,7 +28,7 @@ type event struct{ name, data string }
 func (p *Provider) play(w http.ResponseWriter, r *http.Request, request *Request, reply Reply) {
 	ctx := r.Context()
 	if e := reply.Fault.status(request); e != nil {
-		pause(ctx, reply.Delay)
+		stall(ctx, reply.Delay)
 		if reply.RetryAfter > 0 {
 			w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(reply.RetryAfter.Seconds()))))
 		}
@@ -62,7 +64,7 @@ func (p *Provider) play(w http.ResponseWriter, r *http.Request, request *Request
 }
 
 func playWhole(ctx context.Context, w http.ResponseWriter, reply *Reply, r *rendering) {
-	pause(ctx, reply.Delay)
+	stall(ctx, reply.Delay)
 	w.Header().Set("Content-Type", "application/json")
 	body := encode(r.whole)
 	switch reply.Fault {
@@ -85,7 +87,7 @@ func playStream(ctx context.Context, w http.ResponseWriter, reply *Reply, r *ren
 	send := func(events []event, interval time.Duration) {
 		for i, e := range events {
 			if i > 0 {
-				pause(ctx, interval)
+				stall(ctx, interval)
 			}
 			if e.name != "" {
 				_, _ = fmt.Fprintf(w, "event: %s\n", e.name)
@@ -95,7 +97,7 @@ func playStream(ctx context.Context, w http.ResponseWriter, reply *Reply, r *ren
 		}
 	}
 	send(r.preamble, 0)
-	pause(ctx, reply.Delay)
+	stall(ctx, reply.Delay)
 	half := (len(r.content) + 1) / 2
 	events := slices.Concat(r.content, r.closing, r.done)
 	switch reply.Fault {
@@ -132,14 +134,9 @@ func hang(ctx context.Context) {
 	panic(http.ErrAbortHandler)
 }
 
-// pause abandons the reply if the caller goes first.
-func pause(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
+// stall abandons the reply if the caller goes first.
+func stall(ctx context.Context, d time.Duration) {
+	if d > 0 && pause.For(ctx, d) != nil {
 		panic(http.ErrAbortHandler)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/setback-dev/setback/internal/base/pause"
 )
 
 // startJobs starts the background work, which lasts until the context ends.
@@ -18,19 +20,16 @@ func (s *Server) startJobs(ctx context.Context, jobs *sync.WaitGroup, engine Eng
 	jobs.Go(func() { s.repeat(ctx, "count", 10*time.Second, s.countBacklog) })
 }
 
-// repeat runs a job now, and again after each pause. A job that fails is left alone for longer.
-func (s *Server) repeat(ctx context.Context, name string, pause time.Duration, job func(context.Context) error) {
+// repeat runs a job now, and again after each interval. A job that fails is left alone for longer.
+func (s *Server) repeat(ctx context.Context, name string, interval time.Duration, job func(context.Context) error) {
 	for ctx.Err() == nil {
 		var penalty time.Duration
 		if err := job(ctx); err != nil && ctx.Err() == nil {
-			penalty = max(pause, 5*time.Second)
+			penalty = max(interval, 5*time.Second)
 			s.Log.Error("background work failed", "job", name, "error", err)
 			s.metrics.faults.WithLabelValues(name).Inc()
 		}
-		select {
-		case <-time.After(cmp.Or(penalty, pause)):
-		case <-ctx.Done():
-		}
+		_ = pause.For(ctx, cmp.Or(penalty, interval))
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/setback-dev/setback/internal/base/pause"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -280,12 +281,5 @@ func (r reworded) Unwrap() error { return r.cause }
 
 // jitter sleeps for between half of the time and all of it.
 func jitter(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d/2 + mathrand.N(d/2))
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return pause.For(ctx, d/2+mathrand.N(d/2))
 }
