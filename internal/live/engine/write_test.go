@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -316,20 +317,20 @@ func TestAnAbandonedWriteIsEscalated(t *testing.T) {
 // flakyStore is a ledger that can be away.
 type flakyStore struct {
 	store.Store
-	away bool
+	away atomic.Bool
 }
 
 var errAway = errors.New("the disk is full")
 
 func (s *flakyStore) Claim(ctx context.Context, in *store.Intent, j *store.Journal) (store.Claim, error) {
-	if s.away {
+	if s.away.Load() {
 		return store.Claim{}, errAway
 	}
 	return s.Store.Claim(ctx, in, j)
 }
 
 func (s *flakyStore) Settle(ctx context.Context, e *store.Evidence, j *store.Journal) (store.Effect, error) {
-	if s.away {
+	if s.away.Load() {
 		return store.Effect{}, errAway
 	}
 	return s.Store.Settle(ctx, e, j)
@@ -343,7 +344,7 @@ func TestALedgerThatGoesAwayLosesNothing(t *testing.T) {
 		b.run = engine.New(engine.Options{Contract: b.contract, Store: ledger, OnError: func(err error) { faults = append(faults, err) }}).Run(ctx, b.options)
 		step := b.run.Step(ctx, pay("a", "bare", `{"order":1}`))
 		step.Begin(ctx)
-		ledger.away = true
+		ledger.away.Store(true)
 		want(t, "the write that was out", []any{step.End(ctx, gives("paid")).Action, len(faults)}, []any{engine.Done, 1})
 
 		next, sent := b.do(pay("b", "bare", `{"order":2}`), gives("never"))
@@ -354,7 +355,7 @@ func TestALedgerThatGoesAwayLosesNothing(t *testing.T) {
 		want(t, "a read", next.Action, engine.Done)
 
 		b.sleep(5 * time.Minute)
-		ledger.away = false
+		ledger.away.Store(false)
 		b.sleep(2 * time.Second)
 		b.restart()
 		next, _ = b.do(pay("a", "bare", `{"order":1}`), gives("never"))
