@@ -90,7 +90,7 @@ func TestRetryAfterIsNeverUndercut(t *testing.T) {
 		b := newBench(t, searching)
 		start := time.Now()
 		_, sent := b.do(read("a"), limited, gives("found"))
-		if took := time.Now().Sub(start); len(sent) != 2 || took < 20*time.Second || took > 21*time.Second {
+		if took := time.Since(start); len(sent) != 2 || took < 20*time.Second || took > 21*time.Second {
 			t.Errorf("%d attempts in %s", len(sent), took)
 		}
 
