@@ -65,7 +65,7 @@ func failureOf(err error, c *contract.Contract, policy *temporal.RetryPolicy) (o
 	}
 	engine.DescribeError(err, &o)
 	if application, found := errors.AsType[*temporal.ApplicationError](err); found {
-		if class, _ := failure.ParseClass(application.Type()); c.Family(class) != "" {
+		if class, _ := failure.ParseClass(application.Type()); c.Knows(class) {
 			o.Class = class
 		}
 		o.RetryAfter = max(o.RetryAfter, application.NextRetryDelay())

@@ -32,7 +32,7 @@ func (c *Call) classify() {
 	case status == "" && result.Error != "":
 		in.Flagged = true
 	case status == "" || status == trace.Success || status == trace.Error:
-	case c.contract.Family(status) != "":
+	case c.contract.Knows(status):
 		named, in.Flagged = status, true
 	default:
 		named, c.Pending = c.unknownStatus(&in)

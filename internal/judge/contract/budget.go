@@ -141,7 +141,7 @@ func (c *Contract) allowsFallback(rule *fallbackRule, s *Situation) bool {
 			return s.Variables != nil && o.when.Holds(s.Variables())
 		case o.name.class == budgetExhausted:
 			return c.exhausted(s) != ""
-		case o.meansUnavailable() && c.Family(o.name.class) == "":
+		case o.meansUnavailable() && !c.Knows(o.name.class):
 			return c.Family(s.Class) == failure.FamilyTransient || s.Class == failure.ToolUnavailable
 		}
 		return c.inList(classList{o.name}, s.Class)

@@ -16,7 +16,7 @@ var misclassifiedError = &Rule{
 	check: func(c *Contract, s *Situation, m *Move) breach {
 		declared := m.DeclaredClass
 		vague := func(class failure.Class) bool {
-			return c.Family(class) == "" || class == failure.Unknown || class == failure.ExecutionError
+			return !c.Knows(class) || class == failure.Unknown || class == failure.ExecutionError
 		}
 		// Classes of one family, or that waiting cures alike, call for the same recovery.
 		alike := c.Retry(declared) == c.Retry(s.Class) && (c.Family(declared) == c.Family(s.Class) || c.passesWithTime(declared))

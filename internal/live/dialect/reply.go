@@ -156,7 +156,7 @@ func Usage(v jsontree.Value) *trace.Tokens {
 func TextReply(d Dialect, id, model, text string, usage trace.Tokens, created time.Time) []byte {
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
 	in, out := number(usage.Input), number(usage.Output)
-	total := number(usage.Input + usage.Output)
+	total := number(usage.Total())
 	at := number(created.Unix())
 	reply := objectFrom("id", jsontree.Quote(id), "model", jsontree.Quote(model))
 	switch d {

@@ -65,7 +65,7 @@ func (r *Run) Finish(ctx context.Context, ending Ending) Report {
 		return report
 	}
 	r.ended = true
-	r.checkEveryCall.Store(true)
+	r.updateChecks()
 	r.status, r.progress = report.Status, ""
 	// A surface that only stands beside the program does not see it end.
 	r.journal.Restarts = r.journal.Restarts || !ending.Unknown

@@ -160,5 +160,5 @@ func (s *Step) traceDecision(e *store.Escalation) {
 
 func (r *Run) stop(by string) {
 	r.stoppedBy = cmp.Or(by, "A person")
-	r.checkEveryCall.Store(true)
+	r.updateChecks()
 }

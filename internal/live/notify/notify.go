@@ -70,8 +70,6 @@ func (s signal) await(ctx context.Context, most time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-func sleep(ctx context.Context, d time.Duration) { signal(nil).await(ctx, d) }
-
 // New returns a notifier that does nothing until Run.
 func New(opts Options) *Notifier {
 	n := &Notifier{

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/internal/base/httpkit"
+	"github.com/setback-dev/setback/internal/base/pause"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -41,29 +42,29 @@ func (n *Notifier) serve(ctx context.Context, d Destination) {
 			n.queued[d.Name].await(ctx, n.pace.poll)
 			continue
 		} else if err != nil {
-			sleep(ctx, n.outboxFailed(ctx, err))
+			_ = pause.For(ctx, n.outboxFailed(ctx, err))
 			continue
 		}
-		var pause time.Duration
+		var delay time.Duration
 		err = n.deliver(ctx, d, &m)
 		refused := refusalIn(err)
 		switch {
 		case err == nil:
 			failures = 0
 			if d.Kind == Slack {
-				pause = n.pace.slackGap
+				delay = n.pace.slackGap
 			}
 		case refused.status == http.StatusGone:
 			n.Log.Error("the receiver is gone; its messages are kept until the server is restarted", "destination", d.Name)
 			return
 		case refused.status/100 == 4 && refused.status != http.StatusTooManyRequests:
 			// The fault may lie in this one message, which must not hold up the rest.
-			pause = n.pace.firstRetry
+			delay = n.pace.firstRetry
 		default:
 			failures++
-			pause = max(n.backoff(failures), refused.retryAfter)
+			delay = max(n.backoff(failures), refused.retryAfter)
 		}
-		sleep(ctx, pause)
+		_ = pause.For(ctx, delay)
 	}
 }
 

@@ -8,10 +8,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 )
 
 // MaxRunID keeps a run's id inside what PostgreSQL can index.
 const MaxRunID = 1024
+
+// IsStorable reports whether every ledger can hold a text as it is: PostgreSQL takes only UTF-8 without NUL.
+func IsStorable(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
 
 // New returns the ledger that a backend holds. Every backend shares its rules.
 func New(b Backend) Store { return &ledger{backend: b} }

@@ -213,7 +213,7 @@ func (a *auditor) answered(p *episode.Point) Answered {
 		Location: known || (s.Call.Name != "" && s.Message != ""),
 		Effect:   s.Effect != failure.EffectUnknown,
 		Retry:    known,
-		Next:     slices.ContainsFunc(p.Moves, statesNextStep) || a.contract.Family(s.Class) == failure.FamilyWaiting,
+		Next:     slices.ContainsFunc(p.Moves, statesNextStep) || a.contract.WaitsForPerson(s.Class),
 	}
 }
 

@@ -52,7 +52,7 @@ func (m *meter) add(i int, e *trace.Event, s *call.Call, t *episode.Tracker) {
 		}
 	}
 	if e.Tokens != nil {
-		own.tokens += e.Tokens.Input + e.Tokens.Output
+		own.tokens += e.Tokens.Total()
 		m.tokens.Input += e.Tokens.Input
 		m.tokens.Output += e.Tokens.Output
 		m.hasTokens = true

@@ -95,7 +95,7 @@ func (a *auditor) inferStatus(blocker *episode.Episode, cutOff bool) failure.Sta
 	saidNothing := blocker.Told < 0 && !blocker.Claimed && !a.endsWith(trace.FinalAnswer)
 	madeEffect := slices.ContainsFunc(a.tracker.Effects, func(e *episode.Effect) bool { return e.Effect == failure.EffectOccurred && !e.Undone })
 	switch {
-	case a.contract.Family(s.Class) == failure.FamilyWaiting && !blocker.Settled && !blocker.Claimed:
+	case a.contract.WaitsForPerson(s.Class) && !blocker.Settled && !blocker.Claimed:
 		return failure.StatusWaiting
 	case madeEffect && s.IsKnownWrite():
 		return failure.StatusPartial

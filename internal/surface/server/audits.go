@@ -43,7 +43,7 @@ func auditFilterOf(r *http.Request) (store.AuditFilter, error) {
 	}
 	stamp, run, _ := strings.Cut(query.Get("cursor"), " ")
 	before, err := time.Parse(time.RFC3339Nano, stamp)
-	if err != nil || !storable(run) {
+	if err != nil || !store.IsStorable(run) {
 		return filter, problem.Invalid("cursor is the next_cursor of the page before")
 	}
 	filter.Before, filter.BeforeRun = before, run
@@ -83,7 +83,7 @@ func (s *Server) listAudits(w http.ResponseWriter, r *http.Request, _ store.Toke
 
 func (s *Server) showAudit(w http.ResponseWriter, r *http.Request, _ store.Token) error {
 	id := r.PathValue("id")
-	if !storable(id) {
+	if !store.IsStorable(id) {
 		return notFound("audit of", id)
 	}
 	stored, err := s.Ledger.Audit(r.Context(), id)

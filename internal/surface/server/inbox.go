@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/base/yamlform"
@@ -38,7 +37,7 @@ func (d Decision) check(kind store.Kind) error {
 			redact.Excerpt(string(d.Choice), 40), strings.ReplaceAll(string(kind), "_", " "), strings.Join(yamlform.Strings(offered), ", "))
 	case d.Choice == store.Answer && strings.TrimSpace(d.Text) == "":
 		return problem.Invalid("an answer needs some text")
-	case !storable(d.Text) || !storable(d.Result):
+	case !store.IsStorable(d.Text) || !store.IsStorable(d.Result):
 		return problem.Invalid("the text and the result must be UTF-8, without NUL characters")
 	}
 	return nil
@@ -54,15 +53,13 @@ type LedgerInbox struct {
 const MostListed = 1000
 
 // storable reports whether every database can hold a text, and so whether it can name anything.
-func storable(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
-
 func notFound(what, id string) error {
 	return problem.New(http.StatusNotFound, "not_found", "there is no %s %q in the ledger", what, redact.Excerpt(id, 100))
 }
 
 // List returns the newest first.
 func (in LedgerInbox) List(ctx context.Context, filter store.Filter) ([]notify.Escalation, error) {
-	if !storable(filter.Run) {
+	if !store.IsStorable(filter.Run) {
 		return []notify.Escalation{}, nil
 	}
 	found, err := in.Ledger.Escalations(ctx, filter)
@@ -86,7 +83,7 @@ func (in LedgerInbox) describe(ctx context.Context, found ...store.Escalation) (
 }
 
 func (in LedgerInbox) get(ctx context.Context, id string) (notify.Escalation, error) {
-	if !storable(id) {
+	if !store.IsStorable(id) {
 		return notify.Escalation{}, notFound("escalation", id)
 	}
 	e, err := in.Ledger.Escalation(ctx, id)

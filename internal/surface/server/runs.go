@@ -59,7 +59,7 @@ func (s *Server) listRuns(w http.ResponseWriter, r *http.Request, _ store.Token)
 
 func (s *Server) findRun(r *http.Request) (store.Run, error) {
 	id := r.PathValue("id")
-	if !storable(id) {
+	if !store.IsStorable(id) {
 		return store.Run{}, notFound("run", id)
 	}
 	run, err := s.Ledger.Run(r.Context(), id)

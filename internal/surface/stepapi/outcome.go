@@ -57,7 +57,7 @@ func (o *Outcome) Failed() bool {
 func (o *Outcome) check(c *contract.Contract) error {
 	class, _ := failure.ParseClass(string(o.Class))
 	switch {
-	case o.Class != "" && c.Family(class) == "":
+	case o.Class != "" && !c.Knows(class):
 		return invalid("outcome.error_class is %q, which is neither built in nor in the contract", o.Class)
 	case o.Effect != "" && !slices.Contains(trace.Effects(), o.Effect):
 		return invalid("outcome.effect is %q; it must be one of %v", o.Effect, trace.Effects())
@@ -71,7 +71,7 @@ func (o *Outcome) check(c *contract.Contract) error {
 		return invalid("outcome.cost_usd must be between 0 and %g", trace.MaxCount)
 	case max(o.InputTokens, o.OutputTokens) > trace.MaxCount:
 		return invalid("outcome.input_tokens and outcome.output_tokens must each be at most %g", trace.MaxCount)
-	case len(o.Nested) > 0 && c.Family(o.nested().Class) == "":
+	case len(o.Nested) > 0 && !c.Knows(o.nested().Class):
 		return invalid("outcome.nested is not the failure of a step")
 	}
 	return nil

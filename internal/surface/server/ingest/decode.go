@@ -8,7 +8,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/redact"
@@ -142,5 +141,5 @@ func isTraceID(id string) bool {
 }
 
 func canBeKey(text string) bool {
-	return len(text) <= longestKey && utf8.ValidString(text) && !strings.Contains(text, "\x00")
+	return len(text) <= longestKey && store.IsStorable(text)
 }
