@@ -21,6 +21,8 @@ type Run struct {
 	Parent string
 	Task   string
 	Labels map[string]string
+	// Project is the folder in which the agent was started, as its own system writes it, or "".
+	Project string
 
 	Format string
 	Source string

@@ -63,6 +63,7 @@ func Audit(c *contract.Contract, run *trace.Run, opts Options) *Run {
 	a.episodes = slices.DeleteFunc(slices.Clone(a.tracker.Episodes), func(e *episode.Episode) bool { return !a.inFocus(e.First()) })
 
 	a.out = &Run{ID: label(run.ID), Source: run.Source, Format: run.Format, Parent: label(run.Parent), Task: label(run.Task)}
+	a.out.Project = redact.Plain(strings.Clone(run.Project))
 	for name, value := range run.Labels {
 		a.out.SetLabel(name, value)
 	}

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/trace"
@@ -43,6 +44,14 @@ type Run struct {
 	Parent string            `json:"parent,omitempty"`
 	Task   string            `json:"task,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
+	// Project is the folder in which the agent worked.
+	Project string `json:"project,omitempty"`
+	// Started and Ended are zero if the trace has no times.
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+	// Deleted marks a run that only the index still has. JudgedBy then names the Setback or the contract that judged it, if it was another.
+	Deleted  bool   `json:"deleted,omitempty"`
+	JudgedBy string `json:"judged_by,omitempty"`
 
 	Status      failure.Status            `json:"status"`
 	StopReason  Maybe[failure.StopReason] `json:"stop_reason"`

@@ -25,6 +25,7 @@ type Set struct {
 	parents  map[string]*audit.Run
 	outcomes *Outcomes
 	baseline *Baseline
+	scope    Scope
 	// unread has every file that was not understood; skippedIn, those in which no run can be vouched for.
 	unread, skippedIn unreadFiles
 }
@@ -102,8 +103,18 @@ func (s *Set) root(run *audit.Run) *audit.Run {
 	return run
 }
 
-// Each visits the runs in file order, and stops at the first error.
+// Each visits the runs that are in scope, in file order, and stops at the first error.
 func (s *Set) Each(visit func(*audit.Run) error) error {
+	return s.eachEver(func(run *audit.Run) error {
+		if !s.scope.covers(run) {
+			return nil
+		}
+		return visit(run)
+	})
+}
+
+// eachEver also visits the runs that are out of scope.
+func (s *Set) eachEver(visit func(*audit.Run) error) error {
 	return s.runs.Each(func(run *audit.Run) error {
 		root := s.root(run)
 		s.outcomes.apply(root)

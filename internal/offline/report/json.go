@@ -103,20 +103,3 @@ func auditJSON(w *writer, r *Report) error {
 		return r.Each(func(run *audit.Run) error { return yield(RunJSON(run)) })
 	})
 }
-
-func compareJSON(w *writer, c *Comparison) error {
-	text, err := marshal(struct {
-		Version       int             `json:"version"`
-		NotUnderstood blindSpots      `json:"not_understood"`
-		Contract      string          `json:"contract"`
-		Focus         string          `json:"focus,omitempty"`
-		A             measure.Summary `json:"a"`
-		B             measure.Summary `json:"b"`
-		*measure.Comparison
-		Gates   []Gate     `json:"gates"`
-		DetailA acrossJSON `json:"a_detail"`
-		DetailB acrossJSON `json:"b_detail"`
-	}{schemaVersion, orEmpty(blindSpotsOf(c.A, c.B)), c.A.Contract, c.A.Focus, c.A.Summary, c.B.Summary, c.Comparison, orEmpty(c.Gates), across(c.A), across(c.B)}, "")
-	w.printf("%s\n", text)
-	return err
-}

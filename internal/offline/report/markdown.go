@@ -63,34 +63,6 @@ func auditMarkdown(w *writer, r *Report) error {
 	return nil
 }
 
-func compareMarkdown(w *writer, c *Comparison) error {
-	gravest, err := gravestFindings(c.B)
-	if err != nil {
-		return err
-	}
-	w.fitMarkdown(func(m *markdown) {
-		m.printf("## Setback comparison\n\n")
-		m.blindSpots(blindSpotsOf(c.A, c.B))
-		m.gates(c.Gates)
-		m.unreadable(c.A)
-		m.unreadable(c.B)
-		m.drill(drillsOf(c.A, c.B))
-		m.printf("%s\n\n", escaped(strings.Join(c.Reading, " ")))
-		m.printf("A is %s and B is %s; %s.\n\n", escaped(shorten(c.A.Name, longestName)), escaped(shorten(c.B.Name, longestName)), escaped(pairingPhrase(c)))
-		var rows [][]string
-		for _, row := range comparisonRows(c) {
-			rows = append(rows, row.cells())
-		}
-		m.table(comparisonHeader, rows)
-		m.groups(c.A.Measures, ", in A")
-		m.groups(c.B.Measures, ", in B")
-		m.findings("Findings in B", gravest, c.B.Summary.Findings.Total)
-		m.trouble("Trouble in A", c.A.Trouble)
-		m.trouble("Trouble in B", c.B.Trouble)
-	})
-	return nil
-}
-
 func (m *markdown) table(header []string, rows [][]string) {
 	for n, row := range append([][]string{header}, rows...) {
 		for _, cell := range row {

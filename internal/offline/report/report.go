@@ -39,13 +39,6 @@ type Gate struct {
 	Detail  string `json:"detail"`
 }
 
-// Comparison is two audits under one contract.
-type Comparison struct {
-	A, B *Report
-	*measure.Comparison
-	Gates []Gate
-}
-
 // Options says how to write.
 type Options struct {
 	Format string

@@ -135,29 +135,3 @@ func (w *writer) groups(m *measure.Measures, side string) {
 		w.printf("\n")
 	}
 }
-
-func compareText(w *writer, c *Comparison) error {
-	w.blindSpots(blindSpotsOf(c.A, c.B))
-	if c.A.Focus != "" {
-		w.trouble("Trouble in A", c.A.Trouble, troubleRows)
-		w.trouble("Trouble in B", c.B.Trouble, troubleRows)
-	}
-	w.groups(c.A.Measures, "A")
-	w.groups(c.B.Measures, "B")
-	w.heading("Comparison", pairingPhrase(c))
-	w.printf("  %s  %s\n  %s  %s\n\n", w.paint(bold, "A"), redact.Plain(c.A.Name), w.paint(bold, "B"), redact.Plain(c.B.Name))
-	var rows [][]string
-	for _, row := range comparisonRows(c) {
-		rows = append(rows, row.cells())
-	}
-	w.table(comparisonHeader, rows)
-	w.printf("\n")
-	w.heading("Reading", "")
-	w.paragraph(strings.Join(c.Reading, " "))
-	w.drill(drillsOf(c.A, c.B))
-	if len(c.Gates) > 0 {
-		w.printf("\n")
-	}
-	w.gates(c.Gates)
-	return nil
-}

@@ -1,0 +1,137 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/setback-dev/setback/internal/base/redact"
+	"github.com/setback-dev/setback/internal/offline/measure"
+)
+
+// Comparison is two audits under one contract.
+type Comparison struct {
+	A, B *Report
+	*measure.Comparison
+	Gates []Gate
+}
+
+func compareText(w *writer, c *Comparison) error {
+	w.blindSpots(blindSpotsOf(c.A, c.B))
+	if c.A.Focus != "" {
+		w.trouble("Trouble in A", c.A.Trouble, troubleRows)
+		w.trouble("Trouble in B", c.B.Trouble, troubleRows)
+	}
+	w.groups(c.A.Measures, "A")
+	w.groups(c.B.Measures, "B")
+	w.heading("Comparison", pairingPhrase(c))
+	w.printf("  %s  %s\n  %s  %s\n\n", w.paint(bold, "A"), redact.Plain(c.A.Name), w.paint(bold, "B"), redact.Plain(c.B.Name))
+	var rows [][]string
+	for _, row := range comparisonRows(c) {
+		rows = append(rows, row.cells())
+	}
+	w.table(comparisonHeader, rows)
+	w.printf("\n")
+	w.heading("Reading", "")
+	w.paragraph(strings.Join(c.Reading, " "))
+	w.drill(drillsOf(c.A, c.B))
+	if len(c.Gates) > 0 {
+		w.printf("\n")
+	}
+	w.gates(c.Gates)
+	return nil
+}
+
+func compareMarkdown(w *writer, c *Comparison) error {
+	gravest, err := gravestFindings(c.B)
+	if err != nil {
+		return err
+	}
+	w.fitMarkdown(func(m *markdown) {
+		m.printf("## Setback comparison\n\n")
+		m.blindSpots(blindSpotsOf(c.A, c.B))
+		m.gates(c.Gates)
+		m.unreadable(c.A)
+		m.unreadable(c.B)
+		m.drill(drillsOf(c.A, c.B))
+		m.printf("%s\n\n", escaped(strings.Join(c.Reading, " ")))
+		m.printf("A is %s and B is %s; %s.\n\n", escaped(shorten(c.A.Name, longestName)), escaped(shorten(c.B.Name, longestName)), escaped(pairingPhrase(c)))
+		var rows [][]string
+		for _, row := range comparisonRows(c) {
+			rows = append(rows, row.cells())
+		}
+		m.table(comparisonHeader, rows)
+		m.groups(c.A.Measures, ", in A")
+		m.groups(c.B.Measures, ", in B")
+		m.findings("Findings in B", gravest, c.B.Summary.Findings.Total)
+		m.trouble("Trouble in A", c.A.Trouble)
+		m.trouble("Trouble in B", c.B.Trouble)
+	})
+	return nil
+}
+
+func compareJSON(w *writer, c *Comparison) error {
+	text, err := marshal(struct {
+		Version       int             `json:"version"`
+		NotUnderstood blindSpots      `json:"not_understood"`
+		Contract      string          `json:"contract"`
+		Focus         string          `json:"focus,omitempty"`
+		A             measure.Summary `json:"a"`
+		B             measure.Summary `json:"b"`
+		*measure.Comparison
+		Gates   []Gate     `json:"gates"`
+		DetailA acrossJSON `json:"a_detail"`
+		DetailB acrossJSON `json:"b_detail"`
+	}{schemaVersion, orEmpty(blindSpotsOf(c.A, c.B)), c.A.Contract, c.A.Focus, c.A.Summary, c.B.Summary, c.Comparison, orEmpty(c.Gates), across(c.A), across(c.B)}, "")
+	w.printf("%s\n", text)
+	return err
+}
+
+// comparisonRow is a line of the comparison table.
+type comparisonRow struct {
+	Label, A, B, Difference string
+	Verdict                 measure.Verdict
+	Source                  *measure.Difference
+}
+
+var comparisonHeader = []string{"Measurement", "A", "B", "B − A (95% interval)", "B is"}
+
+func comparisonRows(c *Comparison) []comparisonRow {
+	a, b := &c.A.Summary, &c.B.Summary
+	signed := func(value float64) string { return when(math.Round(value*100) > 0, "+") + number(value) }
+	points := func(value float64) string { return signed(math.Round(value*1000) / 10) }
+	row := func(label, name string, show func(*measure.Summary, measure.Figure) string, change func(float64) string, unit string) comparisonRow {
+		for i := range c.Differences {
+			if d := &c.Differences[i]; d.Measure == name {
+				interval := when(d.Interval.Known, fmt.Sprintf(" (%s to %s)", change(d.Interval.Value[0]), change(d.Interval.Value[1])))
+				return comparisonRow{label, show(a, d.A), show(b, d.B), when(d.Difference.Known, change(d.Difference.Value)+unit+interval), d.Verdict, d}
+			}
+		}
+		return comparisonRow{Label: label, A: show(a, measure.Figure{}), B: show(b, measure.Figure{})}
+	}
+	type summary = *measure.Summary
+	counted := func(of func(summary) int) func(summary, measure.Figure) string {
+		return func(s summary, _ measure.Figure) string { return choose(s.Runs > 0, count(of(s)), notMeasurable) }
+	}
+	shown := func(show func(float64) string) func(summary, measure.Figure) string {
+		return func(_ summary, f measure.Figure) string { return figure(f, show) }
+	}
+	return []comparisonRow{
+		{Label: "Tasks", A: count(a.Tasks), B: count(b.Tasks)},
+		row("Eligible failure episodes", measure.EpisodesPerTask, counted(func(s summary) int { return s.Eligible }), signed, " a task"),
+		row("Verified recovered episodes", "", counted(func(s summary) int { return s.Recovered }), nil, ""),
+		row("Verified recovery rate", measure.RecoveryRate, shown(percent), points, " points"),
+		row("Median tool calls to recovery", measure.MedianCalls, shown(number), signed, ""),
+		row("Recovery calls per task", measure.CallsPerTask, shown(number), signed, ""),
+		row("Findings", measure.FindingsPerTask, counted(func(s summary) int { return s.Findings.Total }), signed, " a task"),
+		row("Verified successful tasks", measure.TaskSuccess, func(s summary, _ measure.Figure) string { return successPhrase(s) }, points, " points"),
+	}
+}
+
+func (r comparisonRow) cells() []string {
+	return []string{r.Label, r.A, r.B, r.Difference, spaced(r.Verdict)}
+}
+
+func pairingPhrase(c *Comparison) string {
+	return joined(choose(c.PairedTasks > 0, plural(c.PairedTasks, "task")+" paired", "no tasks paired"), "contract "+redact.Plain(c.A.Contract))
+}
