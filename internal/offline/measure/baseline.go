@@ -38,6 +38,18 @@ func (b *Baseline) has(fingerprint string) bool {
 	return b != nil && b.accepted[fingerprint].Fingerprint != ""
 }
 
+// acceptance is what a baseline accepts of one set.
+type acceptance struct{ baseline *Baseline }
+
+// Accept marks the findings that a baseline has.
+func (s *Set) Accept(b *Baseline) { s.accepted = &acceptance{b} }
+
+func (a *acceptance) mark(run *audit.Run) {
+	for i := range run.Findings {
+		run.Findings[i].Baselined = a != nil && a.baseline.has(run.Findings[i].Fingerprint)
+	}
+}
+
 // ReadBaseline reads what WriteBaseline wrote.
 func ReadBaseline(in io.Reader) (*Baseline, error) {
 	text, err := textio.ReadAll(in, maxSideFile)

@@ -24,7 +24,8 @@ type Set struct {
 	// parents has the runs that have subagents, or nil for one that is not in the set.
 	parents  map[string]*audit.Run
 	outcomes *Outcomes
-	baseline *Baseline
+	pattern  *PathPattern
+	accepted *acceptance
 	scope    Scope
 	// unread has every file that was not understood; skippedIn, those in which no run can be vouched for.
 	unread, skippedIn unreadFiles
@@ -84,9 +85,6 @@ func (s *Set) Empty() bool { return s.runs.Kept() == 0 }
 // Tools lists the names of the tools and models called.
 func (s *Set) Tools() []string { return slices.Sorted(maps.Keys(s.tools)) }
 
-// Accept marks the findings that a baseline has.
-func (s *Set) Accept(b *Baseline) { s.baseline = b }
-
 // IsTask reports whether a run counts as a task. A subagent does only if its parent is not in the set.
 func (s *Set) IsTask(run *audit.Run) bool { return s.root(run) == run }
 
@@ -117,6 +115,7 @@ func (s *Set) Each(visit func(*audit.Run) error) error {
 func (s *Set) eachEver(visit func(*audit.Run) error) error {
 	return s.runs.Each(func(run *audit.Run) error {
 		root := s.root(run)
+		s.pattern.apply(root)
 		s.outcomes.apply(root)
 		if root != run {
 			run.Task = cmp.Or(root.Task, run.Task)
@@ -127,9 +126,7 @@ func (s *Set) eachEver(visit func(*audit.Run) error) error {
 		if s.skippedIn.has(run.Source) {
 			run.MarkIncomplete()
 		}
-		for i := range run.Findings {
-			run.Findings[i].Baselined = s.baseline.has(run.Findings[i].Fingerprint)
-		}
+		s.accepted.mark(run)
 		return visit(run)
 	})
 }

@@ -69,7 +69,7 @@ func (a *auditor) audit(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	r.Gates = withhold(a.gates.check(&r.Summary), r)
+	r.Gates = withhold(a.gates.check(set, &r.Summary), r)
 	if err := a.output(ctx, a.outputPath, func(out io.Writer) error { return r.Write(out, a.style(a.reportFormat, a.outputPath)) }); err != nil {
 		return err
 	}

@@ -25,12 +25,13 @@ type auditor struct {
 	Streams
 	inputFlags
 	contractName, reportFormat, outputPath string
-	focus, by                              string
+	focus, by, pathPattern                 string
 	outcomePaths                           []string
 	gates                                  gateFlags
 
 	contract *contract.Contract
 	outcomes []*measure.Outcomes
+	pattern  *measure.PathPattern
 	baseline *measure.Baseline
 }
 
@@ -50,6 +51,7 @@ func (a *auditor) bind(cmd *cobra.Command) {
 	a.bindCommon(cmd, report.Formats())
 	a.bindMeasures(cmd)
 	cmd.Flags().StringArrayVar(&a.outcomePaths, "outcomes", nil, "a CSV or JSON Lines `FILE` with run, task and success; other columns are labels")
+	cmd.Flags().StringVar(&a.pathPattern, "path-pattern", "", "take the task and labels from the end of each file's path, by a `PATTERN` such as '{model}/{task}/trial-*.json'")
 }
 
 func (a *auditor) bindMeasures(cmd *cobra.Command) {
@@ -88,6 +90,12 @@ func (a *auditor) prepare(paths []string) (err error) {
 		}
 		a.outcomes = append(a.outcomes, outcomes)
 	}
+	if a.pathPattern != "" {
+		a.pattern, err = measure.ParsePathPattern(a.pathPattern)
+		if err != nil {
+			return fmt.Errorf("--path-pattern %s: %w", a.pathPattern, err)
+		}
+	}
 	if a.gates.baseline != "" {
 		a.baseline, err = openWith(a.gates.baseline, measure.ReadBaseline)
 		if err != nil {
@@ -115,11 +123,20 @@ func (a *auditor) collect(ctx context.Context, paths []string, wanted audit.Opti
 }
 
 func (a *auditor) measure(set *measure.Set, paths []string) (*report.Report, error) {
+	name := nameOf(paths...)
+	if a.pattern != nil {
+		unmatched, err := a.pattern.Attach(set)
+		if err != nil {
+			return nil, fmt.Errorf("--path-pattern %s: %w", a.pathPattern, err)
+		}
+		if unmatched > 0 {
+			a.say("warning: --path-pattern: runs in %s that it does not match: %d", name, unmatched)
+		}
+	}
 	measures, err := set.Measure(a.by)
 	if err != nil {
 		return nil, err
 	}
-	name := nameOf(paths...)
 	if a.focus != "" && measures.Summary.Coverage.Focus == 0 && !set.Empty() {
 		a.say("warning: --focus: no run in %s calls a tool or command named %q", name, a.focus)
 	}

@@ -63,7 +63,7 @@ func (a *auditor) compare(ctx context.Context, paths []string, failOnRegression 
 	if err != nil {
 		return err
 	}
-	c.Gates = a.gates.check(&c.B.Summary)
+	c.Gates = a.gates.check(sets[1], &c.B.Summary)
 	if failOnRegression {
 		c.Gates = append(c.Gates, regressionGate(c.Comparison))
 	}

@@ -183,7 +183,7 @@ func (d *driller) drill(ctx context.Context, cmd *cobra.Command, name string, ag
 
 func (d *driller) conclude(ctx context.Context, sets []*measure.Set, reports []*report.Report) (err error) {
 	judged, set := reports[len(reports)-1], sets[len(sets)-1]
-	gates, write := d.gates.check(&judged.Summary), judged.Write
+	gates, write := d.gates.check(set, &judged.Summary), judged.Write
 	c := &report.Comparison{A: reports[0], B: judged}
 	if d.both {
 		c.Comparison, err = measure.Compare(sets[0], set)

@@ -16,7 +16,7 @@ type gateFlags struct {
 	minRate                         rateFlag
 }
 
-func (g *gateFlags) check(s *measure.Summary) (gates []report.Gate) {
+func (g *gateFlags) check(_ *measure.Set, s *measure.Summary) (gates []report.Gate) {
 	holdsToBaseline := g.baseline != "" && g.writeBaseline == ""
 	if g.failOn != "" || holdsToBaseline {
 		least := cmp.Or(contract.Severity(g.failOn), contract.Low)
