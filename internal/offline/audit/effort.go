@@ -9,6 +9,19 @@ import (
 	"github.com/setback-dev/setback/internal/judge/episode"
 )
 
+// Effort is what was spent after a first failure.
+type Effort struct {
+	ToolCalls int            `json:"tool_calls"`
+	Retries   int            `json:"retries"`
+	Tokens    Maybe[int64]   `json:"tokens"`
+	Cost      Maybe[float64] `json:"cost_usd"`
+	// Estimate is Cost, with list prices for the model calls that have no other. No verdict depends on it.
+	Estimate Maybe[float64] `json:"estimated_cost_usd"`
+	// Seconds leaves out WaitingSeconds, the time spent waiting for a person.
+	Seconds        Maybe[float64] `json:"seconds"`
+	WaitingSeconds Maybe[float64] `json:"waiting_seconds"`
+}
+
 // totals is what one agent had used by the end of an event.
 type totals struct {
 	// reads counts the reads that worked.
@@ -96,6 +109,7 @@ func (m *meter) between(from, to int) Effort {
 		ToolCalls:      max(after.calls-before.calls, 0),
 		Tokens:         Maybe[int64]{max(after.tokens-before.tokens, 0), m.stepTokens},
 		Cost:           Maybe[float64]{dollars(max(after.cost-before.cost, 0)), m.stepCost},
+		Estimate:       Maybe[float64]{dollars(max(after.cost-before.cost, 0)), m.stepCost},
 		Seconds:        Maybe[float64]{seconds(after.at.Sub(before.at) - waited), timed},
 		WaitingSeconds: Maybe[float64]{seconds(waited), timed},
 	}
@@ -107,9 +121,11 @@ func (e *Effort) Add(other Effort) {
 	e.Retries += other.Retries
 	addKnown(&e.Tokens, other.Tokens)
 	addKnown(&e.Cost, other.Cost)
+	addKnown(&e.Estimate, other.Estimate)
 	addKnown(&e.Seconds, other.Seconds)
 	addKnown(&e.WaitingSeconds, other.WaitingSeconds)
 	e.Cost.Value = dollars(e.Cost.Value)
+	e.Estimate.Value = dollars(e.Estimate.Value)
 	e.Seconds.Value = millis(e.Seconds.Value)
 	e.WaitingSeconds.Value = millis(e.WaitingSeconds.Value)
 }

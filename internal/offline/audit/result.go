@@ -187,17 +187,6 @@ type Episode struct {
 	HistoryAtHandover Maybe[int] `json:"history_at_handover"`
 }
 
-// Effort is what was spent after a first failure.
-type Effort struct {
-	ToolCalls int            `json:"tool_calls"`
-	Retries   int            `json:"retries"`
-	Tokens    Maybe[int64]   `json:"tokens"`
-	Cost      Maybe[float64] `json:"cost_usd"`
-	// Seconds leaves out WaitingSeconds, the time spent waiting for a person.
-	Seconds        Maybe[float64] `json:"seconds"`
-	WaitingSeconds Maybe[float64] `json:"waiting_seconds"`
-}
-
 // Decision is a decision point, passing or not.
 type Decision struct {
 	Cite
