@@ -70,6 +70,7 @@ func (d *decoder) start(r *Run) {
 	v := d.v
 	// A run that resumes keeps what its first start said.
 	r.Task, r.Parent = cmp.Or(v.Get("task_id").Text(), r.Task), cmp.Or(v.Get("parent_run_id").Text(), r.Parent)
+	r.Project = cmp.Or(r.Project, Clip(v.Get("project").Str()))
 	r.CustomerFacing = isTrue(d.flag("customer_facing")) || r.CustomerFacing
 	r.EstimatedCost = cmp.Or(d.number("estimated_cost_usd"), r.EstimatedCost)
 	r.Timeout = cmp.Or(Milliseconds(d.number("timeout_ms")), r.Timeout)

@@ -63,6 +63,7 @@ func (r *Run) appendEvent(out []byte, e *Event, mask Mask, begun bool) []byte {
 func (o *object) start(r *Run, begun bool) {
 	o.word("task_id", r.Task)
 	o.word("parent_run_id", r.Parent)
+	o.text("project", r.Project)
 	o.flag("customer_facing", r.CustomerFacing)
 	o.number("estimated_cost_usd", r.EstimatedCost)
 	o.number("timeout_ms", float64(r.Timeout)/1e6)

@@ -107,7 +107,7 @@ func TestDecodingUndoesEncoding(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d := drawer{t}
 		want := &Run{
-			Task: d.text(), Parent: d.text(), CustomerFacing: d.flag(), EstimatedCost: float64(d.count()) / 1e4, Timeout: time.Duration(d.count()),
+			Task: d.text(), Parent: d.text(), Project: d.text(), CustomerFacing: d.flag(), EstimatedCost: float64(d.count()) / 1e4, Timeout: time.Duration(d.count()),
 			Labels: pick(d, nil, map[string]string{d.name(): d.name()}), Gaps: pick(d, nil, []string{d.name()}), Events: []Event{{Type: RunStart}},
 		}
 		want.Events = append(want.Events, rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Event { return drawer{t}.event() }), 1, 12).Draw(t, "events")...)
@@ -119,7 +119,7 @@ func TestDecodingUndoesEncoding(t *testing.T) {
 }
 
 func TestEveryFreeTextIsMasked(t *testing.T) {
-	run, _ := decodeLines(`{"type":"run_start","labels":{"a":"SECRET"},"gaps":["SECRET"]}
+	run, _ := decodeLines(`{"type":"run_start","project":"SECRET","labels":{"a":"SECRET"},"gaps":["SECRET"]}
 {"type":"tool_call","arguments":{"a":["SECRET"]},"target":"SECRET","command":"SECRET","result":{"error":"SECRET","output":"SECRET","own":"SECRET"}}
 {"type":"recovery_decision","reason":"SECRET","next_step":"SECRET"}
 {"type":"escalation","needs":"SECRET","record":{"a":"SECRET"}}

@@ -39,6 +39,9 @@ func trajectory(v jsontree.Value, id, parent string) []*source.Builder {
 		}
 		t.At(step, step.Get("timestamp"))
 		t.Agent = ""
+		if t.Run.Project == "" {
+			t.Run.Project = step.Get("extra", "cwd").Str()
+		}
 		if step.Get("extra", "is_sidechain").True() {
 			t.Agent = "sidechain"
 		}
@@ -51,6 +54,9 @@ func trajectory(v jsontree.Value, id, parent string) []*source.Builder {
 	builders := []*source.Builder{t.Builder}
 	for sub := range v.Get("subagent_trajectories").Items() {
 		builders = append(builders, trajectory(sub, id+"/"+sub.Any("trajectory_id", "session_id").Text(), id)...)
+	}
+	for _, b := range builders {
+		b.Run.Project = cmp.Or(t.Run.Project, b.Run.Project)
 	}
 	return builders
 }

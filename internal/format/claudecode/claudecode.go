@@ -90,7 +90,7 @@ func (r *reader) session(id, line jsontree.Value) *session {
 		return s
 	}
 	if len(r.sessions) == maxOpenSessions {
-		r.file.Done(r.sessions[0].builders()...)
+		r.file.Done(r.sessions[0].builders(r.file.Path)...)
 		r.sessions = slices.Delete(r.sessions, 0, 1)
 	}
 	s := newSession(id.Text())
@@ -110,7 +110,7 @@ func (r *reader) continued(line jsontree.Value) *session {
 
 func (r *reader) Close() error {
 	for _, s := range r.sessions {
-		r.file.Done(s.builders()...)
+		r.file.Done(s.builders(r.file.Path)...)
 	}
 	return nil
 }

@@ -8,7 +8,9 @@ import (
 // session is the main agent and its subagents.
 type session struct {
 	// ids has the id under which it began, and one more for each time that it was resumed under another.
-	ids    []string
+	ids []string
+	// folder is the first working folder that a line has named.
+	folder string
 	agents []*agent
 	byID   map[string]*agent
 	// chains maps a sidechain line to its subagent, where lines carry no agent id.
@@ -45,6 +47,9 @@ func (s *session) isNew(line jsontree.Value) bool {
 }
 
 func (s *session) read(kind, line jsontree.Value) error {
+	if s.folder == "" {
+		s.folder = line.Get("cwd").Str()
+	}
 	switch {
 	case !s.isNew(line):
 		return nil
@@ -101,10 +106,11 @@ func (s *session) agent(id string) *agent {
 }
 
 // builders names the runs after the session's latest id, as its file is named.
-func (s *session) builders() (builders []*source.Builder) {
-	id := s.ids[len(s.ids)-1]
+func (s *session) builders(file string) (builders []*source.Builder) {
+	id, project := s.ids[len(s.ids)-1], startingFolder(s.folder, file)
 	for _, a := range s.agents {
 		a.NameAgent(id, a.id)
+		a.Run.Project = project
 		if a.HasContent() {
 			builders = append(builders, a.Builder)
 		}

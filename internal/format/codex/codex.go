@@ -75,7 +75,7 @@ func (r *reader) meta(record jsontree.Value) {
 	copied := r.thread != nil && r.thread.hasCopied(id.Str(), trace.ParseTime(record.Get("timestamp")))
 	if !copied && r.start(id.Str()) {
 		parent := v.Get("source", "subagent", "thread_spawn", "parent_thread_id").Or(v.Get("parent_thread_id"))
-		r.thread.Run.Parent = parent.Str()
+		r.thread.Run.Parent, r.thread.Run.Project = parent.Str(), v.Get("cwd").Str()
 		r.thread.paginated = v.Get("history_mode").Is("paginated")
 	}
 	t := r.thread

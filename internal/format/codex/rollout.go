@@ -120,8 +120,12 @@ func (t *thread) growth(total trace.Tokens) *trace.Tokens {
 
 // legacyItem reads a file that has no events, where user turns are items like any other.
 func (t *thread) legacyItem(v jsontree.Value) {
-	if text := source.Content(v.Get("content")); v.Get("role").Is("user") && !source.HasAnyPrefix(text, "<", "# AGENTS.md") {
+	switch text := source.Content(v.Get("content")); {
+	case !v.Get("role").Is("user"):
+	case !source.HasAnyPrefix(text, "<", "# AGENTS.md"):
 		t.User(text)
+	case t.Run.Project == "":
+		t.Run.Project, _ = source.Between(text, "<cwd>", "</cwd>")
 	}
 	t.response(v)
 }

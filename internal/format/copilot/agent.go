@@ -40,6 +40,7 @@ func (a *agent) read(kind string, v jsontree.Value) {
 		a.notification(data.Get("kind"))
 	case "session.start":
 		a.session.id, a.model = data.Get("sessionId").Text(), data.Get("selectedModel").Str()
+		a.session.project = data.Get("context", "cwd").Str()
 	case "session.model_change":
 		a.model = data.Get("newModel").Str()
 	case "session.task_complete":

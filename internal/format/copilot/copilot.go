@@ -36,8 +36,8 @@ type reader struct {
 
 // session is the main agent and its subagents, which share a file.
 type session struct {
-	id     string
-	agents []*agent
+	id, project string
+	agents      []*agent
 	// byID has each subagent under its own id and under that of the call which started it.
 	byID       map[string]*agent
 	background source.Background
@@ -92,7 +92,7 @@ func (r *reader) Close() error {
 	var builders []*source.Builder
 	for _, a := range s.agents {
 		a.NameAgent(id, a.id)
-		a.Run.Session = s.id != ""
+		a.Run.Session, a.Run.Project = s.id != "", s.project
 		if a.HasContent() {
 			builders = append(builders, a.Builder)
 		}

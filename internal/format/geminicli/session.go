@@ -41,7 +41,7 @@ type call struct {
 
 func newSession(header jsontree.Value, path string) *session {
 	s := &session{Builder: source.NewSession(name, header.Get("sessionId").Text()), byID: map[string]int{}}
-	s.Run.Lineage.MayBeCopy = true
+	s.Run.Lineage.MayBeCopy, s.Run.Project = true, projectOf(header, path)
 	// Only its folder names a subagent's parent.
 	if folder := filepath.Base(filepath.Dir(path)); header.Get("kind").Is("subagent") && folder != "chats" && folder != "." {
 		s.Run.Parent = folder

@@ -20,7 +20,7 @@ func detect(v jsontree.Value) bool {
 // The agent's prose is reasoning that nobody is shown, so it yields no message.
 func decode(b *source.Builder, v jsontree.Value) {
 	b.Run.ID = v.Get("instance_id").Text()
-	b.Run.Task = b.Run.ID
+	b.Run.Task, b.Run.Project = b.Run.ID, v.Get("info", "config", "environment", "cwd").Str()
 	started := false
 	for m := range v.Get("messages").Items() {
 		extra, text := m.Get("extra"), ""

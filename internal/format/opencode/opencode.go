@@ -73,7 +73,7 @@ func (r *reader) Close() error {
 func export(v jsontree.Value) *source.Builder {
 	info := v.Get("info")
 	b := source.NewSession(name, info.Get("id").Str())
-	b.Run.Parent = info.Get("parentID").Str()
+	b.Run.Parent, b.Run.Project = info.Get("parentID").Str(), info.Get("directory").Str()
 	// A fork gives its messages new ids and keeps their times. Only its title says what it is.
 	b.Run.Lineage.MayBeCopy = strings.Contains(info.Get("title").Str(), "(fork #")
 	for m := range v.Get("messages").Items() {

@@ -78,6 +78,7 @@ func (r *reader) start(header jsontree.Value) {
 	}
 	_ = r.Close()
 	r.session = &session{Builder: source.NewSession(name, id)}
+	r.session.Run.Project = header.Get("cwd").Str()
 	r.session.Run.Lineage.MayBeCopy = header.Any("parentSession", "branchedFrom").IsSet()
 }
 

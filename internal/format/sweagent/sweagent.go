@@ -25,6 +25,10 @@ func decode(b *source.Builder, v jsontree.Value) {
 			break
 		}
 	}
+	// A step's state is that after its action.
+	if first := v.Get("trajectory").First(); !strings.Contains(first.Get("action").Str(), "cd ") {
+		b.Run.Project = first.Get("state").Unwrap().Get("working_dir").Str()
+	}
 	openFile := ""
 	for step := range v.Get("trajectory").Items() {
 		action := strings.TrimSpace(step.Get("action").Text())
