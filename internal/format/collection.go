@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"os"
 
 	"github.com/setback-dev/setback/internal/base/spool"
 	"github.com/setback-dev/setback/internal/base/trace"
@@ -15,8 +16,7 @@ import (
 // Close it after use.
 type Collection[T any] struct {
 	direct, joined spool.List[entry[T]]
-	count          int
-	snapshots      snapshots
+	overlaps       Overlaps
 	// copies has the positions of the runs that others hold whole.
 	copies map[int]bool
 	// trimmed replaces the entries of the runs that others hold in part.
@@ -26,42 +26,40 @@ type Collection[T any] struct {
 type entry[T any] struct {
 	Value    T
 	Place    Place
+	Snapshot Snapshot
 	Position int
 }
 
 // found is what work made of a run.
 type found[T any] struct {
-	value   T
-	history *history
+	value     T
+	recording *Recording
 }
 
 // Read fills the collection with what work makes of each run, as the function Read does.
 // admit says whether to keep a value, and about how many bytes it takes. Both see a
 // run again, without the repeated part, if it turns out to repeat part of another.
 func (c *Collection[T]) Read(ctx context.Context, opts Options, work func(*trace.Run) T, admit func(T) (weight int, keep bool)) (Tally, error) {
-	var all histories
-	defer all.list.Close()
 	study := func(run *trace.Run) found[T] {
-		h := historyOf(run)
-		return found[T]{work(run), h}
+		recording := RecordingOf(run)
+		return found[T]{work(run), recording}
 	}
 	tally, err := Read(ctx, opts, study, func(f found[T], place Place) error {
 		weight, keep := admit(f.value)
 		if !keep {
 			return nil
 		}
-		c.count++
-		c.snapshots.add(place.Snapshot, c.count)
 		list := &c.direct
 		if place.Joined {
 			list = &c.joined
 		}
-		return errors.Join(list.Add(entry[T]{f.value, place, c.count}, weight), all.add(f.history, place.Snapshot, c.count))
+		position, err := c.overlaps.Add(f.recording)
+		return errors.Join(err, list.Add(entry[T]{f.value, place, f.recording.Snapshot, position}, weight))
 	})
 	if err != nil {
 		return tally, err
 	}
-	repeats, err := all.repeats(func(h *history) bool { return !c.snapshots.supersede(h.Snapshot, h.Position) })
+	repeats, err := c.overlaps.Repeats()
 	if err != nil {
 		return tally, err
 	}
@@ -70,29 +68,35 @@ func (c *Collection[T]) Read(ctx context.Context, opts Options, work func(*trace
 	return tally, err
 }
 
+// canReadAgain is false for a pipe. A session in a database has a path that is no file's.
+func canReadAgain(path string) bool {
+	info, err := os.Stat(path)
+	return path != Stdin && (err != nil || info.Mode().IsRegular())
+}
+
 // removeRepeats reads again the files of the runs that must lose a part, since no run was held in memory.
-func (c *Collection[T]) removeRepeats(ctx context.Context, format string, repeats []*repeat, work func(*trace.Run) T, admit func(T) (int, bool)) (warnings []Note, err error) {
+func (c *Collection[T]) removeRepeats(ctx context.Context, format string, repeats []*Repeat, work func(*trace.Run) T, admit func(T) (int, bool)) (warnings []Note, err error) {
 	c.copies = map[int]bool{}
-	again, partial := Options{Format: format}, map[runKey]*repeat{}
+	again, partial := Options{Format: format}, map[uint64]*Repeat{}
 	for _, r := range repeats {
 		switch {
-		case r.isWhole():
+		case r.IsWhole():
 			c.copies[r.Position] = true
-		case canReadAgain(r.Key.Source):
-			again.Paths, partial[r.Key] = append(again.Paths, r.Key.Source), r
+		case canReadAgain(r.Source):
+			again.Paths, partial[r.Key] = append(again.Paths, r.Source), r
 		default:
-			warnings = append(warnings, Note{r.Key.Source, "run " + r.Key.ID + " repeats part of another, which counts twice: pass it as a file, not through a pipe"})
+			warnings = append(warnings, Note{r.Source, "a run repeats part of another, which counts twice: pass it as a file, not through a pipe"})
 		}
 	}
 	if len(partial) == 0 {
 		return warnings, nil
 	}
 	trim := func(run *trace.Run) *entry[T] {
-		r := partial[keyOf(run)]
+		r := partial[KeyOf(run)]
 		if r == nil {
 			return nil
 		}
-		r.removeFrom(run)
+		r.Lost.Apply(run)
 		return &entry[T]{Value: work(run), Position: r.Position}
 	}
 	// What there is to say of these files has been said.
@@ -111,7 +115,7 @@ func (c *Collection[T]) removeRepeats(ctx context.Context, format string, repeat
 }
 
 // Kept counts the values added, superseded ones included.
-func (c *Collection[T]) Kept() int { return c.count }
+func (c *Collection[T]) Kept() int { return c.overlaps.count }
 
 // Each visits the values and stops at the first error.
 func (c *Collection[T]) Each(visit func(T) error) error {
@@ -135,7 +139,7 @@ func (c *Collection[T]) Each(visit func(T) error) error {
 		if err := joinedBefore(e.Place.File); err != nil {
 			return err
 		}
-		if c.copies[e.Position] || c.snapshots.supersede(e.Place.Snapshot, e.Position) {
+		if c.copies[e.Position] || c.overlaps.Supersedes(e.Snapshot, e.Position) {
 			return nil
 		}
 		return visit(e.Value)
@@ -151,6 +155,7 @@ func (c *Collection[T]) Close() {
 	c.direct.Close()
 	c.joined.Close()
 	c.trimmed.Close()
+	c.overlaps.Close()
 }
 
 // cursor is a place in a list, for merging it with another.

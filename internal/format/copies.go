@@ -2,79 +2,80 @@ package format
 
 import (
 	"cmp"
-	"os"
 	"slices"
 
 	"github.com/setback-dev/setback/internal/base/spool"
 	"github.com/setback-dev/setback/internal/base/trace"
 )
 
-// history is what tells whether a run repeats part of another.
-type history struct {
-	Key runKey
-	// Position is the run's place in its Collection.
-	Position            int
+// Recording is what tells whether a run repeats part of another. The index stores it.
+type Recording struct {
+	Source              string
+	Key                 uint64
 	Snapshot            Snapshot
 	Subagent, MayBeCopy bool
 	Origins             []uint64
 	// Total is the session's usage at the end of a stream that gives a running total.
 	Total trace.Tokens
+	// Fixed marks a run that cannot be read again. It can be had whole, or without the part in Cut.
+	Fixed bool
+	Cut   Cut
 }
 
-// runKey finds a run when its file is read again, even if it has grown since.
-type runKey struct {
-	Source, ID  string
-	FirstOrigin uint64
-}
-
-func keyOf(run *trace.Run) runKey {
-	key := runKey{Source: run.Source, ID: run.ID}
+// KeyOf finds a run when its file is read again, even if it has grown since.
+func KeyOf(run *trace.Run) uint64 {
 	if origins := run.Lineage.Origins; len(origins) > 0 {
-		key.FirstOrigin = origins[0].ID
+		return hashOf(run.Source, run.ID) ^ origins[0].ID
 	}
-	return key
+	return hashOf(run.Source, run.ID)
 }
 
-func canReadAgain(path string) bool {
-	info, err := os.Stat(path)
-	return path != Stdin && err == nil && info.Mode().IsRegular()
-}
-
-// historyOf returns nil for a run that cannot be compared with others.
-func historyOf(run *trace.Run) *history {
+// RecordingOf describes a run as it was read.
+func RecordingOf(run *trace.Run) *Recording {
 	l := &run.Lineage
-	if len(l.Origins) == 0 && !l.RunningTotal {
-		return nil
+	r := &Recording{
+		Source: run.Source, Key: KeyOf(run), Snapshot: snapshotOf(run),
+		Subagent: run.Parent != "", MayBeCopy: l.MayBeCopy && len(l.Origins) > 0, Origins: make([]uint64, len(l.Origins)),
 	}
-	h := &history{Key: keyOf(run), Subagent: run.Parent != "", MayBeCopy: l.MayBeCopy && len(l.Origins) > 0, Origins: make([]uint64, len(l.Origins))}
 	for i, origin := range l.Origins {
-		h.Origins[i] = origin.ID
+		r.Origins[i] = origin.ID
 	}
 	if l.RunningTotal && run.Session {
-		h.Total = usageOf(run)
+		r.Total = usageOf(run)
 	}
-	return h
+	return r
 }
 
-// repeat is the part of a run that another run counts.
-type repeat struct {
-	*history
-	origins map[uint64]bool
-	tokens  trace.Tokens
+// Cut is the part of a run that another run counts.
+type Cut struct {
+	// Origins are sorted.
+	Origins []uint64
+	Tokens  trace.Tokens
 }
 
-func (r *repeat) isWhole() bool {
-	isOwn := func(id uint64) bool { return !r.origins[id] }
-	return len(r.Origins) > 0 && !slices.ContainsFunc(r.Origins, isOwn)
+// Equal reports whether two cuts remove the same.
+func (c Cut) Equal(other Cut) bool {
+	return slices.Equal(c.Origins, other.Origins) && c.Tokens == other.Tokens
 }
 
-// removeFrom takes the repeated part out of the run.
-func (r *repeat) removeFrom(run *trace.Run) {
+// IsZero reports whether the cut removes nothing.
+func (c Cut) IsZero() bool { return len(c.Origins) == 0 && c.Tokens.Input == 0 }
+
+func (c Cut) has(origin uint64) bool {
+	_, found := slices.BinarySearch(c.Origins, origin)
+	return found
+}
+
+// Apply takes the part out of the run.
+func (c Cut) Apply(run *trace.Run) {
+	if c.IsZero() {
+		return
+	}
 	repeated, origins := false, run.Lineage.Origins
 	kept := run.Events[:0]
 	for i, e := range run.Events {
 		for ; len(origins) > 0 && origins[0].From <= i; origins = origins[1:] {
-			repeated = r.origins[origins[0].ID]
+			repeated = c.has(origins[0].ID)
 		}
 		if !repeated {
 			kept = append(kept, e)
@@ -84,41 +85,65 @@ func (r *repeat) removeFrom(run *trace.Run) {
 	run.Events, run.Lineage.Origins = kept, nil
 	if at := slices.IndexFunc(kept, func(e trace.Event) bool { return e.Tokens != nil }); at >= 0 {
 		used := kept[at].Tokens
-		kept[at].Tokens = &trace.Tokens{Input: max(used.Input-r.tokens.Input, 0), Output: max(used.Output-r.tokens.Output, 0)}
+		kept[at].Tokens = &trace.Tokens{Input: max(used.Input-c.Tokens.Input, 0), Output: max(used.Output-c.Tokens.Output, 0)}
 	}
 }
 
-// histories finds the runs that repeat others. A copy starts with a record of its
-// original, so only the first origin of each possible copy has to stay in memory.
-type histories struct {
-	list spool.List[*history]
+// Repeat is a run, and the part that it must lose.
+type Repeat struct {
+	*Recording
+	Position int
+	Lost     Cut
+	// pinned marks a fixed run that keeps what it has, whatever the claims of others.
+	pinned bool
+}
+
+// IsWhole reports whether nothing is left of the run.
+func (r *Repeat) IsWhole() bool { return len(r.Origins) > 0 && len(r.Lost.Origins) == len(r.Origins) }
+
+// Overlaps finds the runs that repeat others. A copy starts with a record of its original,
+// so only the first origin of each possible copy has to stay in memory. Close it after use.
+type Overlaps struct {
+	count     int
+	snapshots snapshots
+	list      spool.List[Repeat]
 	// openings counts the possible copies that start with each origin.
 	openings map[uint64]int
 }
 
-func (hs *histories) add(h *history, s Snapshot, position int) error {
-	if h == nil {
-		return nil
+// Add returns the run's position, from 0.
+func (o *Overlaps) Add(r *Recording) (position int, err error) {
+	position = o.count
+	o.count++
+	o.snapshots.add(r.Snapshot, position)
+	if len(r.Origins) == 0 && r.Total.Input == 0 {
+		return position, nil
 	}
-	if hs.openings == nil {
-		hs.openings = map[uint64]int{}
+	if o.openings == nil {
+		o.openings = map[uint64]int{}
 	}
-	if h.MayBeCopy {
-		hs.openings[h.Origins[0]]++
+	if r.MayBeCopy {
+		o.openings[r.Origins[0]]++
 	}
-	h.Snapshot, h.Position = s, position
-	// Heavier than they are, so that they take a small share of memory before they go to disk.
-	const fixedWeight, originWeight = 1024, 32
-	return hs.list.Add(h, fixedWeight+originWeight*len(h.Origins))
+	const fixedWeight, originWeight = 512, 8
+	return position, o.list.Add(Repeat{Recording: r, Position: position}, fixedWeight+originWeight*len(r.Origins))
 }
 
-// related returns the runs that count and that share an origin with another, or have a running total.
-func (hs *histories) related(counts func(*history) bool) (related []*history, err error) {
+// Supersedes reports whether another recording of a run's session has all that the run has.
+func (o *Overlaps) Supersedes(s Snapshot, position int) bool {
+	return o.snapshots.supersede(s, position)
+}
+
+// Close releases the temporary file.
+func (o *Overlaps) Close() { o.list.Close() }
+
+// related returns the runs that are not superseded, and that share an origin with another or have a running total.
+func (o *Overlaps) related() (related []*Repeat, err error) {
 	shared := map[uint64]bool{}
-	err = hs.list.Each(func(h *history) error {
-		for i, id := range h.Origins {
-			copies := hs.openings[id]
-			if i == 0 && h.MayBeCopy {
+	err = o.list.Each(func(r Repeat) error {
+		for i, id := range r.Origins {
+			copies := o.openings[id]
+			if i == 0 && r.MayBeCopy {
 				copies--
 			}
 			if copies > 0 {
@@ -130,50 +155,70 @@ func (hs *histories) related(counts func(*history) bool) (related []*history, er
 	if err != nil {
 		return nil, err
 	}
-	err = hs.list.Each(func(h *history) error {
-		overlaps := slices.ContainsFunc(h.Origins, func(id uint64) bool { return shared[id] })
-		if (overlaps || h.Total.Input > 0) && counts(h) {
-			related = append(related, h)
+	err = o.list.Each(func(r Repeat) error {
+		overlaps := slices.ContainsFunc(r.Origins, func(id uint64) bool { return shared[id] })
+		if (overlaps || r.Total.Input > 0) && !o.Supersedes(r.Snapshot, r.Position) {
+			related = append(related, &r)
 		}
 		return nil
 	})
 	return related, err
 }
 
-// repeats gives each shared record to one of the runs that count, and returns what the others lose, in order of position.
-func (hs *histories) repeats(counts func(*history) bool) (repeats []*repeat, err error) {
-	related, err := hs.related(counts)
-	slices.SortStableFunc(related, byClaim)
-	taken, totals := map[uint64]bool{}, map[uint64]trace.Tokens{}
-	for _, h := range related {
-		r := &repeat{history: h, origins: map[uint64]bool{}}
-		for _, id := range h.Origins {
-			if taken[id] {
-				r.origins[id] = true
+// Repeats gives each shared record to one run, and returns the runs that lose something, in order of position.
+func (o *Overlaps) Repeats() ([]*Repeat, error) {
+	related, err := o.related()
+	for again := true; again; {
+		slices.SortStableFunc(related, byClaim)
+		share(related)
+		again = false
+		for _, r := range related {
+			canBeHad := !r.Fixed || r.Lost.IsZero() || r.Lost.Equal(r.Cut) || r.IsWhole()
+			if !canBeHad && !r.pinned {
+				r.pinned, again = true, true
 			}
 		}
-		for _, id := range h.Origins {
-			taken[id] = true
-		}
-		if h.Total.Input > 0 {
-			r.tokens, totals[h.Snapshot.Session] = totals[h.Snapshot.Session], h.Total
-		}
-		if len(r.origins) > 0 || r.tokens.Input > 0 {
-			repeats = append(repeats, r)
-		}
 	}
-	slices.SortFunc(repeats, func(a, b *repeat) int { return a.Position - b.Position })
+	repeats := slices.DeleteFunc(related, func(r *Repeat) bool { return r.Lost.IsZero() })
+	slices.SortFunc(repeats, func(a, b *Repeat) int { return a.Position - b.Position })
 	return repeats, err
 }
 
-// byClaim puts first the run with the better claim to what two share: an agent before a subagent,
-// an earlier process before a later, and then the longer run, which shows more of what came of it.
-func byClaim(a, b *history) int {
-	switch {
-	case a.Subagent == b.Subagent:
-		return cmp.Or(cmp.Compare(a.Total.Input, b.Total.Input), len(b.Origins)-len(a.Origins), b.Snapshot.Events-a.Snapshot.Events)
-	case a.Subagent:
-		return 1
+// share has each run lose what those before it have.
+func share(runs []*Repeat) {
+	taken, totals := map[uint64]bool{}, map[uint64]trace.Tokens{}
+	for _, r := range runs {
+		r.Lost = Cut{}
+		for _, id := range r.Origins {
+			if taken[id] || (r.pinned && r.Cut.has(id)) {
+				r.Lost.Origins = append(r.Lost.Origins, id)
+			}
+		}
+		slices.Sort(r.Lost.Origins)
+		for _, id := range r.Origins {
+			taken[id] = taken[id] || !r.Lost.has(id)
+		}
+		if r.Total.Input > 0 {
+			r.Lost.Tokens, totals[r.Snapshot.Session] = totals[r.Snapshot.Session], r.Total
+		}
 	}
-	return -1
+}
+
+// byClaim puts first the run with the better claim to what two share: a pinned one, an agent before a subagent,
+// an earlier process before a later, and then the longer run, which shows more of what came of it.
+func byClaim(a, b *Repeat) int {
+	return cmp.Or(
+		trueFirst(a.pinned, b.pinned), trueFirst(!a.Subagent, !b.Subagent),
+		cmp.Compare(a.Total.Input, b.Total.Input), len(b.Origins)-len(a.Origins), b.Snapshot.Events-a.Snapshot.Events,
+	)
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }

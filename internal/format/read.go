@@ -25,6 +25,10 @@ type Options struct {
 	RunKey string
 	// Progress, if set, is told of bytes as they are read, from any goroutine.
 	Progress func(read int, total int64)
+	// Discovered means that nobody named the paths, so those that hold no trace are passed over.
+	Discovered bool
+	// AfterFile, if set, takes each file's tally once its runs have been kept. Read's own tally then leaves it out.
+	AfterFile func(path string, tally Tally)
 }
 
 // Note is something to tell the user about a file.
@@ -45,13 +49,21 @@ type Tally struct {
 	Unread []trace.Unread
 }
 
-// Place says where a run was found and which others it could be a snapshot of.
+// Add counts another tally in.
+func (t *Tally) Add(other Tally) {
+	t.Files += other.Files
+	t.PassedOver += other.PassedOver
+	t.Warnings = append(t.Warnings, other.Warnings...)
+	t.Errors = append(t.Errors, other.Errors...)
+	t.Unread = append(t.Unread, other.Unread...)
+}
+
+// Place says where a run was found.
 type Place struct {
 	// File is the position among the inputs of the file in which the run starts.
 	File int
 	// Joined marks a run of spans. These come last, since any file may add to them.
-	Joined   bool
-	Snapshot Snapshot
+	Joined bool
 }
 
 // Read finds every run, calls work on each using all cores, and gives the results to
@@ -72,6 +84,9 @@ func Read[T any](ctx context.Context, opts Options, work func(*trace.Run) T, kee
 		jobs: make(chan func(), runtime.GOMAXPROCS(0)),
 	}
 	p.inputs, p.tally.Warnings = expand(opts.Paths, opts.Progress != nil)
+	for i := range p.inputs {
+		p.inputs[i].named = p.inputs[i].named && !opts.Discovered
+	}
 	defer p.joiner.groups.Close()
 	var workers sync.WaitGroup
 	defer workers.Wait()
@@ -107,16 +122,11 @@ type pipeline[T any] struct {
 type piece[T any] struct {
 	ready    chan struct{}
 	file     int
-	runs     []done[T]
+	runs     []T
 	spans    *spanBatch
 	warnings []string
 	unread   []trace.Unread
 	err      error
-}
-
-type done[T any] struct {
-	value    T
-	snapshot Snapshot
 }
 
 func (p *pipeline[T]) serve(jobs <-chan func()) {
@@ -167,15 +177,22 @@ func (p *pipeline[T]) readFiles() error {
 			send(p.ctx, files, func() { p.newFeed(i, queue).read(total) })
 		}
 	}()
-	for {
+	for file := 0; ; file++ {
 		queue, ok := receive(p.ctx, queues)
 		if !ok {
 			return p.ctx.Err()
 		}
-		p.tally.Files++
+		before := p.tally
+		p.tally = Tally{Files: 1}
 		if err := p.drain(queue, false); err != nil {
 			return err
 		}
+		if p.opts.AfterFile != nil {
+			p.opts.AfterFile(p.inputs[file].path, p.tally)
+		} else {
+			before.Add(p.tally)
+		}
+		p.tally = before
 	}
 }
 
@@ -196,7 +213,7 @@ func (p *pipeline[T]) process(into *piece[T], file *source.File, nth int, decode
 				into.warnings = append(into.warnings, err.Error())
 			}
 			name(run, file, nth)
-			into.runs = append(into.runs, done[T]{snapshot: snapshotOf(run), value: p.work(run)})
+			into.runs = append(into.runs, p.work(run))
 		}
 		into.warnings = append(into.warnings, out.Warnings...)
 		return out.Err
@@ -260,7 +277,7 @@ func (p *pipeline[T]) drain(queue chan *piece[T], joined bool) error {
 			return err
 		}
 		for _, run := range next.runs {
-			if err := p.keep(run.value, Place{next.file, joined, run.snapshot}); err != nil {
+			if err := p.keep(run, Place{next.file, joined}); err != nil {
 				return err
 			}
 		}

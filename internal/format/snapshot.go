@@ -2,7 +2,9 @@ package format
 
 import (
 	"cmp"
-	"hash/maphash"
+	"encoding/binary"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/setback-dev/setback/internal/base/trace"
 )
@@ -17,13 +19,22 @@ type Snapshot struct {
 	Stream        bool
 }
 
-var snapshotSeed = maphash.MakeSeed()
+// hashOf is the same in every process. The index stores its results, so it must not change.
+func hashOf(first, second string, numbers ...int64) uint64 {
+	parts := make([]byte, 0, 32)
+	parts = binary.LittleEndian.AppendUint64(parts, xxhash.Sum64String(first))
+	parts = binary.LittleEndian.AppendUint64(parts, xxhash.Sum64String(second))
+	for _, n := range numbers {
+		parts = binary.AppendVarint(parts, n)
+	}
+	return xxhash.Sum64(parts)
+}
 
 func snapshotOf(run *trace.Run) Snapshot {
 	if !run.Session {
 		return Snapshot{}
 	}
-	s := Snapshot{Session: maphash.Comparable(snapshotSeed, [2]string{run.Format, run.ID}), Events: len(run.Events), Stream: run.Lineage.Stream}
+	s := Snapshot{Session: hashOf(run.Format, run.ID), Events: len(run.Events), Stream: run.Lineage.Stream}
 	var opening struct {
 		id, arguments string
 		usage         trace.Tokens
@@ -40,7 +51,7 @@ func snapshotOf(run *trace.Run) Snapshot {
 	if s.Stream && (s.Calls == 0 || run.Lineage.RunningTotal) {
 		opening.usage = usageOf(run)
 	}
-	s.Opening = maphash.Comparable(snapshotSeed, opening)
+	s.Opening = hashOf(opening.id, opening.arguments, opening.usage.Input, opening.usage.Output)
 	return s
 }
 

@@ -15,7 +15,7 @@ type Lineage struct {
 // Origin identifies the record that a stretch of a run's events came from. A session
 // that is forked or copied keeps its records, so runs that share an ID share those events.
 type Origin struct {
-	// ID is a hash that holds within one process.
+	// ID is a hash of the record.
 	ID uint64
 	// From is the index of the stretch's first event. It lasts until the next Origin's.
 	From int

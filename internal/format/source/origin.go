@@ -1,23 +1,22 @@
 package source
 
 import (
-	"hash/maphash"
 	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/trace"
 )
 
 // Identity is a hash of values that stay the same when a harness copies a record to
-// another session, and that no other record has.
+// another session, and that no other record has. The index stores it, so it must not change.
 type Identity uint64
-
-var identitySeed = maphash.MakeSeed()
 
 // With adds a value.
 func (id Identity) With(v jsontree.Value) Identity {
 	const oddMultiplier = 0x9e3779b97f4a7c15
-	return id*oddMultiplier + Identity(maphash.Bytes(identitySeed, v.Raw()))
+	return id*oddMultiplier + Identity(xxhash.Sum64(v.Raw()))
 }
 
 // UUID returns the identity of a value that has the length of a UUID. A redacted or made-up id identifies nothing.

@@ -15,12 +15,26 @@ import (
 	"github.com/setback-dev/setback/internal/offline/audit"
 )
 
+// Runs is audited runs, of which no two hold the same call.
+type Runs interface {
+	Each(visit func(*audit.Run) error) error
+	// EachOutline is Each for a caller that needs no more than a run's names, task, labels, tools and unread parts.
+	EachOutline(visit func(*audit.Run) error) error
+	Close()
+}
+
+// collection is runs that have just been read.
+type collection struct{ format.Collection[*audit.Run] }
+
+func (c *collection) EachOutline(visit func(*audit.Run) error) error { return c.Each(visit) }
+
 // Set is the audited runs of one input. It may be far larger than memory. Close it after use.
 type Set struct {
 	format.Tally
 
-	runs  format.Collection[*audit.Run]
-	tools map[string]bool
+	runs               Runs
+	tools              map[string]bool
+	anyRuns, anyUnread bool
 	// parents has the runs that have subagents, or nil for one that is not in the set.
 	parents  map[string]*audit.Run
 	outcomes *Outcomes
@@ -33,7 +47,8 @@ type Set struct {
 
 // Collect reads and audits every run for which keep, if set, is true.
 func Collect(ctx context.Context, c *contract.Contract, input format.Options, opts audit.Options, keep func(*trace.Run) bool) (*Set, error) {
-	s := &Set{tools: map[string]bool{}, parents: map[string]*audit.Run{}}
+	runs := &collection{}
+	s := emptySet(runs)
 	work := func(run *trace.Run) *audit.Run {
 		// An audited run refers to no event.
 		defer source.Recycle(run)
@@ -43,26 +58,48 @@ func Collect(ctx context.Context, c *contract.Contract, input format.Options, op
 		return audit.Audit(c, run, opts)
 	}
 	var err error
-	anyUnread := false
-	s.Tally, err = s.runs.Read(ctx, input, work, func(run *audit.Run) (int, bool) {
+	s.Tally, err = runs.Read(ctx, input, work, func(run *audit.Run) (int, bool) {
 		if run == nil {
 			return 0, false
 		}
-		anyUnread = anyUnread || len(run.Unread) > 0
-		for _, tool := range run.Tools {
-			s.tools[tool] = true
-		}
+		s.note(run)
 		run.Tools = nil
-		if run.Parent != "" {
-			s.parents[run.Parent] = nil
-		}
 		return run.Weight(), true
 	})
+	return s.complete(err)
+}
+
+// NewSet takes over runs that have been audited already, and closes them if it fails.
+func NewSet(runs Runs, tally format.Tally) (*Set, error) {
+	s := emptySet(runs)
+	s.Tally = tally
+	return s.complete(runs.EachOutline(func(run *audit.Run) error {
+		s.note(run)
+		return nil
+	}))
+}
+
+func emptySet(runs Runs) *Set {
+	return &Set{runs: runs, tools: map[string]bool{}, parents: map[string]*audit.Run{}}
+}
+
+func (s *Set) note(run *audit.Run) {
+	s.anyRuns, s.anyUnread = true, s.anyUnread || len(run.Unread) > 0
+	for _, tool := range run.Tools {
+		s.tools[tool] = true
+	}
+	if run.Parent != "" {
+		s.parents[run.Parent] = nil
+	}
+}
+
+// complete follows the noting of every run, whose error it takes.
+func (s *Set) complete(err error) (*Set, error) {
 	if err == nil {
-		err = s.gatherUnread(anyUnread)
+		err = s.gatherUnread()
 	}
 	if err == nil && len(s.parents) > 0 {
-		err = s.runs.Each(func(run *audit.Run) error {
+		err = s.runs.EachOutline(func(run *audit.Run) error {
 			if _, isParent := s.parents[run.ID]; isParent {
 				s.parents[run.ID] = &audit.Run{ID: run.ID, Parent: run.Parent, Source: run.Source, Task: run.Task, Labels: run.Labels}
 			}
@@ -80,7 +117,7 @@ func Collect(ctx context.Context, c *contract.Contract, input format.Options, op
 func (s *Set) Close() { s.runs.Close() }
 
 // Empty reports whether the set has no runs.
-func (s *Set) Empty() bool { return s.runs.Kept() == 0 }
+func (s *Set) Empty() bool { return !s.anyRuns }
 
 // Tools lists the names of the tools and models called.
 func (s *Set) Tools() []string { return slices.Sorted(maps.Keys(s.tools)) }

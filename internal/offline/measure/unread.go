@@ -44,14 +44,14 @@ func (f *unreadFiles) has(path string) bool {
 
 // gatherUnread lists what was not understood, in runs and between them, and warns of the former.
 // It comes after the reading, so that a superseded snapshot adds nothing.
-func (s *Set) gatherUnread(anyInRuns bool) error {
+func (s *Set) gatherUnread() error {
 	s.unread.add(s.Unread)
 	s.skippedIn.add(s.Unread)
-	if !anyInRuns {
+	if !s.anyUnread {
 		return nil
 	}
 	var inRuns unreadFiles
-	err := s.runs.Each(func(run *audit.Run) error {
+	err := s.runs.EachOutline(func(run *audit.Run) error {
 		s.unread.add(run.Unread)
 		inRuns.add(run.Unread)
 		return nil
