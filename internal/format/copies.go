@@ -53,9 +53,13 @@ type Cut struct {
 	Tokens  trace.Tokens
 }
 
-// Equal reports whether two cuts remove the same.
-func (c Cut) Equal(other Cut) bool {
-	return slices.Equal(c.Origins, other.Origins) && c.Tokens == other.Tokens
+// Sum is the same for cuts that remove the same.
+func (c Cut) Sum() uint64 {
+	numbers := []int64{c.Tokens.Input, c.Tokens.Output}
+	for _, id := range c.Origins {
+		numbers = append(numbers, int64(id))
+	}
+	return hashOf("", "", numbers...)
 }
 
 // IsZero reports whether the cut removes nothing.
@@ -173,7 +177,7 @@ func (o *Overlaps) Repeats() ([]*Repeat, error) {
 		share(related)
 		again = false
 		for _, r := range related {
-			canBeHad := !r.Fixed || r.Lost.IsZero() || r.Lost.Equal(r.Cut) || r.IsWhole()
+			canBeHad := !r.Fixed || r.Lost.IsZero() || r.Lost.Sum() == r.Cut.Sum() || r.IsWhole()
 			if !canBeHad && !r.pinned {
 				r.pinned, again = true, true
 			}

@@ -28,7 +28,7 @@ type Options struct {
 	// Discovered means that nobody named the paths, so those that hold no trace are passed over.
 	Discovered bool
 	// AfterFile, if set, takes each file's tally once its runs have been kept. Read's own tally then leaves it out.
-	AfterFile func(path string, tally Tally)
+	AfterFile func(path string, tally Tally) error
 }
 
 // Note is something to tell the user about a file.
@@ -187,10 +187,10 @@ func (p *pipeline[T]) readFiles() error {
 		if err := p.drain(queue, false); err != nil {
 			return err
 		}
-		if p.opts.AfterFile != nil {
-			p.opts.AfterFile(p.inputs[file].path, p.tally)
-		} else {
+		if p.opts.AfterFile == nil {
 			before.Add(p.tally)
+		} else if err := p.opts.AfterFile(p.inputs[file].path, p.tally); err != nil {
+			return err
 		}
 		p.tally = before
 	}

@@ -24,6 +24,7 @@ import (
 type auditor struct {
 	Streams
 	inputFlags
+	indexFlags
 	contractName, reportFormat, outputPath string
 	focus, by, pathPattern                 string
 	outcomePaths                           []string

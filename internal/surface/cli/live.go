@@ -39,6 +39,15 @@ func ledgerLocation(given string) (string, error) {
 	if given != "" {
 		return given, nil
 	}
+	path, err := stateFile("ledger.db")
+	if err != nil {
+		return "", fmt.Errorf("there is no place for the ledger, so give --ledger: %w", err)
+	}
+	return path, nil
+}
+
+// stateFile returns the path of a file in Setback's own state folder, which it creates.
+func stateFile(name string) (string, error) {
 	state, err := os.Getenv("XDG_STATE_HOME"), error(nil)
 	if state == "" && (runtime.GOOS == "windows" || runtime.GOOS == "darwin") {
 		state, err = os.UserConfigDir()
@@ -49,10 +58,7 @@ func ledgerLocation(given string) (string, error) {
 	if err == nil {
 		err = os.MkdirAll(filepath.Join(state, "setback"), 0o700)
 	}
-	if err != nil {
-		return "", fmt.Errorf("there is no place for the ledger, so give --ledger: %w", err)
-	}
-	return filepath.Join(state, "setback", "ledger.db"), nil
+	return filepath.Join(state, "setback", name), err
 }
 
 func openLedger(ctx context.Context, given string) (*sqlstore.DB, error) {

@@ -1,0 +1,148 @@
+// Package index keeps the audits of discovered sessions in a SQLite file, so that a later
+// audit reads only what has changed, and results outlive the sessions that an agent deletes.
+package index
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	_ "modernc.org/sqlite" // The driver.
+)
+
+// The file's header has both: applicationID tells an index from other databases.
+const (
+	applicationID = 0x53426978
+	schemaVersion = 1
+)
+
+const schema = `
+CREATE TABLE families (
+	key INTEGER NOT NULL, place INTEGER NOT NULL, stamp INTEGER NOT NULL, checksum INTEGER NOT NULL,
+	contents BLOB NOT NULL, results BLOB, UNIQUE (key, place)
+);
+CREATE TABLE encodings (id INTEGER PRIMARY KEY, preamble BLOB NOT NULL);
+CREATE TABLE advice (problem TEXT NOT NULL, project TEXT NOT NULL, at INTEGER NOT NULL, PRIMARY KEY (problem, project));`
+
+// Every transaction is short, so the rollback journal does, which unlike a WAL works in a home on a network drive.
+const connectionOptions = "mode=rw&_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=page_size(16384)"
+
+var errDamaged = errors.New("it is damaged: move it away to start a new one")
+
+// Index is an open index. Several processes may use one file at once.
+type Index struct{ db *sql.DB }
+
+// Open creates the index if need be, private to this user. It refuses a file that is newer
+// than this program or is not an index, and leaves it as it is.
+func Open(ctx context.Context, path string) (*Index, error) {
+	path, err := create(path)
+	if err != nil {
+		return nil, err
+	}
+	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: connectionOptions}
+	db, err := sql.Open("sqlite", name.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(1)
+	x := &Index{db}
+	if err := x.prepare(ctx); err != nil {
+		x.Close()
+		return nil, err
+	}
+	return x, nil
+}
+
+// Close releases the file. Everything has been committed by then.
+func (x *Index) Close() { _ = x.db.Close() }
+
+// create returns the absolute path. SQLite gives the journal the file's own mode.
+func create(path string) (string, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		var file *os.File
+		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+			file, err = os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
+		}
+		if err == nil {
+			err = file.Close()
+		}
+	case err != nil:
+	case !info.Mode().IsRegular():
+		err = errors.New("it is not a regular file")
+	case info.Size() == 0:
+		err = os.Chmod(path, 0o600)
+	case info.Size() == 1:
+		// SQLite would take it for an empty database.
+		err = errDamaged
+	}
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
+}
+
+// prepare writes nothing to an index that has its tables.
+func (x *Index) prepare(ctx context.Context) error {
+	if empty, err := inspect(x.db.QueryRowContext(ctx, headerQuery)); err != nil || !empty {
+		return err
+	}
+	return x.write(ctx, func(tx *sql.Tx) error {
+		// Another process may have got here first.
+		if empty, err := inspect(tx.QueryRowContext(ctx, headerQuery)); err != nil || !empty {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, fmt.Sprintf("%s PRAGMA application_id = %d; PRAGMA user_version = %d", schema, applicationID, schemaVersion))
+		return err
+	})
+}
+
+const headerQuery = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
+
+func inspect(header *sql.Row) (empty bool, _ error) {
+	var application, version, objects int64
+	switch err := header.Scan(&application, &version, &objects); {
+	case err != nil:
+		return false, err
+	case application == 0 && objects == 0:
+		return true, nil
+	case application != applicationID:
+		return false, errors.New("it is another database, not a Setback index")
+	case version > schemaVersion:
+		return false, fmt.Errorf("a newer Setback wrote it (schema %d, and this one knows %d): upgrade Setback", version, schemaVersion)
+	}
+	return false, nil
+}
+
+func (x *Index) write(ctx context.Context, change func(*sql.Tx) error) error {
+	tx, err := x.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := change(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+func (x *Index) eachRow(ctx context.Context, visit func(*sql.Rows) error, query string, arguments ...any) error {
+	rows, err := x.db.QueryContext(ctx, query, arguments...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := visit(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

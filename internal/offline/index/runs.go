@@ -1,0 +1,101 @@
+package index
+
+import (
+	"github.com/setback-dev/setback/internal/base/spool"
+	"github.com/setback-dev/setback/internal/format"
+	"github.com/setback-dev/setback/internal/offline/audit"
+)
+
+// Runs is what an audit found: the runs of the discovered sessions in order, and then those of deleted ones. Close it after use.
+type Runs struct {
+	// Tally is that of the sessions that are still there, whether or not they had to be read.
+	Tally format.Tally
+	// Unfocused counts the runs that a focus leaves out, because they cannot be read again.
+	Unfocused int
+	// Unsaved says why the index could not be written. The runs are right all the same.
+	Unsaved error
+
+	shelf     *shelf
+	noEffects bool
+	slots     []slot
+	// outlines has one for each slot, which revised replaces if the run has been trimmed since.
+	outlines spool.List[outline]
+	revised  map[int]outline
+}
+
+const outlineWeight = 512
+
+// slot is the little that stays in memory of a run.
+type slot struct {
+	// The run is the nth of a member. key and snapshot are its recording's, and cut is the sum of what it lacks.
+	member, nth int
+	key, cut    uint64
+	snapshot    format.Snapshot
+	// run and effects are on the shelf.
+	run, effects                        span
+	judgedBy                            string
+	omitted, fixed, deleted, incomplete bool
+}
+
+func (s *slot) choose(stored *storedRun, family row) {
+	s.cut, s.run, s.effects = stored.Recording.Cut.Sum(), stored.chosen().Run, stored.chosen().Effects
+	s.run.Start += family.results.Start
+	s.effects.Start += family.results.Start
+}
+
+// Each visits the runs and stops at the first error.
+func (r *Runs) Each(visit func(*audit.Run) error) error {
+	for i := range r.slots {
+		if r.slots[i].omitted {
+			continue
+		}
+		run, err := r.decode(&r.slots[i])
+		if err == nil {
+			err = visit(run)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Runs) decode(s *slot) (*audit.Run, error) {
+	run := &audit.Run{}
+	err := r.shelf.decode(s.run, run)
+	if err == nil && s.effects.Size > 0 && !r.noEffects {
+		err = r.shelf.decode(s.effects, &run.Effects)
+	}
+	run.Deleted, run.JudgedBy = s.deleted, s.judgedBy
+	if s.incomplete {
+		run.MarkIncomplete()
+	}
+	return run, err
+}
+
+// EachOutline visits the runs with only their names, tasks, labels, tools and unread parts. A visit must not keep the run.
+func (r *Runs) EachOutline(visit func(*audit.Run) error) error {
+	var run audit.Run
+	at := -1
+	return r.outlines.Each(func(o outline) error {
+		at++
+		if r.slots[at].omitted {
+			return nil
+		}
+		if revised, found := r.revised[at]; found {
+			o = revised
+		}
+		run = audit.Run{ID: o.ID, Parent: o.Parent, Source: o.Source, Task: o.Task, Labels: o.Labels, Tools: o.Tools}
+		// Nobody can mend a file that is gone, so it must not fail every gate from then on.
+		if !r.slots[at].deleted {
+			run.Unread = o.Unread
+		}
+		return visit(&run)
+	})
+}
+
+// Close releases the temporary files.
+func (r *Runs) Close() {
+	r.shelf.file.Close()
+	r.outlines.Close()
+}

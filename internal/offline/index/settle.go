@@ -1,0 +1,210 @@
+package index
+
+import (
+	"context"
+	"errors"
+
+	"github.com/setback-dev/setback/internal/base/trace"
+	"github.com/setback-dev/setback/internal/format"
+	"github.com/setback-dev/setback/internal/format/source"
+	"github.com/setback-dev/setback/internal/offline/audit"
+)
+
+// settle lists the runs, so that each call is in one of them. It is worked out afresh
+// in every audit, since any new session may repeat any other, or be repeated by it.
+func (u *update) settle(ctx context.Context) error {
+	var overlaps format.Overlaps
+	defer overlaps.Close()
+	for i := range u.members {
+		if err := u.list(i, &overlaps); err != nil {
+			return err
+		}
+	}
+	repeats, err := overlaps.Repeats()
+	if err != nil {
+		return err
+	}
+	for i := range u.slots {
+		s := &u.slots[i]
+		s.omitted = overlaps.Supersedes(s.snapshot, i)
+	}
+	cuts := map[int]format.Cut{}
+	for _, r := range repeats {
+		if r.IsWhole() {
+			u.slots[r.Position].omitted = true
+		} else {
+			cuts[r.Position] = r.Lost
+		}
+	}
+	if err := u.trim(ctx, cuts); err != nil {
+		return err
+	}
+	return u.reshape(ctx, cuts)
+}
+
+func (u *update) list(at int, overlaps *format.Overlaps) error {
+	m := &u.members[at]
+	var c contents
+	if err := u.shelf.decode(m.contents, &c); err != nil {
+		return err
+	}
+	if m.found != nil {
+		u.Tally.Add(c.Tally)
+	}
+	for nth, run := range c.Runs {
+		recording := run.Recording
+		recording.Fixed = recording.Fixed || m.found == nil
+		s := slot{
+			member: at, nth: nth, key: recording.Key, snapshot: recording.Snapshot, fixed: recording.Fixed,
+			deleted: run.Deleted || m.found == nil, incomplete: run.Incomplete, judgedBy: run.Judge.apartFrom(u.judge),
+		}
+		s.choose(&run, m.row)
+		u.slots = append(u.slots, s)
+		_, err := overlaps.Add(&recording)
+		if err := errors.Join(err, u.outlines.Add(run.chosen().Outline, outlineWeight)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// trim stores each run as it counts now, so that it can still be had that way once its file is gone.
+func (u *update) trim(ctx context.Context, cuts map[int]format.Cut) error {
+	edit := &editor{update: u}
+	var outdated []int
+	for i := range u.slots {
+		switch s := &u.slots[i]; {
+		case s.omitted, s.cut == cuts[i].Sum():
+		case cuts[i].IsZero():
+			if err := edit.setTrimmed(ctx, i, format.Cut{}, nil); err != nil {
+				return err
+			}
+		default:
+			outdated = append(outdated, i)
+		}
+	}
+	err := u.readAgain(ctx, outdated, cuts, audit.Options{}, func(i int, run *audit.Run) error { return edit.setTrimmed(ctx, i, cuts[i], run) })
+	if err := errors.Join(err, edit.close(ctx)); err != nil {
+		return err
+	}
+	for _, i := range outdated {
+		if s := &u.slots[i]; s.cut != cuts[i].Sum() {
+			var run audit.Run
+			err = errors.Join(err, u.shelf.decode(s.run, &run))
+			u.Tally.Warnings = append(u.Tally.Warnings, format.Note{Path: run.Source, Message: "a run repeats part of another, which counts twice: it can no longer be read"})
+		}
+	}
+	return err
+}
+
+// reshape reads the runs again if more is wanted of them than is stored, or less.
+func (u *update) reshape(ctx context.Context, cuts map[int]format.Cut) error {
+	if !u.Wanted.Detail && u.Wanted.Focus == "" {
+		return nil
+	}
+	var counted []int
+	for i := range u.slots {
+		if s := &u.slots[i]; !s.omitted {
+			counted = append(counted, i)
+			// A stored run cannot be focused.
+			s.omitted = u.Wanted.Focus != ""
+		}
+	}
+	err := u.readAgain(ctx, counted, cuts, u.Wanted, func(i int, run *audit.Run) error {
+		run.Tools = nil
+		encoded, err := u.shelf.encoder.append(nil, run)
+		if err == nil {
+			s := &u.slots[i]
+			s.effects, s.omitted = span{}, false
+			s.run, err = u.shelf.put(encoded)
+		}
+		return err
+	})
+	for _, i := range counted {
+		if u.slots[i].omitted {
+			u.Unfocused++
+		}
+	}
+	return err
+}
+
+// readAgain audits the runs at some positions without their cuts. It passes over those that cannot be read.
+func (u *update) readAgain(ctx context.Context, positions []int, cuts map[int]format.Cut, wanted audit.Options, keep func(int, *audit.Run) error) error {
+	input, byKey, last := format.Options{Discovered: true}, map[uint64]int{}, -1
+	for _, i := range positions {
+		s := &u.slots[i]
+		if s.fixed {
+			continue
+		}
+		if s.member != last {
+			input.Paths = append(input.Paths, u.members[s.member].found.Paths...)
+		}
+		byKey[s.key], last = i, s.member
+	}
+	type result struct {
+		position int
+		run      *audit.Run
+	}
+	work := func(run *trace.Run) result {
+		defer source.Recycle(run)
+		mask(run)
+		i, isWanted := byKey[format.KeyOf(run)]
+		if !isWanted {
+			return result{}
+		}
+		cuts[i].Apply(run)
+		return result{i, audit.Audit(u.Contract, run, wanted)}
+	}
+	// What there is to say of these files has been said.
+	_, err := format.Read(ctx, input, work, func(r result, _ format.Place) error {
+		if r.run == nil {
+			return nil
+		}
+		return keep(r.position, r.run)
+	})
+	return err
+}
+
+// editor changes stored runs, and stores a family once for all of its changes.
+type editor struct {
+	*update
+	member *member
+	family *family
+	// changed has the positions of the family's runs that have changed.
+	changed []int
+}
+
+// setTrimmed takes a nil run with a zero cut.
+func (e *editor) setTrimmed(ctx context.Context, position int, cut format.Cut, run *audit.Run) (err error) {
+	s := &e.slots[position]
+	if m := &e.members[s.member]; m != e.member {
+		if err := e.close(ctx); err != nil {
+			return err
+		}
+		e.member = m
+		if e.family, err = e.shelf.take(m.row); err != nil {
+			return err
+		}
+	}
+	stored := &e.family.Runs[s.nth]
+	stored.Recording.Cut, stored.Trimmed = cut, verdict{}
+	if run != nil {
+		stored.Trimmed, err = e.family.add(e.shelf.encoder, run)
+	}
+	e.changed = append(e.changed, position)
+	return err
+}
+
+func (e *editor) close(ctx context.Context) error {
+	if e.member == nil {
+		return nil
+	}
+	err := e.shelf.store(ctx, &e.member.row, e.family, nil, 0)
+	for _, i := range e.changed {
+		stored := &e.family.Runs[e.slots[i].nth]
+		e.slots[i].choose(stored, e.member.row)
+		e.revised[i] = stored.chosen().Outline
+	}
+	e.member, e.changed = nil, nil
+	return err
+}
