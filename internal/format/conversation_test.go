@@ -126,11 +126,11 @@ var conversationShapes = map[string]struct{ json, want string }{
 	"a reply in two records": {
 		`[{"id":"r","role":"assistant","usage":{"input_tokens":9,"output_tokens":1},"content":[{"type":"tool_use","id":"1","name":"tide","input":{}}]},
 		{"id":"r","role":"assistant","usage":{"input_tokens":9,"output_tokens":4},"content":[{"type":"tool_use","id":"2","name":"wind","input":{}}]}]`,
-		"model_call &{9 4} | g1 tide{} | g1 wind{}",
+		"model_call &{9 4 0 0} | g1 tide{} | g1 wind{}",
 	},
 	"two replies with one id": {
 		`[{"id":"r","role":"assistant","usage":{"input_tokens":9},"content":""},{"id":"r","role":"assistant","usage":{"input_tokens":12},"content":""}]`,
-		"model_call &{9 0} | model_call &{12 0}",
+		"model_call &{9 0 0 0} | model_call &{12 0 0 0}",
 	},
 	"a call in tags": {
 		`[{"role":"assistant","content":"<tool_call>{'name':'tide','arguments':{}}</tool_call>"},{"role":"user","content":"<tool_response>high</tool_response>"}]`,
@@ -184,5 +184,5 @@ func TestMiniSWEAgentWithTheResponsesAPI(t *testing.T) {
 	run := soleRun(t, format.Options{}, []byte(`{"trajectory_format":"mini-swe-agent-1.1","messages":[`+askTide+`,
 		{"object":"response","usage":{"input_tokens":9,"output_tokens":1},"output":[],"extra":{"actions":[{"command":"tide","tool_call_id":"1"}]}},
 		{"type":"function_call_output","call_id":"1","output":"<returncode>2</returncode>\n<output>\nno port</output>"}]}`))
-	expectOutline(t, `user_message Tide? | model_call &{9 1} | bash{"command":"tide"} > error no port | run_end`, run)
+	expectOutline(t, `user_message Tide? | model_call &{9 1 0 0} | bash{"command":"tide"} > error no port | run_end`, run)
 }

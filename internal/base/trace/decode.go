@@ -35,7 +35,8 @@ func (r *Run) Append(v jsontree.Value) (complaints []string) {
 	e.Text = Clip(v.Get("text").Text())
 	e.Time, e.Duration = d.time("time"), Milliseconds(d.number("duration_ms"))
 	if tokens := v.Get("tokens"); tokens.Kind() == jsontree.Object {
-		e.Tokens = &Tokens{int64(d.amount("tokens.input", tokens.Get("input"))), int64(d.amount("tokens.output", tokens.Get("output")))}
+		count := func(path string) int64 { return int64(d.amount(path, tokens.Get(strings.TrimPrefix(path, "tokens.")))) }
+		e.Tokens = &Tokens{count("tokens.input"), count("tokens.output"), count("tokens.cached"), count("tokens.cache_write")}
 	}
 	// A cost that cannot be read is unknown, not nothing.
 	before := len(d.complaints)

@@ -52,6 +52,8 @@ func (r *Run) appendEvent(out []byte, e *Event, mask Mask, begun bool) []byte {
 		o.open("tokens")
 		o.raw("input", strconv.FormatInt(e.Tokens.Input, 10))
 		o.raw("output", strconv.FormatInt(e.Tokens.Output, 10))
+		o.number("cached", float64(e.Tokens.Cached))
+		o.number("cache_write", float64(e.Tokens.CacheWrite))
 		o.close()
 	}
 	if e.Cost != nil {

@@ -107,7 +107,26 @@ func (e *Event) End() time.Time {
 }
 
 // Tokens is usage. Input includes cached tokens, and Output reasoning.
-type Tokens struct{ Input, Output int64 }
+type Tokens struct {
+	Input, Output int64
+	// Cached is the part of Input that was read from the provider's cache, and CacheWrite the part that was stored there.
+	Cached, CacheWrite int64
+}
+
+// Add adds other, which may be nil.
+func (t *Tokens) Add(other *Tokens) {
+	if other != nil {
+		*t = Tokens{t.Input + other.Input, t.Output + other.Output, t.Cached + other.Cached, t.CacheWrite + other.CacheWrite}
+	}
+}
+
+// Beyond returns what a total has more than an earlier one.
+func (t *Tokens) Beyond(earlier Tokens) *Tokens {
+	return &Tokens{
+		max(t.Input-earlier.Input, 0), max(t.Output-earlier.Output, 0),
+		max(t.Cached-earlier.Cached, 0), max(t.CacheWrite-earlier.CacheWrite, 0),
+	}
+}
 
 // Total is 0 for nil.
 func (t *Tokens) Total() int64 {

@@ -60,7 +60,7 @@ func (d drawer) effect() failure.Effect {
 func (d drawer) event() Event {
 	e := Event{
 		Type: pick(d, Types()...), ID: d.text(), Agent: d.text(), Group: d.text(), Text: d.text(), Time: d.time(), Duration: time.Duration(d.count()),
-		Tokens: maybe(d, Tokens{int64(d.count()), int64(d.count())}), Cost: maybe(d, float64(d.count())/1e7),
+		Tokens: maybe(d, Tokens{int64(d.count()), int64(d.count()), int64(d.count()), int64(d.count())}), Cost: maybe(d, float64(d.count())/1e7),
 	}
 	switch e.Type {
 	case RunStart, UserMessage, Message, Progress:
@@ -125,8 +125,8 @@ func TestEveryFreeTextIsMasked(t *testing.T) {
 {"type":"escalation","needs":"SECRET","record":{"a":"SECRET"}}
 {"type":"final_answer","text":"SECRET","sources":["SECRET"]}`)
 	out := string(run.AppendNative(nil, func(_, text string) string { return strings.ReplaceAll(text, "SECRET", "masked") }))
-	if strings.Contains(out, "SECRET") || strings.Count(out, "masked") != 14 {
-		t.Errorf("want 14 masked texts, got:\n%s", out)
+	if strings.Contains(out, "SECRET") || strings.Count(out, "masked") != 15 {
+		t.Errorf("want 15 masked texts, got:\n%s", out)
 	}
 }
 

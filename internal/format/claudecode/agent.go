@@ -77,9 +77,7 @@ func (a *agent) closing(line jsontree.Value) {
 		a.GivesUp(a.model, line.Get("result").Str(), line.Get("api_error_status").Count())
 		end.CutOff = true
 	}
-	if usage := source.Usage(line.Get("usage")); usage != nil {
-		a.used.Input, a.used.Output = a.used.Input+usage.Input, a.used.Output+usage.Output
-	}
+	a.used.Add(source.Usage(line.Get("usage")))
 	// After a resume the total cost is the whole session's.
 	recent := line.Get("model_usage_since_last_result")
 	for _, model := range recent.Fields() {

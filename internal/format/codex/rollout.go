@@ -115,7 +115,7 @@ func (t *thread) growth(total trace.Tokens) *trace.Tokens {
 		before = trace.Tokens{}
 	}
 	t.total = total
-	return &trace.Tokens{Input: total.Input - before.Input, Output: max(total.Output-before.Output, 0)}
+	return total.Beyond(before)
 }
 
 // legacyItem reads a file that has no events, where user turns are items like any other.

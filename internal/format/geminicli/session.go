@@ -119,7 +119,7 @@ func (s *session) decode(v jsontree.Value) message {
 		m.text, m.model = textOf(v.Get("content")), v.Get("model").Str()
 		m.origin, _ = source.UUID(v.Get("id"))
 		if t := v.Get("tokens"); t.Has("input") {
-			m.tokens = &trace.Tokens{Input: t.Get("input").Count(), Output: t.Get("output").Count() + t.Get("thoughts").Count()}
+			m.tokens = &trace.Tokens{Input: t.Get("input").Count(), Output: t.Get("output").Count() + t.Get("thoughts").Count(), Cached: t.Get("cached").Count()}
 		}
 		for c := range v.Get("toolCalls").Items() {
 			m.calls = append(m.calls, call{s.placeOf(c), c.Get("id").Str(), c.Get("name").Str(), trace.Arguments(c.Get("args")), s.result(c)})

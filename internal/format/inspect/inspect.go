@@ -62,9 +62,7 @@ func sample(v jsontree.Value, model, task string) *source.Builder {
 		if total == nil {
 			total = &trace.Tokens{}
 		}
-		if one := usage(used); one != nil {
-			total.Input, total.Output = total.Input+one.Input, total.Output+one.Output
-		}
+		total.Add(usage(used))
 	}
 	b.Totals(b.End(trace.Detail{TaskSuccess: verdict(v.Get("scores")), CutOff: v.Any("error", "limit").IsSet()}), total, nil)
 	return b

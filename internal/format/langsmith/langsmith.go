@@ -67,6 +67,7 @@ func decode(v jsontree.Value, parent *spans.Span) *spans.Span {
 	usage = cmp.Or(usage, source.Usage(v))
 	if usage != nil && *usage != (trace.Tokens{}) {
 		s.Set("gen_ai.usage.input_tokens", strconv.FormatInt(usage.Input, 10))
+		s.Set("gen_ai.usage.cache_read.input_tokens", strconv.FormatInt(usage.Cached, 10))
 		s.Set("gen_ai.usage.output_tokens", strconv.FormatInt(usage.Output, 10))
 	}
 	return s

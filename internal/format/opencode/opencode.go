@@ -128,9 +128,10 @@ func tokens(v jsontree.Value) *trace.Tokens {
 	if !v.Has("input") {
 		return nil
 	}
-	input := v.Get("input").Count() + v.Get("cache", "read").Count() + v.Get("cache", "write").Count()
+	read, written := v.Get("cache", "read").Count(), v.Get("cache", "write").Count()
+	input := v.Get("input").Count() + read + written
 	// Versions differ on whether output includes reasoning; the total settles it.
-	return &trace.Tokens{Input: input, Output: max(v.Get("output").Count(), v.Get("total").Count()-input)}
+	return &trace.Tokens{Input: input, Output: max(v.Get("output").Count(), v.Get("total").Count()-input), Cached: read, CacheWrite: written}
 }
 
 // stream reads a headless run, which prints each part when it has ended.

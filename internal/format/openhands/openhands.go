@@ -69,8 +69,7 @@ func evaluation(v jsontree.Value) []*source.Builder {
 	}
 	total := &trace.Tokens{}
 	for used := range v.Get("metrics", "token_usages").Items() {
-		total.Input += used.Get("prompt_tokens").Count()
-		total.Output += used.Get("completion_tokens").Count()
+		total.Add(source.Usage(used))
 	}
 	end := trace.Detail{CutOff: !v.Get("error").IsEmpty()}
 	if resolved := v.Get("report", "resolved"); resolved.IsSet() {

@@ -165,9 +165,10 @@ func (s *session) replyBlock(block jsontree.Value, interrupted bool) {
 
 // used takes zeros for unknown: some providers report no usage, and some models have no price.
 func used(usage jsontree.Value) (tokens *trace.Tokens, cost *float64) {
-	input := usage.Get("input").Count() + usage.Get("cacheRead").Count() + usage.Get("cacheWrite").Count()
+	read, written := usage.Get("cacheRead").Count(), usage.Get("cacheWrite").Count()
+	input := usage.Get("input").Count() + read + written
 	if output := usage.Get("output").Count(); input != 0 || output != 0 {
-		tokens = &trace.Tokens{Input: input, Output: output}
+		tokens = &trace.Tokens{Input: input, Output: output, Cached: read, CacheWrite: written}
 	}
 	if total, _ := usage.Get("cost", "total").Float(); total != 0 {
 		cost = &total

@@ -224,15 +224,13 @@ func (b *Builder) Totals(e *trace.Event, tokens *trace.Tokens, cost *float64) {
 	var sum trace.Tokens
 	spent := 0.0
 	for i := range b.Run.Events {
-		if t := b.Run.Events[i].Tokens; t != nil {
-			sum.Input, sum.Output = sum.Input+t.Input, sum.Output+t.Output
-		}
+		sum.Add(b.Run.Events[i].Tokens)
 		if c := b.Run.Events[i].Cost; c != nil {
 			spent += *c
 		}
 	}
 	if tokens != nil && (tokens.Input > sum.Input || tokens.Output > sum.Output) {
-		e.Tokens = &trace.Tokens{Input: max(tokens.Input-sum.Input, 0), Output: max(tokens.Output-sum.Output, 0)}
+		e.Tokens = tokens.Beyond(sum)
 	}
 	if cost != nil && *cost > spent+1e-9 {
 		e.Cost = new(*cost - spent)
@@ -264,7 +262,7 @@ func (b *Builder) Finish() (*trace.Run, error) {
 
 func (b *Builder) dropAbsurdUsage(e *trace.Event) {
 	const gap = "what it used: some token counts or costs are negative or absurd"
-	if t := e.Tokens; t != nil && (min(t.Input, t.Output) < 0 || max(t.Input, t.Output) > trace.MaxCount) {
+	if t := e.Tokens; t != nil && (min(t.Input, t.Output, t.Cached, t.CacheWrite) < 0 || max(t.Input, t.Output, t.Cached, t.CacheWrite) > trace.MaxCount) {
 		e.Tokens = nil
 		b.Run.Gap(gap)
 	}

@@ -63,12 +63,20 @@ func Usage(v jsontree.Value) *trace.Tokens {
 	if !input.IsSet() && !output.IsSet() {
 		return nil
 	}
-	// Anthropic alone counts cached input apart.
-	cached := v.Get("cache_read_input_tokens").Count() + v.Get("cache_creation_input_tokens").Count()
-	if cached != 0 && v.Has("prompt_tokens") {
-		cached = 0
+	t := &trace.Tokens{
+		Input: input.Count(), Output: output.Count(),
+		Cached: v.Get("cache_read_input_tokens").Count(), CacheWrite: v.Get("cache_creation_input_tokens").Count(),
 	}
-	return &trace.Tokens{Input: input.Count() + cached, Output: output.Count()}
+	switch {
+	case t.Cached+t.CacheWrite == 0:
+		details := v.Any("input_tokens_details", "prompt_tokens_details", "input_token_details").Or(v)
+		t.Cached = details.Any("cached_tokens", "cached_input_tokens", "cache_read", "cache_read_tokens", "input_tokens_cache_read").Count()
+		t.CacheWrite = details.Any("cache_write_tokens", "cache_write_input_tokens", "cache_creation", "input_tokens_cache_write").Count()
+	case !v.Has("prompt_tokens"):
+		// Anthropic alone counts cached input apart.
+		t.Input += t.Cached + t.CacheWrite
+	}
+	return t
 }
 
 // Cost reads an amount, or returns nil.

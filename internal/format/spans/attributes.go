@@ -29,7 +29,8 @@ func (n *node) findUsage() *trace.Tokens {
 	if !hasInput && !hasOutput {
 		return nil
 	}
-	return &trace.Tokens{Input: input, Output: output}
+	cached, _ := n.number("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens", "llm.token_count.prompt_details.cache_read", "ai.usage.cachedInputTokens")
+	return &trace.Tokens{Input: input, Output: output, Cached: cached}
 }
 
 func (n *node) modelName() string {

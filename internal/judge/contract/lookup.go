@@ -262,21 +262,3 @@ func (c *Contract) recoveryRule(s *Situation) *recoveryRule {
 }
 
 var noRecoveryRule recoveryRule
-
-// Cost returns what a call cost: as reported or, for a model, by the contract's prices.
-func (c *Contract) Cost(s Subject, tokens *trace.Tokens, reported *float64) float64 {
-	if reported != nil {
-		return *reported
-	}
-	if tokens == nil || !s.Model {
-		return 0
-	}
-	cost, _ := c.Price(s.Name, *tokens)
-	return cost
-}
-
-// Price returns what tokens cost on a model, if the contract says.
-func (c *Contract) Price(model string, tokens trace.Tokens) (cost float64, known bool) {
-	p, known := c.doc.Models.Prices[model]
-	return (float64(tokens.Input)*p.Input + float64(tokens.Output)*p.Output) / 1e6, known
-}

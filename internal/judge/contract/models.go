@@ -16,7 +16,7 @@ import (
 
 type models struct {
 	EscalationPath []string            `yaml:"escalation_path" doc:"Models from the weakest to the strongest."`
-	Prices         map[string]price    `yaml:"prices" doc:"Prices by model, for calls that record tokens but no cost."`
+	Prices         map[string]Rates    `yaml:"prices" doc:"Prices by model, for calls that record tokens but no cost."`
 	Upstreams      map[string]Upstream `yaml:"upstreams" doc:"Models at other providers, by the names that fallback_rules and escalation_path give them."`
 	Strategies     []strategyWord      `yaml:"strategies" doc:"The ways in which a failed model request may be rewritten. The gateway uses only those listed."`
 
@@ -24,11 +24,6 @@ type models struct {
 	StallTimeout      Duration `yaml:"stall_timeout" doc:"The longest silence before or in a stream. Left out, it is 5m."`
 	ReplyTimeout      Duration `yaml:"reply_timeout" doc:"The longest wait for a reply that is not streamed. Left out, it is 10m."`
 	BufferStreams     *bool    `yaml:"buffer_streams" doc:"Hold each stream until it is whole, so that any failure in it can be recovered."`
-}
-
-type price struct {
-	Input  float64 `yaml:"input" doc:"US dollars a million input tokens."`
-	Output float64 `yaml:"output" doc:"US dollars a million output tokens."`
 }
 
 // Upstream is a model at a provider other than the one that a request is addressed to.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
+	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/judge/episode"
 )
 
@@ -28,6 +29,9 @@ type totals struct {
 	calls, reads int
 	tokens       int64
 	cost         float64
+	// listed is what the model calls without a cost come to at list prices, and unpriced counts those that have none.
+	listed   float64
+	unpriced int
 	// These are the whole run's.
 	effects int
 	waited  time.Duration
@@ -42,11 +46,16 @@ type meter struct {
 	current totals
 	others  map[string]totals
 
+	// rates are those of the latest model, if it is priced.
+	model  string
+	rates  contract.Rates
+	priced bool
+
 	tokens      trace.Tokens
 	cost        float64
 	first, last time.Time
 	// Usage that is known only as a run's total cannot be shared out among its episodes.
-	hasTokens, hasCost, stepTokens, stepCost, timed bool
+	hasTokens, hasCost, stepTokens, stepCost, stepListed, timed bool
 }
 
 func (m *meter) add(i int, e *trace.Event, s *call.Call, t *episode.Tracker) {
@@ -66,8 +75,7 @@ func (m *meter) add(i int, e *trace.Event, s *call.Call, t *episode.Tracker) {
 	}
 	if e.Tokens != nil {
 		own.tokens += e.Tokens.Total()
-		m.tokens.Input += e.Tokens.Input
-		m.tokens.Output += e.Tokens.Output
+		m.tokens.Add(e.Tokens)
 		m.hasTokens = true
 		m.stepTokens = m.stepTokens || e.Type != trace.RunEnd
 	}
@@ -76,6 +84,8 @@ func (m *meter) add(i int, e *trace.Event, s *call.Call, t *episode.Tracker) {
 		m.cost += cost
 		m.hasCost = true
 		m.stepCost = m.stepCost || e.Type != trace.RunEnd
+	} else if e.Type == trace.ModelCall && e.Tokens.Total() > 0 {
+		m.addListed(e, t)
 	}
 	own.at = e.End()
 	if !own.at.IsZero() {
@@ -89,6 +99,20 @@ func (m *meter) add(i int, e *trace.Event, s *call.Call, t *episode.Tracker) {
 	}
 	own.effects, own.waited = len(t.Effects), t.Waited()
 	m.totals[i] = *own
+}
+
+func (m *meter) addListed(e *trace.Event, t *episode.Tracker) {
+	if e.Call.Name != m.model {
+		m.model = e.Call.Name
+		m.rates, m.priced = t.ListRates(m.model)
+	}
+	// Most of the cost is for input, so a record of output alone would mislead.
+	if m.priced && e.Tokens.Input > 0 {
+		m.current.listed += m.rates.Cost(*e.Tokens)
+		m.stepListed = true
+	} else {
+		m.current.unpriced++
+	}
 }
 
 func (m *meter) report(run *Run) {
@@ -109,10 +133,21 @@ func (m *meter) between(from, to int) Effort {
 		ToolCalls:      max(after.calls-before.calls, 0),
 		Tokens:         Maybe[int64]{max(after.tokens-before.tokens, 0), m.stepTokens},
 		Cost:           Maybe[float64]{dollars(max(after.cost-before.cost, 0)), m.stepCost},
-		Estimate:       Maybe[float64]{dollars(max(after.cost-before.cost, 0)), m.stepCost},
+		Estimate:       m.estimate(&before, &after),
 		Seconds:        Maybe[float64]{seconds(after.at.Sub(before.at) - waited), timed},
 		WaitingSeconds: Maybe[float64]{seconds(waited), timed},
 	}
+}
+
+func (m *meter) estimate(before, after *totals) Maybe[float64] {
+	amount := after.listed - before.listed
+	if m.stepCost {
+		amount += after.cost - before.cost
+	}
+	if allListed := m.stepListed && after.unpriced == before.unpriced; !allListed && !m.stepCost {
+		return Maybe[float64]{}
+	}
+	return Some(dollars(max(amount, 0)))
 }
 
 // Add sums two efforts. A figure is known if either side knows it.

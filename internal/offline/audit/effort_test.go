@@ -43,7 +43,8 @@ func TestEffortRunsFromTheFailureToTheEvidence(t *testing.T) {
 {"type":"tool_call","time":"2031-03-04T09:01:07Z","name":"get_dock","arguments":{"dock_id":4},"result":{"status":"success"}}
 {"type":"tool_call","time":"2031-03-04T09:02:00Z","cost_usd":7,"name":"get_truck","arguments":{},"result":{"status":"success"}}`).Episodes[0]
 	same(t, "effort", audit.Effort{
-		ToolCalls: 2, Retries: 2, Tokens: audit.Some[int64](100), Cost: audit.Some(0.25), Seconds: audit.Some(6.0), WaitingSeconds: audit.Some(60.0),
+		ToolCalls: 2, Retries: 2, Tokens: audit.Some[int64](100), Cost: audit.Some(0.25), Estimate: audit.Some(0.25),
+		Seconds: audit.Some(6.0), WaitingSeconds: audit.Some(60.0),
 	}, e.Effort)
 	same(t, "assisted", true, e.Assisted)
 	same(t, "useless calls", 1, e.UselessCalls)
@@ -111,4 +112,24 @@ func TestARetryIsNotExpectedAfterALateEscalation(t *testing.T) {
 		lines += `{"type":"tool_call","name":"update_slot","arguments":{"hour":"` + hour + `"},"result":{"http_status":422,"error":"invalid hour"}}` + "\n"
 	}
 	same(t, "expected", []failure.Decision{failure.EscalateToHuman, failure.FailClosed}, auditLines(t, lines).Findings[0].Expected)
+}
+
+func TestEstimatesUseListPricesAndCostsDoNot(t *testing.T) {
+	const tokens = `"tokens":{"input":1000000,"cached":900000,"cache_write":50000,"output":10000}`
+	// At 3 for input, 0.30 for reading the cache, 3.75 for writing it and 15 for output.
+	listed, unknown := audit.Some(0.7575), audit.Maybe[float64]{}
+	for fields, want := range map[string][2]audit.Maybe[float64]{
+		`"model":"claude-sonnet-4-5",` + tokens:              {unknown, listed},
+		`"model":"claude-sonnet-4-5","cost_usd":2,` + tokens: {audit.Some(2.0), audit.Some(2.0)},
+		`"model":"claude-sonnet-4-99",` + tokens:             {unknown, unknown},
+		`"model":"claude-sonnet-4-5","tokens":{"output":9}`:  {unknown, unknown},
+	} {
+		run := auditLines(t, `
+{"type":"model_call","model":"gpt-4o","tokens":{"input":500,"output":5}}
+{"type":"tool_call","name":"get_dock","arguments":{"dock_id":4},"result":{"status":"timeout"}}
+{"type":"model_call",`+fields+`}
+{"type":"tool_call","name":"get_dock","arguments":{"dock_id":4},"result":{"status":"success"}}`)
+		same(t, fields, want, [2]audit.Maybe[float64]{run.Effort.Cost, run.Effort.Estimate})
+		same(t, "the run's cost", want[0], run.Cost)
+	}
 }

@@ -65,7 +65,7 @@ routes:
   - {error_class: authentication_failed, tool: "*", notify: night-shift}
 models:
   escalation_path: [small, large]
-  prices: {small: {input: 0.5, output: 2}}
+  prices: {small: {input: 0.5, output: 2, cached_input: 0.05, cache_write: 0.6}}
   upstreams:
     large: {url: "https://models.example/v1", model: large-2, api: openai, api_key_env: LARGE_KEY, api_key_header: api-key}
   strategies: [reduce_context]
