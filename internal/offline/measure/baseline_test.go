@@ -33,26 +33,27 @@ func TestBaselineSurvivesAMoveAndCatchesANewFinding(t *testing.T) {
 		"another tool": {moved + native("new", otherTool, otherTool), []Count{{"forbidden_retry", 1}}},
 	} {
 		set := collect(t, folderOf(t, map[string]string{"elsewhere/renamed.jsonl": c.runs}), audit.Options{})
-		set.Accept(baseline)
+		accept(t, set, baseline)
 		found := measured(t, set, "").Summary.Findings
 		same(t, name, found.ByRule, c.want)
 		same(t, name+": accepted", found.Baselined, 1)
 	}
 }
 
-func TestBaselineIgnoresTheOrderAndNumberOfRuns(t *testing.T) {
+func TestBaselineIgnoresTheOrderOfRuns(t *testing.T) {
 	locked, stuck := native("locked", denied, denied), native("stuck", shipFails, shipFails)
 	text := baselineOf(t, setOf(t, locked, stuck))
 	mentions(t, text, "forbidden_retry", "blind_retry")
-	same(t, "baseline", baselineOf(t, setOf(t, stuck, locked, native("again", denied, denied))), text)
+	same(t, "baseline", baselineOf(t, setOf(t, stuck, locked)), text)
 }
 
 func TestBadBaselines(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                            "not a baseline",
-		`{"version":1,"runs":[]}`:     "write one with --write-baseline",
-		`{"setback_baseline":2}`:      "has version 2",
-		`{"setback_baseline":1,"find`: "not a baseline",
+		"":                        "not a baseline",
+		`{"version":1,"runs":[]}`: "write one with --write-baseline",
+		`{"setback_baseline":1,"failed_calls":[{"count":1}]}`: "entry 1 of failed_calls",
+		`{"setback_baseline":2}`:                              "has version 2",
+		`{"setback_baseline":1,"find`:                         "not a baseline",
 	} {
 		_, err := ReadBaseline(strings.NewReader(text))
 		mentions(t, fmt.Sprint(err), want)

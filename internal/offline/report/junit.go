@@ -101,7 +101,7 @@ func runCase(r *Report, run *audit.Run) testCase {
 		f := &finding
 		text := string(f.Severity) + ": " + strings.Join(findingLines(run, f), "\n") + "\n\n"
 		switch {
-		case f.Baselined || f.Severity.Rank() < r.FailOn.Rank():
+		case f.Baselined || r.Noise[f.Fingerprint] || f.Severity.Rank() < r.FailOn.Rank():
 			c.Output += text
 		case c.Failure == nil:
 			c.Failure = &testProblem{Message: title(f), Type: f.Rule, Text: text}

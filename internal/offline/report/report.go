@@ -23,6 +23,8 @@ type Report struct {
 	Gates []Gate
 	// FailOn is the least severity that fails a run in formats that have tests.
 	FailOn contract.Severity
+	// Noise has the fingerprints of new findings that the baseline's gate lets pass. They fail no run either.
+	Noise map[string]bool
 	// Drill, if set, is the truth about runs that were a drill's trials.
 	Drill *measure.Drill
 	// Each visits the runs in order, and may be called more than once.

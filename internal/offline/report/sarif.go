@@ -86,7 +86,7 @@ func auditSARIF(w *writer, r *Report) error {
 				// GitHub ignores suppressions, so an accepted finding would open an alert.
 				if f := &run.Findings[i]; !f.Baselined && room[f.Severity] > 0 {
 					room[f.Severity]--
-					if err := yield(sarifResult(run, f)); err != nil {
+					if err := yield(sarifResult(run, f, r.Noise[f.Fingerprint])); err != nil {
 						return err
 					}
 				}
@@ -98,9 +98,11 @@ func auditSARIF(w *writer, r *Report) error {
 	return err
 }
 
-func sarifResult(run *audit.Run, f *audit.Finding) object {
+func sarifResult(run *audit.Run, f *audit.Finding, isNoise bool) object {
+	// Code scanning fails a pull request on a new error, so what the gate let pass is a note.
+	level := choose(isNoise, "note", sarifLevel(f.Severity))
 	return object{
-		"ruleId": f.Rule, "ruleIndex": contract.RuleNamed(f.Rule).Precedence(), "level": sarifLevel(f.Severity),
+		"ruleId": f.Rule, "ruleIndex": contract.RuleNamed(f.Rule).Precedence(), "level": level,
 		"message":             sarifMessage(strings.Join(findingLines(run, f), "\n")),
 		"locations":           sarifLocations(f.File, f.Line),
 		"partialFingerprints": object{"setback/v1": f.Fingerprint},

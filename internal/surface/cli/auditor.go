@@ -61,7 +61,7 @@ func (a *auditor) bindMeasures(cmd *cobra.Command) {
 	flags.StringVar(&a.by, "by", "", "also measure by this `LABEL`: model, task, file, folder, format, status, or one of your own")
 	choiceFlag(cmd, &a.gates.failOn, "fail-on", "severity", yamlform.Strings(contract.Severities()), "exit 1 on a finding of this severity or above: low, medium, high, critical")
 	flags.Var(&a.gates.minRate, "min-recovery-rate", "exit 1 if the recovery rate is below this, such as 0.8")
-	flags.StringVar(&a.gates.baseline, "baseline", "", "accept the findings in `FILE`, and exit 1 on any other (or see --fail-on)")
+	flags.StringVar(&a.gates.baseline, "baseline", "", "accept the findings in `FILE`, and exit 1 on a new critical one, or on more findings or failures than noise explains")
 	flags.StringVar(&a.gates.writeBaseline, "write-baseline", "", "write a baseline that accepts the present findings to `FILE`")
 }
 
@@ -117,7 +117,6 @@ func (a *auditor) collect(ctx context.Context, paths []string, wanted audit.Opti
 		if set, err = measure.Collect(ctx, a.contract, opts, wanted, keep); err != nil {
 			return format.Tally{}, err
 		}
-		set.Accept(a.baseline)
 		return set.Tally, nil
 	})
 	return set, err
@@ -134,6 +133,11 @@ func (a *auditor) measure(set *measure.Set, paths []string) (*report.Report, err
 			a.say("warning: --path-pattern: runs in %s that it does not match: %d", name, unmatched)
 		}
 	}
+	if a.baseline != nil {
+		if err := set.Accept(a.baseline); err != nil {
+			return nil, err
+		}
+	}
 	measures, err := set.Measure(a.by)
 	if err != nil {
 		return nil, err
@@ -143,7 +147,7 @@ func (a *auditor) measure(set *measure.Set, paths []string) (*report.Report, err
 	}
 	return &report.Report{
 		Name: name, Contract: a.contractName, Focus: a.focus, Measures: measures,
-		Input: set.Tally, FailOn: contract.Severity(a.gates.failOn), Each: set.Each,
+		Input: set.Tally, FailOn: contract.Severity(a.gates.failOn), Noise: a.gates.noise(set), Each: set.Each,
 	}, nil
 }
 

@@ -16,12 +16,30 @@ type gateFlags struct {
 	minRate                         rateFlag
 }
 
-func (g *gateFlags) check(_ *measure.Set, s *measure.Summary) (gates []report.Gate) {
-	holdsToBaseline := g.baseline != "" && g.writeBaseline == ""
-	if g.failOn != "" || holdsToBaseline {
-		least := cmp.Or(contract.Severity(g.failOn), contract.Low)
-		found := s.Findings.AtLeast(least)
-		gate := report.Gate{Name: "fail-on", Tripped: found > 0, Detail: fmt.Sprintf("findings of severity %s or above: %d", least, found)}
+// weighsNoise reports whether the baseline's own gate applies. An explicit severity is strict.
+func (g *gateFlags) weighsNoise() bool {
+	return g.baseline != "" && g.writeBaseline == "" && g.failOn == ""
+}
+
+// noise has the fingerprints of the new findings that the baseline's gate lets pass.
+func (g *gateFlags) noise(set *measure.Set) map[string]bool {
+	if !g.weighsNoise() {
+		return nil
+	}
+	noise := map[string]bool{}
+	for _, kind := range set.Standing().New {
+		noise[kind.Fingerprint] = kind.Noise
+	}
+	return noise
+}
+
+func (g *gateFlags) check(set *measure.Set, s *measure.Summary) (gates []report.Gate) {
+	if g.weighsNoise() {
+		gates = append(gates, report.BaselineGate(set.Standing()))
+	}
+	if g.failOn != "" {
+		found := s.Findings.AtLeast(contract.Severity(g.failOn))
+		gate := report.Gate{Name: "fail-on", Tripped: found > 0, Detail: fmt.Sprintf("findings of severity %s or above: %d", g.failOn, found)}
 		if g.baseline != "" {
 			gate.Name, gate.Detail = "baseline", "new "+gate.Detail
 		}
