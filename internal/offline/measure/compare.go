@@ -1,8 +1,6 @@
 package measure
 
 import (
-	"cmp"
-	"maps"
 	"math"
 	"slices"
 
@@ -14,6 +12,7 @@ type Comparison struct {
 	// PairedTasks counts the tasks that both sides attempted.
 	PairedTasks int          `json:"paired_tasks"`
 	Differences []Difference `json:"differences"`
+	Flipped     []Flip       `json:"flipped"`
 	// Reading is the result in plain words.
 	Reading   []string `json:"reading"`
 	Regressed bool     `json:"regressed"`
@@ -76,6 +75,8 @@ type side struct {
 	counts
 	// recoveries has the tool calls of each recovered episode.
 	recoveries []int
+	// episodes is the recovered ones among all, eligible or not.
+	episodes ratio
 }
 
 // unit is a task: what is resampled.
@@ -113,45 +114,20 @@ const (
 	fewestTasks = 5
 )
 
-type unitKey struct {
-	task string
-	// side and position keep runs without a task apart.
-	side, position int
-}
-
 // Compare pairs the runs of two sets by task, where they have one.
 func Compare(a, b *Set) (*Comparison, error) {
-	byKey := map[unitKey]*unit{}
-	for n, s := range []*Set{a, b} {
-		position, roots := 0, map[string]int{}
-		err := s.Each(func(run *audit.Run) error {
-			position++
-			k := unitKey{task: run.Task}
-			if run.Task == "" {
-				k.side, k.position = n, position
-				// A run and its subagents are one unit.
-				if root := s.root(run).ID; s.parents[root] != nil {
-					roots[root] = cmp.Or(roots[root], position)
-					k.position = roots[root]
-				}
-			}
-			if byKey[k] == nil {
-				byKey[k] = &unit{}
-			}
-			byKey[k][n].add(run, s.IsTask(run))
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
+	p, err := pair(a, b)
+	if err != nil {
+		return nil, err
 	}
 	var units []*unit
-	for _, k := range slices.SortedFunc(maps.Keys(byKey), func(x, y unitKey) int {
-		return cmp.Or(cmp.Compare(x.task, y.task), x.side-y.side, x.position-y.position)
-	}) {
-		units = append(units, byKey[k])
+	for _, t := range p.tasks() {
+		units = append(units, &t.unit)
 	}
-	return compareUnits(units), nil
+	c := compareUnits(units)
+	c.Flipped = p.flips()
+	c.Reading = slices.Concat(c.readMeasures(), c.readFlips(), c.readPairing(p))
+	return c, nil
 }
 
 func (s *side) add(run *audit.Run, isTask bool) {
@@ -167,6 +143,8 @@ func (s *side) add(run *audit.Run, isTask bool) {
 	}
 	for i := range run.Episodes {
 		e := &run.Episodes[i]
+		s.episodes.of++
+		s.episodes.hits += oneIf(e.Outcome == audit.Recovered)
 		s.eligible += oneIf(e.Eligible)
 		if e.Eligible && e.Outcome == audit.Recovered {
 			s.recovered++
@@ -193,7 +171,6 @@ func compareUnits(units []*unit) *Comparison {
 		c.Differences = append(c.Differences, d)
 		c.Regressed = c.Regressed || d.Regression
 	}
-	c.Reading = c.read(len(p.strata[onlyInA]), len(p.strata[onlyInB]))
 	return c
 }
 

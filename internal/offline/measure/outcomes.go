@@ -130,3 +130,11 @@ func (o *Outcomes) apply(run *audit.Run) {
 		}
 	}
 }
+
+// gives reports whether a run's row has its task, or the label of that name.
+func (o *Outcomes) gives(run *audit.Run, name string) bool {
+	return o != nil && slices.ContainsFunc(o.rowsFor(run), func(row *outcome) bool {
+		given := audit.Run{Task: row.task, Labels: row.labels}
+		return labelOf(&given, name) != ""
+	})
+}

@@ -27,8 +27,8 @@ func phrasingOf(measure string) phrasing {
 	return phrasing{}
 }
 
-// read puts the differences into words. It names trade-offs, and never a winner on the recovery rate alone.
-func (c *Comparison) read(onlyA, onlyB int) (sentences []string) {
+// readMeasures puts the differences into words. It names trade-offs, and never a winner on the recovery rate alone.
+func (c *Comparison) readMeasures() (sentences []string) {
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	var better, worse, noise, few, unmeasured []string
 	var recovery Difference
@@ -82,10 +82,35 @@ func (c *Comparison) read(onlyA, onlyB int) (sentences []string) {
 	if len(unmeasured) > 0 {
 		say("Not measurable: %s.", listed(unmeasured))
 	}
-	if c.PairedTasks == 0 {
-		say("The sides share no task id, so they are compared as independent samples.")
-	} else if onlyA+onlyB > 0 {
-		say("Some tasks are on one side only (%d in A, %d in B), so part of a difference may come from the tasks.", onlyA, onlyB)
+	return sentences
+}
+
+func (c *Comparison) readFlips() []string {
+	if len(c.Flipped) == 0 {
+		return nil
+	}
+	worse := 0
+	for _, flip := range c.Flipped {
+		worse += oneIf(flip.Verdict == Worse)
+	}
+	return []string{fmt.Sprintf("%d of %d paired tasks flipped: %d to failure, and %d to success.", len(c.Flipped), c.PairedTasks, worse, len(c.Flipped)-worse)}
+}
+
+func (c *Comparison) readPairing(p *pairing) (sentences []string) {
+	var onlyA, onlyB int
+	for _, t := range p.tasks() {
+		onlyA += oneIf(t.unit[1].runs == 0)
+		onlyB += oneIf(t.unit[0].runs == 0)
+	}
+	if p.clash != "" {
+		sentences = append(sentences, fmt.Sprintf("Some runs share a task id but are not paired, because they seem to be different tasks: %s.", p.clash),
+			"To pair them, give the ids with --outcomes or --path-pattern.")
+	}
+	switch {
+	case c.PairedTasks == 0 && onlyA > 0 && onlyB > 0:
+		return append(sentences, "The sides share no task, so they are compared as independent samples.")
+	case c.PairedTasks > 0 && onlyA+onlyB > 0:
+		return append(sentences, fmt.Sprintf("Some tasks are on one side only (%d in A, %d in B), so part of a difference may come from the tasks.", onlyA, onlyB))
 	}
 	return sentences
 }

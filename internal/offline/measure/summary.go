@@ -20,6 +20,8 @@ type Summary struct {
 	SuccessfulTasks audit.Maybe[int] `json:"successful_tasks"`
 	ToolCalls       int              `json:"tool_calls"`
 
+	SuccessByRecovery SuccessByRecovery `json:"success_by_recovery"`
+
 	// Failures counts the expected and the hidden ones too.
 	Failures         int `json:"failures"`
 	ExpectedFailures int `json:"expected_failures"`
@@ -138,7 +140,7 @@ func ranked(counts map[string]int) []Count {
 	return list
 }
 
-// tally adds runs up to a Summary, in memory that does not grow with their number.
+// tally adds runs up to a Summary, and keeps only a few bytes of any of them.
 type tally struct {
 	Summary
 	eligible, recovered     effortSamples
@@ -146,13 +148,15 @@ type tally struct {
 	answered                struct{ location, effect, retry, next int }
 	rules, unjudged         map[string]int
 	// shapes counts the runs with each pair of eligible and recovered episodes.
-	shapes map[ratio]int
+	shapes  map[ratio]int
+	courses courses
 }
 
 type effortSamples struct{ calls, retries, tokens, cost, seconds, waiting sample }
 
 func newTally() *tally {
 	t := &tally{rules: map[string]int{}, unjudged: map[string]int{}, shapes: map[ratio]int{}}
+	t.courses.subagents = map[string]subagent{}
 	t.Outcomes = map[audit.Outcome]int{audit.Recovered: 0, audit.HandedOver: 0, audit.Unverified: 0, audit.Unresolved: 0}
 	t.Findings.BySeverity = map[contract.Severity]int{}
 	for _, severity := range contract.Severities() {
@@ -179,6 +183,7 @@ func (t *tally) add(run *audit.Run, isTask bool) {
 		t.Coverage.TaskSuccess++
 		t.SuccessfulTasks = audit.Some(t.SuccessfulTasks.Value + oneIf(run.TaskSuccess.Value))
 	}
+	t.courses.add(run, isTask)
 	t.Coverage.Tokens += oneIf(run.Tokens.Input.Known)
 	t.Coverage.Cost += oneIf(run.Cost.Known)
 	t.Coverage.Time += oneIf(run.Seconds.Known)
@@ -275,6 +280,7 @@ func share(part, whole int) Figure {
 
 func (t *tally) summary() Summary {
 	s := t.Summary
+	s.SuccessByRecovery = t.courses.success()
 	s.RecoveryRate = share(s.Recovered, s.Eligible)
 	if s.RecoveryRate.Known {
 		s.RecoveryInterval = audit.Some(rateInterval(t.shapes))

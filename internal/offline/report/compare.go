@@ -18,10 +18,6 @@ type Comparison struct {
 
 func compareText(w *writer, c *Comparison) error {
 	w.blindSpots(blindSpotsOf(c.A, c.B))
-	if c.A.Focus != "" {
-		w.trouble("Trouble in A", c.A.Trouble, troubleRows)
-		w.trouble("Trouble in B", c.B.Trouble, troubleRows)
-	}
 	w.groups(c.A.Measures, "A")
 	w.groups(c.B.Measures, "B")
 	w.heading("Comparison", pairingPhrase(c))
@@ -32,6 +28,7 @@ func compareText(w *writer, c *Comparison) error {
 	}
 	w.table(comparisonHeader, rows)
 	w.printf("\n")
+	w.flips(c.Flipped)
 	w.heading("Reading", "")
 	w.paragraph(strings.Join(c.Reading, " "))
 	w.drill(drillsOf(c.A, c.B))
@@ -40,6 +37,24 @@ func compareText(w *writer, c *Comparison) error {
 	}
 	w.gates(c.Gates)
 	return nil
+}
+
+func (w *writer) flips(flips []measure.Flip) {
+	const most, longestTask = 12, 28
+	if len(flips) == 0 {
+		return
+	}
+	w.heading("Tasks that flipped", partOfList(most, len(flips)))
+	header, rows := flipTable(someFlips(flips, most))
+	for _, row := range rows {
+		row[0] = shorten(row[0], longestTask)
+	}
+	w.table(header, rows)
+	w.printf("\n")
+}
+
+func partOfList(most, total int) string {
+	return when(total > most, fmt.Sprintf("%d of %s; --format json has all", most, count(total)))
 }
 
 func compareMarkdown(w *writer, c *Comparison) error {
@@ -61,11 +76,14 @@ func compareMarkdown(w *writer, c *Comparison) error {
 			rows = append(rows, row.cells())
 		}
 		m.table(comparisonHeader, rows)
+		if len(c.Flipped) > 0 {
+			m.printf("### Tasks that flipped\n\n")
+			m.table(flipTable(someFlips(c.Flipped, m.rows)))
+			m.rest(len(c.Flipped))
+		}
 		m.groups(c.A.Measures, ", in A")
 		m.groups(c.B.Measures, ", in B")
 		m.findings("Findings in B", gravest, c.B.Summary.Findings.Total)
-		m.trouble("Trouble in A", c.A.Trouble)
-		m.trouble("Trouble in B", c.B.Trouble)
 	})
 	return nil
 }
@@ -116,7 +134,7 @@ func comparisonRows(c *Comparison) []comparisonRow {
 	shown := func(show func(float64) string) func(summary, measure.Figure) string {
 		return func(_ summary, f measure.Figure) string { return figure(f, show) }
 	}
-	return []comparisonRow{
+	rows := []comparisonRow{
 		{Label: "Tasks", A: count(a.Tasks), B: count(b.Tasks)},
 		row("Eligible failure episodes", measure.EpisodesPerTask, counted(func(s summary) int { return s.Eligible }), signed, " a task"),
 		row("Verified recovered episodes", "", counted(func(s summary) int { return s.Recovered }), nil, ""),
@@ -125,6 +143,21 @@ func comparisonRows(c *Comparison) []comparisonRow {
 		row("Recovery calls per task", measure.CallsPerTask, shown(number), signed, ""),
 		row("Findings", measure.FindingsPerTask, counted(func(s summary) int { return s.Findings.Total }), signed, " a task"),
 		row("Verified successful tasks", measure.TaskSuccess, func(s summary, _ measure.Figure) string { return successPhrase(s) }, points, " points"),
+	}
+	if a.SuccessfulTasks.Known && b.SuccessfulTasks.Known {
+		rows = append(rows, successRows(&a.SuccessByRecovery, &b.SuccessByRecovery)...)
+	}
+	return rows
+}
+
+func successRows(a, b *measure.SuccessByRecovery) []comparisonRow {
+	row := func(label string, a, b measure.Successes) comparisonRow {
+		return comparisonRow{Label: label, A: successesPhrase(a), B: successesPhrase(b)}
+	}
+	return []comparisonRow{
+		row("… with no failure", a.NoFailure, b.NoFailure),
+		row("… after recovery", a.AllRecovered, b.AllRecovered),
+		row("… without recovery", a.Unrecovered, b.Unrecovered),
 	}
 }
 

@@ -191,6 +191,15 @@ func successPhrase(s *measure.Summary) string {
 	return count(s.SuccessfulTasks.Value) + " of " + count(s.Coverage.TaskSuccess)
 }
 
+func successesPhrase(s measure.Successes) string { return count(s.Succeeded) + " of " + count(s.Tasks) }
+
+func successByRecoveryPhrase(s *measure.SuccessByRecovery) string {
+	part := func(group measure.Successes, label string) string {
+		return when(group.Tasks > 0, successesPhrase(group)+label)
+	}
+	return joined(part(s.NoFailure, " with no failure"), part(s.AllRecovered, " after recovery"), part(s.Unrecovered, " without recovery"))
+}
+
 func findingsPhrase(r *Report) string {
 	f := &r.Summary.Findings
 	var parts []string
@@ -213,6 +222,9 @@ func summaryFacts(r *Report) []fact {
 		{"Failed calls", failuresPhrase(s)},
 		{"Episodes", episodesPhrase(s)},
 		{"Recovery rate", ratePhrase(s) + ": " + eligiblePhrase(s)},
+	}
+	if s.SuccessfulTasks.Known && s.Episodes > 0 {
+		facts = append(facts, fact{"Tasks succeeded", successByRecoveryPhrase(&s.SuccessByRecovery)})
 	}
 	if s.Eligible > 0 {
 		facts = append(facts, fact{"Effort, recovered", medianEffort(s.Effort.Recovered)},
