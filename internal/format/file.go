@@ -24,6 +24,8 @@ type fileReader struct {
 	meter   meter
 
 	inflated int64
+	// isDatabase means that the file is OpenCode's, whose runs come from no reader of records.
+	isDatabase bool
 	// readers has the one that took the latest record first.
 	readers []openReader
 	records int
@@ -54,6 +56,9 @@ func (r *fileReader) read(ctx context.Context, stdin io.Reader, progress func(in
 	}
 	var file *os.File
 	r.meter = meter{ctx: ctx, in: stdin, progress: progress}
+	if r.input.database != nil {
+		return r.readSession(ctx)
+	}
 	if r.input.path != Stdin {
 		var err error
 		if file, err = openFile(r.input.path); err != nil {
@@ -64,6 +69,9 @@ func (r *fileReader) read(ctx context.Context, stdin io.Reader, progress func(in
 	}
 	r.stream.Splits, r.stream.OnStray = r.splits, r.noteStray
 	err := r.unpack(&r.meter, file, 0)
+	if r.isDatabase {
+		return err
+	}
 	if len(r.readers) == 0 {
 		return r.whyNothing(err)
 	}

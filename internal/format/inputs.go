@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/setback-dev/setback/internal/format/opencode"
 )
 
 // Stdin is the path that stands for standard input.
@@ -18,6 +20,8 @@ type input struct {
 	// named is false for a file that was only found in a folder, and need not be a trace.
 	named bool
 	err   error
+	// database is set if the path names one session in it.
+	database *opencode.Database
 }
 
 // finder lists files. It knows them by their real paths, so that a link such as
@@ -30,17 +34,21 @@ type finder struct {
 	// realFolders saves resolving the same folder for each of its files.
 	realFolders map[string]string
 	folderLinks []string
+	// databases spares opening one for each of its sessions.
+	databases map[string]*opencode.Database
 }
 
 // expand lists the files that paths stand for, each once, a folder's in lexical order.
 func expand(paths []string, sized bool) ([]input, []Note) {
-	f := finder{sized: sized, seen: map[string]bool{}, realFolders: map[string]string{}}
+	f := finder{sized: sized, seen: map[string]bool{}, realFolders: map[string]string{}, databases: map[string]*opencode.Database{}}
 	for _, path := range paths {
 		if path == Stdin {
 			f.add(Stdin, input{path: path, named: true})
 			continue
 		}
 		switch info, key, err := f.stat(path); {
+		case err != nil && f.databaseOf(path) != nil:
+			f.add(key, input{path: path, named: true, database: f.databaseOf(path)})
 		case err != nil:
 			f.add(key, input{path: path, err: cause(err)})
 		case info.IsDir():
@@ -62,6 +70,17 @@ func (f *finder) add(key string, in input) {
 	if !f.seen[key] {
 		f.seen[key], f.inputs = true, append(f.inputs, in)
 	}
+}
+
+// databaseOf returns the database in a path of the form FILE#SESSION, or nil.
+func (f *finder) databaseOf(path string) *opencode.Database {
+	file, _, ok := opencode.SplitPath(path)
+	if ok && f.databases[file] == nil {
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+			f.databases[file] = opencode.NewDatabase(file)
+		}
+	}
+	return f.databases[file]
 }
 
 // stat follows links, and also returns the real path.
@@ -142,7 +161,7 @@ func looksLikeTrace(path string) bool {
 		// The "._" files are the metadata that macOS adds to archives.
 		return !strings.HasPrefix(name, "._")
 	}
-	return false
+	return opencode.IsDatabaseName(name)
 }
 
 // cause drops the operation and path from a file error: the report names the path itself.

@@ -63,6 +63,8 @@ func (r *fileReader) unpack(in io.Reader, file *os.File, wrappers int) error {
 		return r.unpack(r.expanded(plain, "zstd"), nil, wrappers+1)
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		return r.archive(buffered, file)
+	case bytes.HasPrefix(head, []byte("SQLite format 3\x00")):
+		return r.readDatabase(file)
 	case otherPacking(head) != "":
 		return fmt.Errorf("%s: unpack it first", otherPacking(head))
 	case otlp.IsProtobuf(head):

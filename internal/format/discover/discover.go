@@ -42,11 +42,11 @@ type Agent struct {
 type Family struct {
 	// Key is unique across agents, and stays the same when the files are moved, archived or compressed.
 	Key string
-	// Paths are for format.Read. They were chosen by name alone, so one that holds no trace, such as
-	// a session with nothing but bookkeeping, must be passed over as it is in a folder (input.named is false).
+	// Paths are for format.Read, with Options.Discovered: they were chosen by name, and may hold only bookkeeping.
 	Paths []string
 	// Stamp changes whenever the content may have.
 	Stamp string
+	// Bytes is an estimate for sessions in a database.
 	Bytes int64
 }
 
@@ -55,10 +55,10 @@ type Family struct {
 func Find(ctx context.Context, env Env) []Agent {
 	var agents []Agent
 	for _, known := range knownAgents {
-		s := search{Agent: Agent{Name: known.name}, seen: map[string]bool{}}
+		s := newSearch(known.name)
 		s.walk(ctx, known.places(env))
-		s.Families = s.families(ctx)
-		agents = append(agents, s.Agent)
+		s.identify(ctx)
+		agents = append(agents, s.result())
 	}
-	return agents
+	return append(agents, findOpenCode(ctx, env))
 }

@@ -49,6 +49,10 @@ type file struct {
 // state is what changes when a file does. What a system does not tell is 0.
 type state struct{ size, modified, changed, inode int64 }
 
+func newSearch(agent string) *search {
+	return &search{Agent: Agent{Name: agent}, seen: map[string]bool{}}
+}
+
 func (s *search) walk(ctx context.Context, places []place) {
 	var level []folder
 	for _, p := range places {
@@ -148,14 +152,18 @@ func (s *search) followLinks() (next []folder) {
 	return nil
 }
 
-// families groups the files that hold something.
-func (s *search) families(ctx context.Context) (families []Family) {
+// identify finds the family and the state of each file that is a session.
+func (s *search) identify(ctx context.Context) {
 	inParallel(ctx, len(s.files), func(i int) {
 		f := &s.files[i]
 		if f.family = f.layout.family(f.entry); f.family != "" {
 			f.state, f.err = stat(f.path)
 		}
 	})
+}
+
+// result groups the files that hold something.
+func (s *search) result() Agent {
 	var sessions []*file
 	for i := range s.files {
 		if f := &s.files[i]; s.succeeded(f.path, f.err) && f.size > 0 {
@@ -173,9 +181,9 @@ func (s *search) families(ctx context.Context) (families []Family) {
 		for n < len(sessions) && sessions[n].family == sessions[0].family {
 			n++
 		}
-		families, sessions = append(families, s.family(sessions[:n])), sessions[n:]
+		s.Families, sessions = append(s.Families, s.family(sessions[:n])), sessions[n:]
 	}
-	return families
+	return s.Agent
 }
 
 func (s *search) family(files []*file) Family {

@@ -1,7 +1,8 @@
-// Package opencode reads the output of opencode export, and of opencode run --format json.
+// Package opencode reads OpenCode's database, and the output of opencode export, and of opencode run --format json.
 package opencode
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -72,31 +73,42 @@ func (r *reader) Close() error {
 
 func export(v jsontree.Value) *source.Builder {
 	info := v.Get("info")
-	b := source.NewSession(name, info.Get("id").Str())
-	b.Run.Parent, b.Run.Project = info.Get("parentID").Str(), info.Get("directory").Str()
-	// A fork gives its messages new ids and keeps their times. Only its title says what it is.
-	b.Run.Lineage.MayBeCopy = strings.Contains(info.Get("title").Str(), "(fork #")
+	b := header{info.Get("id").Str(), info.Get("parentID").Str(), info.Get("title").Str(), info.Get("directory").Str()}.start()
 	for m := range v.Get("messages").Items() {
-		b.At(m, m.Get("info", "time", "created"))
-		if m.Get("info", "role").IsFold("user") {
-			prompt(b, m)
-		} else {
-			reply(b, m)
-		}
+		addMessage(b, m, m.Get("info"), m.Get("parts").Items())
 	}
 	return b
 }
 
-func prompt(b *source.Builder, message jsontree.Value) {
-	for part := range message.Get("parts").Items() {
+// header is what an export and the database say of a session as a whole.
+type header struct{ id, parent, title, directory string }
+
+func (h header) start() *source.Builder {
+	b := source.NewSession(name, h.id)
+	b.Run.Parent, b.Run.Project = h.parent, h.directory
+	// A fork gives its messages new ids and keeps their times. Only its title says what it is.
+	b.Run.Lineage.MayBeCopy = strings.Contains(h.title, "(fork #")
+	return b
+}
+
+func addMessage(b *source.Builder, record, info jsontree.Value, parts iter.Seq[jsontree.Value]) {
+	b.At(record, info.Get("time", "created"))
+	if info.Get("role").IsFold("user") {
+		prompt(b, parts)
+	} else {
+		reply(b, info, parts)
+	}
+}
+
+func prompt(b *source.Builder, parts iter.Seq[jsontree.Value]) {
+	for part := range parts {
 		if part.Get("type").Is("text") && !part.Get("synthetic").True() {
 			b.User(part.Get("text").Str())
 		}
 	}
 }
 
-func reply(b *source.Builder, message jsontree.Value) {
-	info := message.Get("info")
+func reply(b *source.Builder, info jsontree.Value, parts iter.Seq[jsontree.Value]) {
 	model, problem := info.Get("modelID").Str(), info.Get("error")
 	if created := info.Get("time", "created"); created.IsSet() {
 		b.Origin(source.Identity(0).With(created).With(info.Get("time", "completed")).With(info.Get("tokens", "input")))
@@ -107,7 +119,7 @@ func reply(b *source.Builder, message jsontree.Value) {
 	}
 	// A summary is written for the model, not for the person.
 	if !info.Get("summary").True() {
-		for p := range message.Get("parts").Items() {
+		for p := range parts {
 			replyPart(b, p)
 		}
 	}

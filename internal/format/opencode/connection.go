@@ -1,0 +1,158 @@
+package opencode
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+
+	_ "modernc.org/sqlite" // The driver.
+)
+
+// Database reads OpenCode's SQLite file, from any goroutine, and never writes to it or beside it. Close it after use.
+type Database struct {
+	path string
+
+	mu     sync.Mutex
+	pool   *sql.DB
+	access access
+}
+
+// NewDatabase opens nothing until it is read.
+func NewDatabase(path string) *Database { return &Database{path: path} }
+
+// Close lets go of the file.
+func (d *Database) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closePool()
+}
+
+func (d *Database) closePool() {
+	if d.pool != nil {
+		_ = d.pool.Close()
+		d.pool = nil
+	}
+}
+
+// access is a way to open the file. What was read is sound only if the access is still the same afterwards.
+type access struct {
+	url string
+	// These are set if no lock keeps a writer from changing the file.
+	size, modified int64
+}
+
+// accessNow avoids SQLite's usual way to read, which creates the files -wal and -shm and leaves them behind.
+func (d *Database) accessNow() (access, error) {
+	path, err := filepath.Abs(d.path)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err != nil {
+		return access{}, err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return access{}, err
+	}
+	if !info.Mode().IsRegular() {
+		return access{}, errors.New("a database must be a file of its own")
+	}
+	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+	switch {
+	case !exists(path + "-wal"):
+		name.RawQuery = "mode=ro&immutable=1"
+	case !exists(path + "-shm"):
+		// It is a copy. In this mode SQLite indexes the log in its own memory.
+		name.RawQuery = "mode=ro&_pragma=locking_mode(exclusive)&vfs=" + locklessVFS()
+	default:
+		// OpenCode is running, or was killed.
+		name.RawQuery = "mode=ro&readonly_shm=1&_pragma=busy_timeout(5000)"
+		return access{url: name.String()}, nil
+	}
+	return access{name.String(), info.Size(), info.ModTime().UnixNano()}, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func locklessVFS() string {
+	if runtime.GOOS == "windows" {
+		return "win32-none"
+	}
+	return "unix-none"
+}
+
+// view calls read on one state of the database. It calls it again if OpenCode starts or stops meanwhile.
+func (d *Database) view(ctx context.Context, read func(*sql.Tx) error) error {
+	const attempts = 10
+	for range attempts {
+		before, err := d.accessNow()
+		if err != nil {
+			return err
+		}
+		err = d.transaction(ctx, before, read)
+		if after, _ := d.accessNow(); after == before {
+			return err
+		}
+	}
+	return errors.New("the database kept changing while it was read")
+}
+
+func (d *Database) transaction(ctx context.Context, a access, read func(*sql.Tx) error) error {
+	tx, err := d.begin(ctx, a)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	return read(tx)
+}
+
+func (d *Database) begin(ctx context.Context, a access) (_ *sql.Tx, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if d.pool == nil || d.access != a {
+		d.closePool()
+		if d.pool, err = sql.Open("sqlite", a.url); err != nil {
+			return nil, err
+		}
+		d.pool.SetMaxIdleConns(runtime.GOMAXPROCS(0))
+		d.access = a
+	}
+	return d.pool.BeginTx(ctx, nil)
+}
+
+// scan puts each row in columns and calls visit, until that returns false.
+func scan(rows *sql.Rows, columns []any, visit func() bool) error {
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := rows.Scan(columns...); err != nil || !visit() {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// collect returns a query's rows. columns lists the fields to fill.
+func collect[T any](ctx context.Context, tx *sql.Tx, columns func(*T) []any, query string, arguments ...any) (list []T, err error) {
+	rows, err := tx.QueryContext(ctx, query, arguments...)
+	if err != nil {
+		return nil, err
+	}
+	var row T
+	err = scan(rows, columns(&row), func() bool {
+		list = append(list, row)
+		return true
+	})
+	return list, err
+}
