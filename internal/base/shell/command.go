@@ -20,7 +20,7 @@ func (w *walker) command(s Segment, arguments []string, in scope) {
 	s.Masked = in.masked
 	s.Quiet = in.quiet
 	s.Asked = in.asked
-	s.Context += w.dir
+	s.Context, s.Dir = s.Context+w.dir, w.dir
 	if inner := windowsScript(name, rest); inner != "" && in.nesting < maxNesting {
 		in.nesting++
 		w.script.translated = true

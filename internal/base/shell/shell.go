@@ -33,6 +33,8 @@ type Segment struct {
 	Script, Inline string
 	// Context is the directory, variables and wrappers under which it runs.
 	Context string
+	// Dir is the end of Context: where a cd of the same command line led, or "".
+	Dir string
 	// Writes lists the files that it is known to change.
 	Writes []string
 	// Filters are the commands that its output passes through.
@@ -52,6 +54,14 @@ type Segment struct {
 func (s *Segment) Program() string {
 	program, _, _ := strings.Cut(s.Name, " ")
 	return program
+}
+
+// Interpreter returns the program that runs the segment's script, such as python for python3.12, or "".
+func (s *Segment) Interpreter() string {
+	if s.Script == "" || s.Script == s.Words[0] {
+		return ""
+	}
+	return programName(s.Words[0])
 }
 
 // Beyond these, a command line is generated text that is not worth following.

@@ -14,6 +14,7 @@ import (
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/judge/episode"
+	"github.com/setback-dev/setback/internal/offline/cause"
 	"github.com/setback-dev/setback/internal/offline/history"
 	"github.com/setback-dev/setback/internal/offline/link"
 	"github.com/setback-dev/setback/internal/offline/prose"
@@ -42,7 +43,9 @@ type auditor struct {
 	meter   meter
 	// episodes are those in focus.
 	episodes []*episode.Episode
-	out      *Run
+	// positions says where each failed call stands in the list of failures.
+	positions map[*call.Call]int
+	out       *Run
 }
 
 // Audit judges one run. It is safe to call from many goroutines.
@@ -68,7 +71,8 @@ func Audit(c *contract.Contract, run *trace.Run, opts Options) *Run {
 		a.out.SetLabel(name, value)
 	}
 	a.countCalls()
-	a.listEpisodes(a.listFailures())
+	a.listFailures()
+	a.listEpisodes()
 	a.judge()
 	a.conclude()
 	a.listUnread()
@@ -130,6 +134,7 @@ func (a *auditor) inFocus(s *call.Call) bool {
 
 func (a *auditor) countCalls() {
 	uses, tools := map[string]int{}, map[string]bool{}
+	interpreters := map[string]string{}
 	// Calls come in stretches of one tool, between those to one model.
 	var lastTool, lastModel string
 	for _, s := range a.steps {
@@ -150,12 +155,15 @@ func (a *auditor) countCalls() {
 		}
 		if a.inFocus(s) {
 			uses[s.Operation()]++
+			if interpreter := interpreterOf(s); interpreter != "" {
+				interpreters[s.Operation()] = interpreter
+			}
 		}
 	}
 	delete(tools, "")
 	a.out.Uses = slices.Grow(a.out.Uses, len(uses))
 	for _, operation := range sortedKeys(uses) {
-		a.out.Uses = append(a.out.Uses, Use{label(operation), uses[operation]})
+		a.out.Uses = append(a.out.Uses, Use{label(operation), label(interpreters[operation]), uses[operation]})
 	}
 	a.out.Tools = sortedKeys(tools)
 	a.meter.report(a.out)
@@ -171,15 +179,14 @@ func (a *auditor) cite(e *trace.Event, number int) Cite {
 	return Cite{Maybe[int]{number, number > 0}, label(e.ID), cmp.Or(e.File, a.run.Source), e.Line}
 }
 
-// listFailures returns where each failed step stands in the list.
-func (a *auditor) listFailures() map[*call.Call]int {
+func (a *auditor) listFailures() {
 	points := map[*call.Call]*episode.Point{}
 	for _, e := range a.episodes {
 		for _, p := range e.Points {
 			points[p.Failure] = p
 		}
 	}
-	positions := make(map[*call.Call]int, len(points))
+	a.positions = make(map[*call.Call]int, len(points))
 	a.out.Failures = slices.Grow(a.out.Failures, len(points))
 	for _, s := range a.steps {
 		if s == nil || s.Class == "" {
@@ -194,6 +201,10 @@ func (a *auditor) listFailures() map[*call.Call]int {
 			Message: redact.Excerpt(s.Message, messageLength), Hidden: s.Hidden, Expected: s.Expected != "", Reason: s.Expected,
 		}
 		f.Pattern = pattern(f.Message)
+		if !f.Expected {
+			f.Cause = cause.Of(s, f.Message, a.out.Project)
+			f.Problem, f.Activity = f.Cause.ID, activityOf(s, &f.Cause)
+		}
 		if p != nil {
 			f.Record = a.contract.Record(&p.Situation)
 			f.Answered = a.answered(p)
@@ -201,10 +212,9 @@ func (a *auditor) listFailures() map[*call.Call]int {
 			f.Record = a.contract.Record(&contract.Situation{Subject: s.Subject, Tool: s.Tool, Class: s.Class, Effect: s.Effect, Attempts: 1})
 			f.Record.Next = failure.NextContinue
 		}
-		positions[s] = len(a.out.Failures)
+		a.positions[s] = len(a.out.Failures)
 		a.out.Failures = append(a.out.Failures, f)
 	}
-	return positions
 }
 
 func (a *auditor) answered(p *episode.Point) Answered {

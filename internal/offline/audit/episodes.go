@@ -13,14 +13,14 @@ import (
 	"github.com/setback-dev/setback/internal/judge/episode"
 )
 
-func (a *auditor) listEpisodes(positions map[*call.Call]int) {
+func (a *auditor) listEpisodes() {
 	// counted has, for each agent, the event up to which its effort is in the run's total.
 	counted := map[string]int{}
 	a.out.Episodes = slices.Grow(a.out.Episodes, len(a.episodes))
 	for _, e := range a.episodes {
 		first := e.First()
 		out := Episode{
-			Calls: []int{}, Failure: positions[first], Operation: label(first.Operation()), Class: first.Class,
+			Calls: []int{}, Failure: a.positions[first], Operation: label(first.Operation()), Class: first.Class,
 			Eligible: a.contract.Eligible(first.Subject, first.Class) && !a.endsRun(first), UselessCalls: e.Useless,
 		}
 		for _, p := range e.Points {
@@ -38,6 +38,7 @@ func (a *auditor) listEpisodes(positions map[*call.Call]int) {
 		last := lastEvent(e)
 		out.Effort = a.meter.between(first.Index, last)
 		out.Effort.Retries = e.Retries
+		out.Stretches = a.stretches(e, out.Outcome == Recovered)
 		a.measureHandover(e, &out)
 		a.out.Episodes = append(a.out.Episodes, out)
 

@@ -13,6 +13,7 @@ import (
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/judge/episode"
+	"github.com/setback-dev/setback/internal/offline/cause"
 	"github.com/setback-dev/setback/internal/offline/link"
 )
 
@@ -255,6 +256,10 @@ func (a *auditor) finding(p *episode.Point, breaches []breach) *Finding {
 		write := first.taken.Call
 		f.Operation, f.Step = label(write.Operation()), describe(write)
 		f.Message = ""
+	}
+	f.Problem = cause.OfDecision(f.Rule, f.Operation).ID
+	if at, failed := a.positions[p.Failure]; failed && !first.taken.Situation.Repeats {
+		f.Problem = cmp.Or(a.out.Failures[at].Problem, f.Problem)
 	}
 	sum := sha256.Sum256([]byte(strings.Join([]string{f.Rule, f.Operation, string(first.taken.Situation.Class), pattern(f.Message)}, "\x00")))
 	f.Fingerprint = hex.EncodeToString(sum[:8])

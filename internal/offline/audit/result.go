@@ -7,6 +7,7 @@ import (
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/offline/cause"
 )
 
 // Maybe is a figure that the trace may not give. In JSON a missing one is null, never 0.
@@ -98,7 +99,9 @@ type Blocker struct {
 // Use is how often a run called one operation.
 type Use struct {
 	Operation string
-	Calls     int
+	// Interpreter is the program that runs the operation, if that is a script.
+	Interpreter string
+	Calls       int
 }
 
 // Tokens is a run's usage. Input includes cached tokens.
@@ -136,6 +139,10 @@ type Failure struct {
 	Message   string        `json:"message"`
 	// Pattern is the message without what differs from one occurrence to the next.
 	Pattern string `json:"-"`
+	// Problem is the id of its Cause, and Activity names the uses that it counts against. An expected failure has neither.
+	Problem  string      `json:"problem,omitempty"`
+	Cause    cause.Cause `json:"-"`
+	Activity string      `json:"-"`
 	// Hidden means that no flag or status showed it.
 	Hidden   bool           `json:"hidden"`
 	Expected bool           `json:"expected"`
@@ -185,6 +192,8 @@ type Episode struct {
 	EffectsBeforePerson Maybe[int] `json:"effects_before_person"`
 	// HistoryAtHandover counts the run's events up to then.
 	HistoryAtHandover Maybe[int] `json:"history_at_handover"`
+
+	Stretches []Stretch `json:"-"`
 }
 
 // Decision is a decision point, passing or not.
@@ -232,6 +241,8 @@ type Finding struct {
 	Why       string `json:"why"`
 	// Fingerprint is the same for the same mistake in any run.
 	Fingerprint string `json:"fingerprint"`
+	// Problem is the id of its cause.
+	Problem string `json:"problem"`
 	// Baselined means that a baseline accepts it.
 	Baselined bool `json:"baselined,omitempty"`
 }
@@ -265,5 +276,5 @@ const (
 
 // Weight estimates the bytes that the audit holds.
 func (r *Run) Weight() int {
-	return 600 + 100*len(r.Effects) + 500*len(r.Failures) + 400*len(r.Episodes) + 900*(len(r.Findings)+len(r.Decisions)) + 300*len(r.Timeline) + 40*len(r.Uses)
+	return 600 + 100*len(r.Effects) + 800*len(r.Failures) + 900*len(r.Episodes) + 900*(len(r.Findings)+len(r.Decisions)) + 300*len(r.Timeline) + 40*len(r.Uses)
 }

@@ -16,6 +16,7 @@ import (
 type Measures struct {
 	Summary       Summary
 	NotUnderstood []UnreadFile
+	Problems      []*Problem
 	Trouble       []*Trouble
 	// By is the label by which Groups divides the runs, or "".
 	By     string
@@ -57,7 +58,15 @@ func (s *Set) Measure(by string) (*Measures, error) {
 	// Only the names of these are used, to say which there are.
 	labels := maps.Clone(builtInLabels())
 	var trouble troubleTable
-	err := s.Each(func(run *audit.Run) error {
+	problems := newProblemTable(s.scope.Advice)
+	err := s.eachEver(func(run *audit.Run) error {
+		inScope := s.scope.covers(run)
+		if s.scope.coversProject(run.Project) {
+			problems.add(run, inScope)
+		}
+		if !inScope {
+			return nil
+		}
 		whole.add(run, s.IsTask(run))
 		trouble.add(run)
 		if by == "" {
@@ -79,7 +88,7 @@ func (s *Set) Measure(by string) (*Measures, error) {
 	if len(groups) == 1 && groups[""] != nil {
 		return nil, fmt.Errorf("--by: no run has a value for %q; the labels are %s", by, strings.Join(slices.Sorted(maps.Keys(labels)), ", "))
 	}
-	m := &Measures{Summary: whole.summary(), NotUnderstood: s.NotUnderstood(), Trouble: trouble.ranked(), By: by}
+	m := &Measures{Summary: whole.summary(), NotUnderstood: s.NotUnderstood(), Problems: problems.ranked(), Trouble: trouble.ranked(), By: by}
 	for _, value := range slices.Sorted(maps.Keys(groups)) {
 		m.Groups = append(m.Groups, Group{value, groups[value].summary()})
 	}

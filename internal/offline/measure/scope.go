@@ -13,6 +13,8 @@ type Scope struct {
 	Since time.Time
 	// Folders, if any, leave out the runs whose project is in none of them.
 	Folders []string
+	// Advice is that whose effect is to be measured.
+	Advice []Advice
 }
 
 // Narrow hides the runs that are out of scope. Earlier runs still count as the history of a problem.

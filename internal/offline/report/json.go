@@ -56,16 +56,17 @@ type inputJSON struct {
 
 // acrossJSON is what an audit has besides its summary and its runs.
 type acrossJSON struct {
-	Input   inputJSON          `json:"input"`
-	By      string             `json:"by,omitempty"`
-	Groups  []measure.Group    `json:"groups,omitempty"`
-	Trouble []*measure.Trouble `json:"trouble"`
-	Drill   *measure.Drill     `json:"drill,omitempty"`
+	Input    inputJSON          `json:"input"`
+	By       string             `json:"by,omitempty"`
+	Groups   []measure.Group    `json:"groups,omitempty"`
+	Problems []*measure.Problem `json:"problems"`
+	Trouble  []*measure.Trouble `json:"trouble"`
+	Drill    *measure.Drill     `json:"drill,omitempty"`
 }
 
 func across(r *Report) acrossJSON {
 	in := &r.Input
-	return acrossJSON{inputJSON{in.Files, in.PassedOver, shownNotes(in.Errors), shownNotes(in.Warnings)}, r.By, r.Groups, orEmpty(r.Trouble), r.Drill}
+	return acrossJSON{inputJSON{in.Files, in.PassedOver, shownNotes(in.Errors), shownNotes(in.Warnings)}, r.By, r.Groups, orEmpty(r.Problems), orEmpty(r.Trouble), r.Drill}
 }
 
 // RunJSON returns a run as the JSON report writes it, with no list left null.
