@@ -94,7 +94,6 @@ func (a *auditor) collectSessions(ctx context.Context, wanted audit.Options) (se
 		for _, agent := range agents {
 			set.Errors = append(set.Errors, agent.Errors...)
 		}
-		set.Accept(a.baseline)
 		return set.Tally, nil
 	})
 	if err != nil {
