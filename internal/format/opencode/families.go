@@ -14,12 +14,14 @@ type Family struct {
 	Messages int64
 }
 
-// OpenCode updates a message when its parts are done, so only the latest message's parts need a look.
+// OpenCode updates a message when its parts are done, and leaves earlier messages alone. So only the latest rows need a look.
+// The times are cut short so that their sums are exact.
 const listSessions = `
 SELECT s.id, coalesce(s.parent_id, ''),
 	(SELECT count(*) FROM message WHERE session_id = s.id),
 	concat_ws(' ', s.id, s.time_updated,
-		(SELECT total(time_updated % 1000000000) FROM message WHERE session_id = s.id),
+		(SELECT total(time_updated % 1000000000) FROM
+			(SELECT time_updated FROM message WHERE session_id = s.id ORDER BY time_created DESC LIMIT 4)),
 		(SELECT concat_ws(' ', count(*), total(time_updated % 1000000000), total(octet_length(data))) FROM part WHERE message_id =
 			(SELECT id FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1)))
 FROM session s WHERE s.id IS NOT NULL ORDER BY s.id`
