@@ -56,10 +56,14 @@ func (r *fileReader) read(ctx context.Context, stdin io.Reader, progress func(in
 	}
 	var file *os.File
 	r.meter = meter{ctx: ctx, in: stdin, progress: progress}
-	if r.input.database != nil {
+	switch {
+	case r.input.database != nil:
 		return r.readSession(ctx)
-	}
-	if r.input.path != Stdin {
+	case r.input.series != nil:
+		files := &series{paths: r.input.series}
+		defer files.close()
+		r.meter.in = files
+	case r.input.path != Stdin:
 		var err error
 		if file, err = openFile(r.input.path); err != nil {
 			return cause(err)
@@ -132,7 +136,7 @@ func (r *fileReader) whyNothing(err error) error {
 	case r.input.named:
 	case err == nil && r.inUnknownFormat():
 		return nil
-	case isWholeJSON, !looksLikeTrace(r.input.path), errors.Is(err, inspect.ErrOtherArchive):
+	case isWholeJSON, !looksLikeTrace(r.input.path) && r.input.series == nil, errors.Is(err, inspect.ErrOtherArchive):
 		return errNotATrace
 	}
 	switch {

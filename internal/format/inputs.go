@@ -20,6 +20,8 @@ type input struct {
 	// named is false for a file that was only found in a folder, and need not be a trace.
 	named bool
 	err   error
+	// series is set if the path names a folder whose files are one trace.
+	series []string
 	// database is set if the path names one session in it.
 	database *opencode.Database
 }
@@ -115,6 +117,10 @@ func (f *finder) walk(folder, key string) {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		f.add(key, input{path: folder, err: cause(err)})
+	}
+	if files := eventFiles(folder, key, entries); files != nil {
+		f.add(key, input{path: folder, series: files})
+		return
 	}
 	f.seen[key] = true
 	for _, entry := range entries {

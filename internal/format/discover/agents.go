@@ -9,6 +9,7 @@ import (
 	"github.com/setback-dev/setback/internal/format/codex"
 	"github.com/setback-dev/setback/internal/format/copilot"
 	"github.com/setback-dev/setback/internal/format/geminicli"
+	"github.com/setback-dev/setback/internal/format/openhands"
 	"github.com/setback-dev/setback/internal/format/pi"
 )
 
@@ -20,6 +21,7 @@ var knownAgents = []struct {
 	{codex.Format.Name, codexPlaces},
 	{copilot.Format.Name, copilotPlaces},
 	{geminicli.Format.Name, geminiPlaces},
+	{openhands.Format.Name, openHandsPlaces},
 	{pi.Format.Name, piPlaces},
 }
 
@@ -68,6 +70,11 @@ func copilotPlaces(e Env) []place {
 
 func geminiPlaces(e Env) []place {
 	return []place{{filepath.Join(e.folder("GEMINI_CLI_HOME", "~"), ".gemini", "tmp"), &geminiLayout}}
+}
+
+func openHandsPlaces(e Env) []place {
+	usual := filepath.Join(e.folder("OPENHANDS_PERSISTENCE_DIR", "~/.openhands"), "conversations")
+	return []place{{e.folder("OPENHANDS_CONVERSATIONS_DIR", usual), &openHandsLayout}}
 }
 
 func piPlaces(e Env) []place {

@@ -5,9 +5,11 @@ import (
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/setback-dev/setback/internal/format/openhands"
 	"github.com/setback-dev/setback/internal/format/source"
 )
 
@@ -17,6 +19,8 @@ type layout struct {
 	enters func(entry) bool
 	// family returns the key of a file's family, or "" if the file is no session.
 	family func(entry) string
+	// input, if set, returns the path under which a session's file is read.
+	input func(entry) string
 }
 
 // entry is a file or a folder in a place.
@@ -124,6 +128,25 @@ var geminiLayout = layout{
 			return stem[len(stem)-short:]
 		}
 		return e.key()
+	},
+}
+
+// openHandsLayout is ID/events/event-N.json and ID/base_state.json, and the same under ID/subagents.
+var openHandsLayout = layout{
+	enters: func(e entry) bool {
+		return len(e.folders)%2 == 0 || e.name == openhands.EventsFolder || e.name == "subagents"
+	},
+	family: func(e entry) string {
+		if len(e.folders) == 0 || (e.name != openhands.StateFile && !openhands.IsEventFile(e.name)) {
+			return ""
+		}
+		return e.folders[0]
+	},
+	input: func(e entry) string {
+		if e.name == openhands.StateFile {
+			return e.path
+		}
+		return filepath.Dir(e.path)
 	},
 }
 

@@ -189,10 +189,15 @@ func (s *search) result() Agent {
 func (s *search) family(files []*file) Family {
 	family, stamp := Family{Key: s.Name + "/" + files[0].family}, xxhash.New()
 	for _, f := range files {
-		family.Paths = append(family.Paths, f.path)
+		path := f.path
+		if f.layout != nil && f.input != nil {
+			path = f.input(f.entry)
+		}
+		family.Paths = append(family.Paths, path)
 		family.Bytes += f.size
 		_, _ = fmt.Fprintln(stamp, f.path, f.size, f.modified, f.changed, f.inode)
 	}
+	family.Paths = slices.Compact(family.Paths)
 	family.Stamp = strconv.FormatUint(stamp.Sum64(), 16)
 	return family
 }

@@ -1,4 +1,4 @@
-// Package openhands reads the event stream of OpenHands 0.x, and its evaluation output.
+// Package openhands reads the event stream of OpenHands 0.x, its evaluation output, and the conversations of 1.x.
 package openhands
 
 import (
@@ -12,9 +12,9 @@ import (
 
 const name = "openhands"
 
-// Format is an array of events, or a line of output.jsonl.
+// Format is a series of events, or a line of output.jsonl.
 var Format = source.Format{
-	Name: name, Detect: func(v jsontree.Value) bool { return isEvent(v) || isEvaluation(v) },
+	Name: name, Detect: func(v jsontree.Value) bool { return isEvent(v) || isEvaluation(v) || opensConversation(v) },
 	Open: func(f *source.File) source.Reader { return &reader{file: f} },
 }
 
@@ -25,9 +25,10 @@ func isEvent(v jsontree.Value) bool {
 func isEvaluation(v jsontree.Value) bool { return v.Has("instance_id", "history") }
 
 type reader struct {
-	file     *source.File
-	loose    *stream
-	document int
+	file         *source.File
+	loose        *stream
+	document     int
+	conversation *conversation
 }
 
 func (r *reader) Read(record jsontree.Record) (bool, error) {
@@ -36,7 +37,7 @@ func (r *reader) Read(record jsontree.Record) (bool, error) {
 		return true, nil
 	}
 	if !isEvent(record.Value) {
-		return false, nil
+		return r.readConversation(record.Value)
 	}
 	if record.InArray && record.Document != r.document {
 		_ = r.Close()
@@ -49,11 +50,26 @@ func (r *reader) Read(record jsontree.Record) (bool, error) {
 	return true, r.loose.Err()
 }
 
+func (r *reader) readConversation(v jsontree.Value) (bool, error) {
+	if isState(v) || (r.conversation == nil && opensConversation(v)) {
+		_ = r.Close()
+		r.conversation = newConversation(v, r.file.Path)
+	}
+	if r.conversation == nil || !isConversationEvent(v) {
+		return isState(v), nil
+	}
+	r.conversation.add(v)
+	return true, r.conversation.Err()
+}
+
 func (r *reader) Close() error {
+	if c := r.conversation; c != nil && c.HasContent() {
+		r.file.Done(c.finish())
+	}
 	if r.loose != nil && r.loose.Err() == nil {
 		r.file.Done(r.loose.Builder)
 	}
-	r.loose = nil
+	r.loose, r.conversation = nil, nil
 	return nil
 }
 
@@ -137,13 +153,20 @@ func (s *stream) observation(event jsontree.Value) {
 	}
 	flagged := kind == "error" || kind == "user_rejected" || extras.Get("error").True()
 	editorFailed := (kind == "edit" || kind == "read") && strings.HasPrefix(text, "ERROR:")
-	result := source.Flagged(flagged || editorFailed, text)
-	if code, ok := extras.Get("metadata", "exit_code").Or(extras.Get("exit_code")).Int(); ok && code == -1 {
-		result = trace.Result{Status: trace.Running, Output: text}
-	} else if ok {
-		result = source.Exited(int(code), text)
-	}
+	result := withExitCode(source.Flagged(flagged || editorFailed, text), extras.Get("metadata", "exit_code").Or(extras.Get("exit_code")))
 	if kind != "null" && event.Get("cause").IsSet() {
 		s.Answer(event.Get("cause").Text(), result)
+	}
+}
+
+// withExitCode lets a command's code decide. -1 means that the command is still running.
+func withExitCode(result trace.Result, exitCode jsontree.Value) trace.Result {
+	switch code, ok := exitCode.Int(); {
+	case !ok:
+		return result
+	case code == -1:
+		return trace.Result{Status: trace.Running, Output: result.Text()}
+	default:
+		return source.Exited(int(code), result.Text())
 	}
 }
