@@ -10,9 +10,10 @@ import (
 // Comparison sets the runs of one side against those of another.
 type Comparison struct {
 	// PairedTasks counts the tasks that both sides attempted.
-	PairedTasks int          `json:"paired_tasks"`
-	Differences []Difference `json:"differences"`
-	Flipped     []Flip       `json:"flipped"`
+	PairedTasks int                 `json:"paired_tasks"`
+	Differences []Difference        `json:"differences"`
+	Flipped     []Flip              `json:"flipped"`
+	Problems    []ProblemDifference `json:"problems"`
 	// Reading is the result in plain words.
 	Reading   []string `json:"reading"`
 	Regressed bool     `json:"regressed"`
@@ -114,8 +115,8 @@ const (
 	fewestTasks = 5
 )
 
-// Compare pairs the runs of two sets by task, where they have one.
-func Compare(a, b *Set) (*Comparison, error) {
+// Compare pairs the runs of two sets by task, where they have one. The problems are those measured on both.
+func Compare(a, b *Set, problems []*Problem) (*Comparison, error) {
 	p, err := pair(a, b)
 	if err != nil {
 		return nil, err
@@ -125,7 +126,7 @@ func Compare(a, b *Set) (*Comparison, error) {
 		units = append(units, &t.unit)
 	}
 	c := compareUnits(units)
-	c.Flipped = p.flips()
+	c.Flipped, c.Problems = p.flips(), p.problemDifferences(titlesOf(problems))
 	c.Reading = slices.Concat(c.readMeasures(), c.readFlips(), c.readPairing(p))
 	return c, nil
 }

@@ -33,10 +33,7 @@ func (p product) runs(taskPrefix string) (runs []string) {
 
 func compared(t *testing.T, a, b []string) (c *Comparison, byMeasure map[string]Difference, reading string) {
 	t.Helper()
-	c, err := Compare(setOf(t, a...), setOf(t, b...))
-	if err != nil {
-		t.Fatal(err)
-	}
+	c = comparedSets(t, setOf(t, a...), setOf(t, b...))
 	byMeasure = map[string]Difference{}
 	for _, d := range c.Differences {
 		byMeasure[d.Measure] = d

@@ -102,11 +102,12 @@ func (s *Set) suites() (map[suiteKey]*suite, error) {
 	return byKey, err
 }
 
-// task is a unit with what is needed to name it.
+// task is a unit with its name and its problems.
 type task struct {
 	unit
-	id    string
-	suite *suite
+	id       string
+	suite    *suite
+	problems [2]reaches
 }
 
 // pairing gathers the runs of two sets into tasks.
@@ -139,6 +140,7 @@ func pair(a, b *Set) (*pairing, error) {
 				families[family], p.unnamed = t, append(p.unnamed, t)
 			}
 			t.unit[n].add(run, s.IsTask(run))
+			t.problems[n].add(run)
 			return nil
 		})
 		if err != nil {

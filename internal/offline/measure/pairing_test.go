@@ -2,6 +2,7 @@ package measure
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,7 +33,7 @@ func setOfFiles(t *testing.T, texts ...string) *Set {
 
 func comparedSets(t *testing.T, a, b *Set) *Comparison {
 	t.Helper()
-	c, err := Compare(a, b)
+	c, err := Compare(a, b, slices.Concat(measured(t, a, "").Problems, measured(t, b, "").Problems))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -28,6 +28,7 @@ func compareText(w *writer, c *Comparison) error {
 	}
 	w.table(comparisonHeader, rows)
 	w.printf("\n")
+	w.problemDifferences(c.Problems)
 	w.flips(c.Flipped)
 	w.heading("Reading", "")
 	w.paragraph(strings.Join(c.Reading, " "))
@@ -39,8 +40,30 @@ func compareText(w *writer, c *Comparison) error {
 	return nil
 }
 
+func (w *writer) problemDifferences(problems []measure.ProblemDifference) {
+	const most, otherColumns, shortestTitle = 6, 56, 30
+	if len(problems) == 0 {
+		return
+	}
+	w.heading("Problems", joined("runs affected (failures)", partOfList(most, len(problems))))
+	header, rows := problemDifferenceTable(atMost(problems, most))
+	// A title gets two lines, since what tells it apart often comes last.
+	width := max(w.width()-otherColumns, shortestTitle)
+	var lines [][]string
+	for _, row := range rows {
+		title := wrap(row[1], width)
+		row[1] = shorten(title[0], width)
+		lines = append(lines, row)
+		if len(title) > 1 {
+			lines = append(lines, []string{"", shorten(strings.Join(title[1:], " "), width)})
+		}
+	}
+	w.table(header, lines)
+	w.printf("\n")
+}
+
 func (w *writer) flips(flips []measure.Flip) {
-	const most, longestTask = 12, 28
+	const most, longestTask = 12, 36
 	if len(flips) == 0 {
 		return
 	}
@@ -76,6 +99,11 @@ func compareMarkdown(w *writer, c *Comparison) error {
 			rows = append(rows, row.cells())
 		}
 		m.table(comparisonHeader, rows)
+		if len(c.Problems) > 0 {
+			m.printf("### Problems\n\nRuns affected, with failures in brackets.\n\n")
+			m.table(problemDifferenceTable(atMost(c.Problems, m.rows)))
+			m.rest(len(c.Problems))
+		}
 		if len(c.Flipped) > 0 {
 			m.printf("### Tasks that flipped\n\n")
 			m.table(flipTable(someFlips(c.Flipped, m.rows)))
@@ -114,10 +142,11 @@ type comparisonRow struct {
 
 var comparisonHeader = []string{"Measurement", "A", "B", "B − A (95% interval)", "B is"}
 
+func signed(value float64) string { return when(math.Round(value*100) > 0, "+") + number(value) }
+func points(share float64) string { return signed(math.Round(share*1000) / 10) }
+
 func comparisonRows(c *Comparison) []comparisonRow {
 	a, b := &c.A.Summary, &c.B.Summary
-	signed := func(value float64) string { return when(math.Round(value*100) > 0, "+") + number(value) }
-	points := func(value float64) string { return signed(math.Round(value*1000) / 10) }
 	row := func(label, name string, show func(*measure.Summary, measure.Figure) string, change func(float64) string, unit string) comparisonRow {
 		for i := range c.Differences {
 			if d := &c.Differences[i]; d.Measure == name {
@@ -163,6 +192,15 @@ func successRows(a, b *measure.SuccessByRecovery) []comparisonRow {
 
 func (r comparisonRow) cells() []string {
 	return []string{r.Label, r.A, r.B, r.Difference, spaced(r.Verdict)}
+}
+
+// problemDifferenceTable gives each side's runs affected, with its failures in brackets.
+func problemDifferenceTable(problems []measure.ProblemDifference) (header []string, rows [][]string) {
+	reach := func(r measure.Reach) string { return count(r.Runs) + when(r.Runs > 0, " ("+count(r.Failures)+")") }
+	for _, p := range problems {
+		rows = append(rows, []string{p.ID, p.Title, reach(p.A), reach(p.B), when(p.Difference.Known, points(p.Difference.Value)), spaced(p.Verdict)})
+	}
+	return []string{"Id", "Problem", "A", "B", "Points", "B is"}, rows
 }
 
 func pairingPhrase(c *Comparison) string {

@@ -99,7 +99,7 @@ func (a *auditor) comparison(sets []*measure.Set, paths []string) (c *report.Com
 	if err != nil {
 		return nil, err
 	}
-	c.Comparison, err = measure.Compare(sets[0], sets[1])
+	c.Comparison, err = measure.Compare(sets[0], sets[1], slices.Concat(c.A.Problems, c.B.Problems))
 	return c, err
 }
 

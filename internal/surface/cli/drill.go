@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -186,7 +187,7 @@ func (d *driller) conclude(ctx context.Context, sets []*measure.Set, reports []*
 	gates, write := d.gates.check(set, &judged.Summary), judged.Write
 	c := &report.Comparison{A: reports[0], B: judged}
 	if d.both {
-		c.Comparison, err = measure.Compare(sets[0], set)
+		c.Comparison, err = measure.Compare(sets[0], set, slices.Concat(c.A.Problems, c.B.Problems))
 		if err != nil {
 			return err
 		}
