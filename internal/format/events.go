@@ -18,10 +18,6 @@ func eventFiles(folder, realFolder string, entries []fs.DirEntry) (files []strin
 	if filepath.Base(realFolder) != openhands.EventsFolder {
 		return nil
 	}
-	state := filepath.Join(folder, "..", openhands.StateFile)
-	if info, err := os.Stat(state); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
 	for _, entry := range entries {
 		if entry.Type().IsRegular() && openhands.IsEventFile(entry.Name()) {
 			files = append(files, filepath.Join(folder, entry.Name()))
@@ -29,7 +25,11 @@ func eventFiles(folder, realFolder string, entries []fs.DirEntry) (files []strin
 	}
 	// The numbers in the names are padded to only five digits.
 	slices.SortStableFunc(files, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
-	return slices.Insert(files, 0, state)
+	state := filepath.Join(folder, "..", openhands.StateFile)
+	if info, err := os.Stat(state); err == nil && info.Mode().IsRegular() && files != nil {
+		return slices.Insert(files, 0, state)
+	}
+	return files
 }
 
 // series reads files one after another, each followed by a line end.
@@ -44,7 +44,8 @@ func (s *series) Read(p []byte) (n int, err error) {
 		if len(s.paths) == 0 {
 			return 0, io.EOF
 		}
-		if s.file, err = openFile(s.paths[0]); err != nil {
+		s.file, err = openFile(s.paths[0])
+		if err != nil {
 			return 0, err
 		}
 		s.paths, s.current = s.paths[1:], io.MultiReader(s.file, strings.NewReader("\n"))

@@ -16,7 +16,7 @@ func TestAFolderOfEventsIsOneConversation(t *testing.T) {
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
 	files := map[string]string{"p/subagents/c/base_state.json": lines[0], "p/subagents/c/events/.lock": ""}
 	for i, line := range lines[1:] {
-		files[fmt.Sprintf("p/subagents/c/events/event-%05d-a.json", 99997+i)] = line
+		files[fmt.Sprintf("p/subagents/c/events/event-%05d-0123abcd.json", 99997+i)] = line
 	}
 	folder, want := saveAll(t, files), soleRun(t, format.Options{}, text)
 	want.Parent = "p"
@@ -25,6 +25,16 @@ func TestAFolderOfEventsIsOneConversation(t *testing.T) {
 		if diff := cmp.Diff(asNative(want), asNative(got)); diff != "" || got.Project != "/shop" {
 			t.Errorf("%s, in %q (-one file +folder):\n%s", path, got.Project, diff)
 		}
+	}
+}
+
+func TestAConversationNeedsNoState(t *testing.T) {
+	_, events, _ := strings.Cut(string(fixtureBytes(t, "openhands/conversation.jsonl")), "\n")
+	first, rest, _ := strings.Cut(events, "\n")
+	folder := saveAll(t, map[string]string{"c/events/event-00000-0123abcd.json": first, "c/events/event-00001-0123abcd.json": rest})
+	run := soleRun(t, format.Options{Paths: []string{folder}})
+	if diff := cmp.Diff(correctedOnce, verdictsOf(auditByDefault(run))); diff != "" || run.ID != "c" {
+		t.Errorf("run %s: %s", run.ID, diff)
 	}
 }
 

@@ -135,7 +135,7 @@ func TestFamiliesOfEachAgent(t *testing.T) {
 func TestAnOpenHandsConversationIsReadByItsFolders(t *testing.T) {
 	const at = ".openhands/conversations/c1/"
 	h := newHome(t)
-	h.touch(at+"base_state.json", at+"events/event-0.json", at+"events/event-1.json", at+"observations/event-0.json", at+"subagents/c2/events/event-0.json", at+"TASKS.json")
+	h.touch(at+"base_state.json", at+"events/event-00000-0123abcd.json", at+"events/event-00001-0123abcd.json", at+"observations/event-00000-0123abcd.json", at+"subagents/c2/events/event-00000-0123abcd.json", at+"TASKS.json")
 	h.expect(map[string][]string{"openhands/c1": {at + "base_state.json", at + "events", at + "subagents/c2/events"}})
 }
 
@@ -146,8 +146,8 @@ func TestVariablesMoveTheFolders(t *testing.T) {
 		"CODEX_HOME":                  "sessions/s.jsonl",
 		"COPILOT_HOME":                "session-state/s/events.jsonl",
 		"GEMINI_CLI_HOME":             ".gemini/tmp/p/chats/s.json",
-		"OPENHANDS_PERSISTENCE_DIR":   "conversations/s/events/event-0.json",
-		"OPENHANDS_CONVERSATIONS_DIR": "s/events/event-0.json",
+		"OPENHANDS_PERSISTENCE_DIR":   "conversations/s/events/event-00000-0123abcd.json",
+		"OPENHANDS_CONVERSATIONS_DIR": "s/events/event-00000-0123abcd.json",
 		"PI_CODING_AGENT_DIR":         "sessions/p/s.jsonl",
 		"PI_CODING_AGENT_SESSION_DIR": "s.jsonl",
 		"OPENCLAW_STATE_DIR":          "agents/main/sessions/s.jsonl",

@@ -48,7 +48,7 @@ func unpacked(name string) string {
 func uuidAtEnd(name string) string {
 	const length = 36
 	id := name[max(len(name)-length, 0):]
-	if len(id) == length && id[8] == '-' && id[13] == '-' && id[18] == '-' && id[23] == '-' {
+	if matches, _ := path.Match("????????-????-????-????-????????????", id); matches {
 		return id
 	}
 	return ""
@@ -137,7 +137,8 @@ var openHandsLayout = layout{
 		return len(e.folders)%2 == 0 || e.name == openhands.EventsFolder || e.name == "subagents"
 	},
 	family: func(e entry) string {
-		if len(e.folders) == 0 || (e.name != openhands.StateFile && !openhands.IsEventFile(e.name)) {
+		isEvent := openhands.IsEventFile(e.name) && filepath.Base(filepath.Dir(e.path)) == openhands.EventsFolder
+		if len(e.folders) == 0 || (e.name != openhands.StateFile && !isEvent) {
 			return ""
 		}
 		return e.folders[0]

@@ -62,7 +62,8 @@ func (s *search) walk(ctx context.Context, places []place) {
 		}
 	}
 	for len(level) > 0 && ctx.Err() == nil {
-		if level = s.list(ctx, level); len(level) == 0 {
+		level = s.list(ctx, level)
+		if len(level) == 0 {
 			level = s.followLinks()
 		}
 	}
@@ -156,7 +157,8 @@ func (s *search) followLinks() (next []folder) {
 func (s *search) identify(ctx context.Context) {
 	inParallel(ctx, len(s.files), func(i int) {
 		f := &s.files[i]
-		if f.family = f.layout.family(f.entry); f.family != "" {
+		f.family = f.layout.family(f.entry)
+		if f.family != "" {
 			f.state, f.err = stat(f.path)
 		}
 	})

@@ -123,7 +123,8 @@ func (d *Database) begin(ctx context.Context, a access) (_ *sql.Tx, err error) {
 	}
 	if d.pool == nil || d.access != a {
 		d.closePool()
-		if d.pool, err = sql.Open("sqlite", a.url); err != nil {
+		d.pool, err = sql.Open("sqlite", a.url)
+		if err != nil {
 			return nil, err
 		}
 		d.pool.SetMaxIdleConns(runtime.GOMAXPROCS(0))

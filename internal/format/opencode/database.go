@@ -69,7 +69,8 @@ func (r *rowReader) family(ctx context.Context, id string) (builders []*source.B
 	if len(sessions) == 0 {
 		return nil, fmt.Errorf("the database has no session %q", id)
 	}
-	if r.parts, err = r.tx.PrepareContext(ctx, selectParts); err != nil {
+	r.parts, err = r.tx.PrepareContext(ctx, selectParts)
+	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = r.parts.Close() }()

@@ -18,7 +18,8 @@ const (
 
 // IsEventFile knows the name of a file in EventsFolder.
 func IsEventFile(name string) bool {
-	return strings.HasPrefix(name, "event-") && strings.HasSuffix(name, ".json")
+	matches, _ := filepath.Match("event-[0-9][0-9][0-9][0-9][0-9]*-????????*.json", name)
+	return matches
 }
 
 func isState(v jsontree.Value) bool { return v.Has("id", "agent", "workspace", "confirmation_policy") }
@@ -52,6 +53,9 @@ func newConversation(first jsontree.Value, path string) *conversation {
 		c.Run.Parent = filepath.Base(filepath.Dir(above))
 	}
 	if !isState(first) {
+		if filepath.Base(path) == EventsFolder {
+			c.Run.ID = filepath.Base(filepath.Dir(path))
+		}
 		return c
 	}
 	// Folders spell an id without its dashes.
