@@ -143,9 +143,17 @@ func (o *Overlaps) Close() { o.list.Close() }
 
 // related returns the runs that are not superseded, and that share an origin with another or have a running total.
 func (o *Overlaps) related() (related []*Repeat, err error) {
+	// Most origins open no run, which this shows far sooner than the map does.
+	mayOpen := new([1 << 16]bool)
+	for id := range o.openings {
+		mayOpen[uint16(id)] = true
+	}
 	shared := map[uint64]bool{}
 	err = o.list.Each(func(r Repeat) error {
 		for i, id := range r.Origins {
+			if !mayOpen[uint16(id)] {
+				continue
+			}
 			copies := o.openings[id]
 			if i == 0 && r.MayBeCopy {
 				copies--

@@ -30,9 +30,6 @@ func (f *File) Write(p []byte) (int, error) {
 	return n, spillError(err)
 }
 
-// Size counts the bytes written.
-func (f *File) Size() int64 { return f.size }
-
 // ReadAt reads back what has been written.
 func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 	if err := f.buffer.Flush(); err != nil {

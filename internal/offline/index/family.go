@@ -2,7 +2,9 @@ package index
 
 import (
 	"slices"
+	"sync"
 
+	"github.com/setback-dev/setback/internal/base/packed"
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format"
@@ -16,6 +18,7 @@ type family struct {
 	results []byte
 }
 
+// contents is stored by the names of its fields, and of theirs: one that is renamed is lost.
 type contents struct {
 	Tally format.Tally
 	Runs  []storedRun
@@ -47,7 +50,7 @@ type verdict struct {
 	Run, Effects span
 }
 
-type span struct{ Start, Size int64 }
+type span struct{ Start, Size int }
 
 // outline is what is needed of every run before any is reported.
 type outline struct {
@@ -58,24 +61,40 @@ type outline struct {
 	Unread                   []trace.Unread
 }
 
-// add takes the run apart.
-func (f *family) add(e *encoder, run *audit.Run) (v verdict, err error) {
-	v.Outline = outline{run.ID, run.Parent, run.Source, run.Task, run.Labels, run.ToolCalls, run.Tools, run.Unread}
-	for i, tool := range run.Tools {
-		v.Outline.Tools[i] = redact.Secrets(tool)
-	}
-	effects := run.Effects
-	run.Tools, run.Effects = nil, nil
-	if v.Run, err = f.encode(e, run); err == nil && len(effects) > 0 {
-		v.Effects, err = f.encode(e, effects)
-	}
-	return v, err
+var (
+	contentsCodec = sync.OnceValue(packed.For[contents])
+	runCodec      = sync.OnceValue(packed.For[audit.Run])
+	effectsCodec  = sync.OnceValue(packed.For[[]audit.Effect])
+)
+
+// result is an audited run in the form in which it is stored.
+type result struct {
+	outline      outline
+	run, effects []byte
+	err          error
 }
 
-func (f *family) encode(e *encoder, value any) (_ span, err error) {
-	start := len(f.results)
-	f.results, err = e.append(f.results, value)
-	return span{int64(start), int64(len(f.results) - start)}, err
+// pack takes the run apart.
+func pack(run *audit.Run) result {
+	r := result{outline: outline{run.ID, run.Parent, run.Source, run.Task, run.Labels, run.ToolCalls, nil, run.Unread}}
+	for _, tool := range run.Tools {
+		r.outline.Tools = append(r.outline.Tools, redact.Secrets(tool))
+	}
+	r.effects, r.err = effectsCodec().Append(nil, &run.Effects)
+	run.Tools, run.Effects = nil, nil
+	if r.err == nil {
+		r.run, r.err = runCodec().Append(nil, run)
+	}
+	return r
+}
+
+func (f *family) add(r result) verdict {
+	return verdict{r.outline, f.append(r.run), f.append(r.effects)}
+}
+
+func (f *family) append(data []byte) span {
+	f.results = append(f.results, data...)
+	return span{len(f.results) - len(data), len(data)}
 }
 
 // addTally masks the notes, which quote the files that they are about.
@@ -103,9 +122,7 @@ func (f *family) inherit(old *family, sound map[int64]bool) {
 		}
 		run.Recording.Fixed, run.Deleted = true, !isThere
 		for _, s := range []*span{&run.Whole.Run, &run.Whole.Effects, &run.Trimmed.Run, &run.Trimmed.Effects} {
-			start := len(f.results)
-			f.results = append(f.results, old.results[s.Start:s.Start+s.Size]...)
-			s.Start = int64(start)
+			*s = f.append(old.results[s.Start : s.Start+s.Size])
 		}
 		f.Runs = append(f.Runs, run)
 	}

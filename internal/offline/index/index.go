@@ -25,9 +25,8 @@ const (
 const schema = `
 CREATE TABLE families (
 	key INTEGER NOT NULL, place INTEGER NOT NULL, stamp INTEGER NOT NULL, checksum INTEGER NOT NULL,
-	contents BLOB NOT NULL, results BLOB, UNIQUE (key, place)
+	contents BLOB NOT NULL, results BLOB NOT NULL, UNIQUE (key, place)
 );
-CREATE TABLE encodings (id INTEGER PRIMARY KEY, preamble BLOB NOT NULL);
 CREATE TABLE advice (problem TEXT NOT NULL, project TEXT NOT NULL, at INTEGER NOT NULL, PRIMARY KEY (problem, project));`
 
 // Every transaction is short, so the rollback journal does, which unlike a WAL works in a home on a network drive.

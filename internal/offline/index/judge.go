@@ -29,7 +29,7 @@ var thisBuild = sync.OnceValues(func() (int64, error) {
 		return 0, err
 	}
 	start, err := io.ReadAll(io.LimitReader(program, 64<<10))
-	return checksum(start), errors.Join(err, program.Close())
+	return hash(string(start)), errors.Join(err, program.Close())
 })
 
 func newJudge(version string, c *contract.Contract) (judge, error) {
@@ -38,7 +38,7 @@ func newJudge(version string, c *contract.Contract) (judge, error) {
 		return judge{}, err
 	}
 	rules, err := c.YAML()
-	return judge{Build: build ^ hash(version), Rules: checksum(rules), Version: version, Contract: redact.Plain(redact.Secrets(c.Name))}, err
+	return judge{Build: build ^ hash(version), Rules: hash(string(rules)), Version: version, Contract: redact.Plain(redact.Secrets(c.Name))}, err
 }
 
 // stamp changes if either the judge or a family's stamp does.

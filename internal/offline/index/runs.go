@@ -28,43 +28,35 @@ const outlineWeight = 512
 // slot is the little that stays in memory of a run.
 type slot struct {
 	// The run is the nth of a member. key and snapshot are its recording's, and cut is the sum of what it lacks.
-	member, nth int
-	key, cut    uint64
-	snapshot    format.Snapshot
-	// run and effects are on the shelf.
-	run, effects                        span
+	member, nth                         int
+	key, cut                            uint64
+	snapshot                            format.Snapshot
+	run, effects                        spool.Text
 	judgedBy                            string
 	omitted, fixed, deleted, incomplete bool
 }
 
 func (s *slot) choose(stored *storedRun, family row) {
-	s.cut, s.run, s.effects = stored.Recording.Cut.Sum(), stored.chosen().Run, stored.chosen().Effects
-	s.run.Start += family.results.Start
-	s.effects.Start += family.results.Start
+	v := stored.chosen()
+	s.cut, s.run, s.effects = stored.Recording.Cut.Sum(), family.results.Part(v.Run.Start, v.Run.Size), family.results.Part(v.Effects.Start, v.Effects.Size)
 }
 
 // Each visits the runs and stops at the first error.
 func (r *Runs) Each(visit func(*audit.Run) error) error {
-	for i := range r.slots {
+	return eachAhead(len(r.slots), r.decode, func(i int, run *audit.Run) error {
 		if r.slots[i].omitted {
-			continue
+			return nil
 		}
-		run, err := r.decode(&r.slots[i])
-		if err == nil {
-			err = visit(run)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+		return visit(run)
+	})
 }
 
-func (r *Runs) decode(s *slot) (*audit.Run, error) {
+func (r *Runs) decode(position int) (*audit.Run, error) {
+	s := &r.slots[position]
 	run := &audit.Run{}
-	err := r.shelf.decode(s.run, run)
-	if err == nil && s.effects.Size > 0 && !r.noEffects {
-		err = r.shelf.decode(s.effects, &run.Effects)
+	err := unpack(r.shelf, runCodec(), s.run, run)
+	if err == nil && !r.noEffects {
+		err = unpack(r.shelf, effectsCodec(), s.effects, &run.Effects)
 	}
 	run.Deleted, run.JudgedBy = s.deleted, s.judgedBy
 	if s.incomplete {
@@ -96,6 +88,6 @@ func (r *Runs) EachOutline(visit func(*audit.Run) error) error {
 
 // Close releases the temporary files.
 func (r *Runs) Close() {
-	r.shelf.file.Close()
+	r.shelf.texts.Close()
 	r.outlines.Close()
 }

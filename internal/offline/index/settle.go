@@ -15,10 +15,13 @@ import (
 func (u *update) settle(ctx context.Context) error {
 	var overlaps format.Overlaps
 	defer overlaps.Close()
-	for i := range u.members {
-		if err := u.list(i, &overlaps); err != nil {
-			return err
-		}
+	u.slots = make([]slot, 0, len(u.members))
+	err := eachAhead(len(u.members), func(i int) (c contents, err error) {
+		err = unpack(u.shelf, contentsCodec(), u.members[i].contents, &c)
+		return c, err
+	}, func(i int, c contents) error { return u.list(i, &c, &overlaps) })
+	if err != nil {
+		return err
 	}
 	repeats, err := overlaps.Repeats()
 	if err != nil {
@@ -42,23 +45,20 @@ func (u *update) settle(ctx context.Context) error {
 	return u.reshape(ctx, cuts)
 }
 
-func (u *update) list(at int, overlaps *format.Overlaps) error {
+func (u *update) list(at int, c *contents, overlaps *format.Overlaps) error {
 	m := &u.members[at]
-	var c contents
-	if err := u.shelf.decode(m.contents, &c); err != nil {
-		return err
-	}
 	if m.found != nil {
 		u.Tally.Add(c.Tally)
 	}
-	for nth, run := range c.Runs {
+	for nth := range c.Runs {
+		run := &c.Runs[nth]
 		recording := run.Recording
 		recording.Fixed = recording.Fixed || m.found == nil
 		s := slot{
 			member: at, nth: nth, key: recording.Key, snapshot: recording.Snapshot, fixed: recording.Fixed,
 			deleted: run.Deleted || m.found == nil, incomplete: run.Incomplete, judgedBy: run.Judge.apartFrom(u.judge),
 		}
-		s.choose(&run, m.row)
+		s.choose(run, m.row)
 		u.slots = append(u.slots, s)
 		_, err := overlaps.Add(&recording)
 		if err := errors.Join(err, u.outlines.Add(run.chosen().Outline, outlineWeight)); err != nil {
@@ -76,21 +76,21 @@ func (u *update) trim(ctx context.Context, cuts map[int]format.Cut) error {
 		switch s := &u.slots[i]; {
 		case s.omitted, s.cut == cuts[i].Sum():
 		case cuts[i].IsZero():
-			if err := edit.setTrimmed(ctx, i, format.Cut{}, nil); err != nil {
+			if err := edit.setTrimmed(ctx, i, format.Cut{}, result{}); err != nil {
 				return err
 			}
 		default:
 			outdated = append(outdated, i)
 		}
 	}
-	err := u.readAgain(ctx, outdated, cuts, audit.Options{}, func(i int, run *audit.Run) error { return edit.setTrimmed(ctx, i, cuts[i], run) })
+	err := u.readAgain(ctx, outdated, cuts, audit.Options{}, func(i int, r result) error { return edit.setTrimmed(ctx, i, cuts[i], r) })
 	if err := errors.Join(err, edit.close(ctx)); err != nil {
 		return err
 	}
 	for _, i := range outdated {
 		if s := &u.slots[i]; s.cut != cuts[i].Sum() {
 			var run audit.Run
-			err = errors.Join(err, u.shelf.decode(s.run, &run))
+			err = errors.Join(err, unpack(u.shelf, runCodec(), s.run, &run))
 			u.Tally.Warnings = append(u.Tally.Warnings, format.Note{Path: run.Source, Message: "a run repeats part of another, which counts twice: it can no longer be read"})
 		}
 	}
@@ -110,13 +110,11 @@ func (u *update) reshape(ctx context.Context, cuts map[int]format.Cut) error {
 			s.omitted = u.Wanted.Focus != ""
 		}
 	}
-	err := u.readAgain(ctx, counted, cuts, u.Wanted, func(i int, run *audit.Run) error {
-		run.Tools = nil
-		encoded, err := u.shelf.encoder.append(nil, run)
-		if err == nil {
-			s := &u.slots[i]
-			s.effects, s.omitted = span{}, false
-			s.run, err = u.shelf.put(encoded)
+	err := u.readAgain(ctx, counted, cuts, u.Wanted, func(i int, r result) (err error) {
+		s := &u.slots[i]
+		s.omitted = false
+		if s.run, err = u.shelf.texts.Add(string(r.run)); err == nil {
+			s.effects, err = u.shelf.texts.Add(string(r.effects))
 		}
 		return err
 	})
@@ -129,7 +127,7 @@ func (u *update) reshape(ctx context.Context, cuts map[int]format.Cut) error {
 }
 
 // readAgain audits the runs at some positions without their cuts. It passes over those that cannot be read.
-func (u *update) readAgain(ctx context.Context, positions []int, cuts map[int]format.Cut, wanted audit.Options, keep func(int, *audit.Run) error) error {
+func (u *update) readAgain(ctx context.Context, positions []int, cuts map[int]format.Cut, wanted audit.Options, keep func(int, result) error) error {
 	input, byKey, last := format.Options{Discovered: true}, map[uint64]int{}, -1
 	for _, i := range positions {
 		s := &u.slots[i]
@@ -141,26 +139,26 @@ func (u *update) readAgain(ctx context.Context, positions []int, cuts map[int]fo
 		}
 		byKey[s.key], last = i, s.member
 	}
-	type result struct {
+	type placed struct {
 		position int
-		run      *audit.Run
+		result
 	}
-	work := func(run *trace.Run) result {
+	work := func(run *trace.Run) *placed {
 		defer source.Recycle(run)
 		mask(run)
 		i, isWanted := byKey[format.KeyOf(run)]
 		if !isWanted {
-			return result{}
-		}
-		cuts[i].Apply(run)
-		return result{i, audit.Audit(u.Contract, run, wanted)}
-	}
-	// What there is to say of these files has been said.
-	_, err := format.Read(ctx, input, work, func(r result, _ format.Place) error {
-		if r.run == nil {
 			return nil
 		}
-		return keep(r.position, r.run)
+		cuts[i].Apply(run)
+		return &placed{i, pack(audit.Audit(u.Contract, run, wanted))}
+	}
+	// What there is to say of these files has been said.
+	_, err := format.Read(ctx, input, work, func(p *placed, _ format.Place) error {
+		if p == nil {
+			return nil
+		}
+		return errors.Join(p.err, keep(p.position, p.result))
 	})
 	return err
 }
@@ -174,8 +172,8 @@ type editor struct {
 	changed []int
 }
 
-// setTrimmed takes a nil run with a zero cut.
-func (e *editor) setTrimmed(ctx context.Context, position int, cut format.Cut, run *audit.Run) (err error) {
+// setTrimmed takes a zero result with a zero cut.
+func (e *editor) setTrimmed(ctx context.Context, position int, cut format.Cut, r result) (err error) {
 	s := &e.slots[position]
 	if m := &e.members[s.member]; m != e.member {
 		if err := e.close(ctx); err != nil {
@@ -187,12 +185,9 @@ func (e *editor) setTrimmed(ctx context.Context, position int, cut format.Cut, r
 		}
 	}
 	stored := &e.family.Runs[s.nth]
-	stored.Recording.Cut, stored.Trimmed = cut, verdict{}
-	if run != nil {
-		stored.Trimmed, err = e.family.add(e.shelf.encoder, run)
-	}
+	stored.Recording.Cut, stored.Trimmed = cut, e.family.add(r)
 	e.changed = append(e.changed, position)
-	return err
+	return nil
 }
 
 func (e *editor) close(ctx context.Context) error {

@@ -3,23 +3,21 @@ package index
 import (
 	"context"
 	"database/sql"
-	"encoding/gob"
 	"encoding/json"
 	"errors"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/setback-dev/setback/internal/base/packed"
 	"github.com/setback-dev/setback/internal/base/spool"
 )
 
 // shelf is one audit's own copy of the index, so that what other audits write meanwhile cannot reach its report.
 type shelf struct {
-	index   *Index
-	file    spool.File
-	buffer  []byte
-	encoder *encoder
-	decoder decoder
+	index *Index
+	texts spool.Texts
 
 	// batch waits to be written to the index, while writer writes the one before.
 	batch      []change
@@ -31,13 +29,13 @@ type shelf struct {
 // it was discovered, which keeps apart the homes that share an index.
 type row struct {
 	key, place, stamp int64
-	contents, results span
+	contents, results spool.Text
 }
 
 // change writes a row, and removes those of its key in other places.
 type change struct {
 	row
-	contents, results []byte
+	contents, results string
 	replaces          []row
 }
 
@@ -47,15 +45,17 @@ const (
 	batchInputBytes = 256 << 20
 )
 
-func newShelf(x *Index) (*shelf, error) {
-	e, err := newEncoder()
-	if err != nil {
-		return nil, err
-	}
-	s := &shelf{index: x, encoder: e, decoder: decoder{streams: map[int64]*gob.Decoder{}}}
+func newShelf(x *Index) *shelf {
+	s := &shelf{index: x}
 	s.writer.SetLimit(1)
-	return s, s.decoder.learn(e.id, e.preamble)
+	return s
 }
+
+func checksum(contents, results string) int64 {
+	return hash(contents) + hash(results)
+}
+
+func hash(text string) int64 { return int64(xxhash.Sum64String(text)) }
 
 // load copies the families of some places, and returns them by key.
 func (s *shelf) load(ctx context.Context, places []int64) (map[int64][]row, error) {
@@ -64,10 +64,11 @@ func (s *shelf) load(ctx context.Context, places []int64) (map[int64][]row, erro
 		return nil, err
 	}
 	byKey := map[int64][]row{}
+	// As text, the bytes are copied once and not twice.
 	err = s.index.eachRow(ctx, func(rows *sql.Rows) error {
 		var r row
 		var sum int64
-		var contents, results sql.RawBytes
+		var contents, results string
 		if err := rows.Scan(&r.key, &r.place, &r.stamp, &sum, &contents, &results); err != nil {
 			return err
 		}
@@ -77,59 +78,43 @@ func (s *shelf) load(ctx context.Context, places []int64) (map[int64][]row, erro
 		err := s.place(&r, contents, results)
 		byKey[r.key] = append(byKey[r.key], r)
 		return err
-	}, "SELECT key, place, stamp, checksum, contents, results FROM families WHERE place IN (SELECT value FROM json_each(?))", string(list))
-	if err != nil {
-		return nil, err
-	}
-	// An encoding is stored no later than its first use, and is never removed.
-	return byKey, s.index.eachRow(ctx, func(rows *sql.Rows) error {
-		var id int64
-		var preamble []byte
-		if err := rows.Scan(&id, &preamble); err != nil {
-			return err
-		}
-		return s.decoder.learn(id, preamble)
-	}, "SELECT id, preamble FROM encodings WHERE id != ?", s.encoder.id)
+	}, "SELECT key, place, stamp, checksum, CAST(contents AS TEXT), CAST(results AS TEXT) FROM families WHERE place IN (SELECT value FROM json_each(?))", string(list))
+	return byKey, err
 }
 
-func (s *shelf) place(r *row, contents, results []byte) (err error) {
-	if r.contents, err = s.put(contents); err == nil {
-		r.results, err = s.put(results)
+func (s *shelf) place(r *row, contents, results string) (err error) {
+	if r.contents, err = s.texts.Add(contents); err == nil {
+		r.results, err = s.texts.Add(results)
 	}
 	return err
 }
 
-func (s *shelf) put(data []byte) (span, error) {
-	at := span{s.file.Size(), int64(len(data))}
-	_, err := s.file.Write(data)
-	return at, err
-}
-
-func (s *shelf) decode(at span, value any) error {
-	s.buffer = slices.Grow(s.buffer[:0], int(at.Size))[:at.Size]
-	if _, err := s.file.ReadAt(s.buffer, at.Start); err != nil {
+func unpack[T any](s *shelf, codec packed.Codec[T], at spool.Text, value *T) error {
+	data, err := s.texts.Read(at)
+	if err != nil {
 		return err
 	}
-	return s.decoder.decode(s.buffer, value)
+	return codec.Read(data, value)
 }
 
 func (s *shelf) take(r row) (*family, error) {
-	f := &family{results: make([]byte, r.results.Size)}
-	_, err := s.file.ReadAt(f.results, r.results.Start)
-	return f, errors.Join(err, s.decode(r.contents, &f.contents))
+	results, err := s.texts.Read(r.results)
+	f := &family{results: []byte(results)}
+	return f, errors.Join(err, unpack(s, contentsCodec(), r.contents, &f.contents))
 }
 
 // store puts a family on the shelf, and in time in the index. inputBytes is how much was read to make it.
 func (s *shelf) store(ctx context.Context, r *row, f *family, replaces []row, inputBytes int64) error {
-	contents, err := s.encoder.append(nil, &f.contents)
+	encoded, err := contentsCodec().Append(nil, &f.contents)
 	if err != nil {
 		return err
 	}
-	s.batch, s.batchBytes = append(s.batch, change{*r, contents, f.results, replaces}), s.batchBytes+inputBytes
+	contents, results := string(encoded), string(f.results)
+	s.batch, s.batchBytes = append(s.batch, change{*r, contents, results, replaces}), s.batchBytes+inputBytes
 	if len(s.batch) >= batchFamilies || s.batchBytes >= batchInputBytes {
 		s.flush(ctx)
 	}
-	return s.place(r, contents, f.results)
+	return s.place(r, contents, results)
 }
 
 func (s *shelf) flush(ctx context.Context) {
@@ -141,15 +126,12 @@ func (s *shelf) flush(ctx context.Context) {
 	// An interrupted audit keeps what it has read.
 	ctx = context.WithoutCancel(ctx)
 	s.writer.Go(func() error {
-		return s.index.write(ctx, func(tx *sql.Tx) error { return s.commit(ctx, tx, batch) })
+		return s.index.write(ctx, func(tx *sql.Tx) error { return commit(ctx, tx, batch) })
 	})
 }
 
-func (s *shelf) commit(ctx context.Context, tx *sql.Tx, batch []change) error {
-	if _, err := tx.ExecContext(ctx, "INSERT OR IGNORE INTO encodings (id, preamble) VALUES (?, ?)", s.encoder.id, s.encoder.preamble); err != nil {
-		return err
-	}
-	insert, err := tx.PrepareContext(ctx, "INSERT OR REPLACE INTO families (key, place, stamp, checksum, contents, results) VALUES (?, ?, ?, ?, ?, ?)")
+func commit(ctx context.Context, tx *sql.Tx, batch []change) error {
+	insert, err := tx.PrepareContext(ctx, "INSERT OR REPLACE INTO families (key, place, stamp, checksum, contents, results) VALUES (?, ?, ?, ?, CAST(? AS BLOB), CAST(? AS BLOB))")
 	if err != nil {
 		return err
 	}

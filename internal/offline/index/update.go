@@ -2,7 +2,6 @@ package index
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -50,13 +49,11 @@ func (x *Index) Audit(ctx context.Context, request Request) (*Runs, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := newShelf(x)
-	if err != nil {
-		return nil, err
-	}
+	s := newShelf(x)
 	u := &update{Request: request, judge: j, Runs: &Runs{shelf: s, revised: map[int]outline{}, noEffects: request.Wanted.NoEffects}}
 	err = u.refresh(ctx)
 	if err == nil {
+		s.flush(ctx)
 		err = u.settle(ctx)
 	}
 	u.Unsaved = s.save(ctx)
@@ -141,7 +138,7 @@ func mask(run *trace.Run) {
 
 type audited struct {
 	recording *format.Recording
-	run       *audit.Run
+	result
 }
 
 func (r *reading) read(ctx context.Context) error {
@@ -149,19 +146,20 @@ func (r *reading) read(ctx context.Context) error {
 		defer source.Recycle(run)
 		mask(run)
 		recording := format.RecordingOf(run)
-		return audited{recording, audit.Audit(r.Contract, run, audit.Options{})}
+		return audited{recording, pack(audit.Audit(r.Contract, run, audit.Options{}))}
 	}
 	var runs []audited
 	keep := func(a audited, place format.Place) error {
 		if place.Joined {
-			r.Tally.Warnings = append(r.Tally.Warnings, format.Note{Path: a.run.Source, Message: "spans are not a session; name the file to audit them"})
+			r.Tally.Warnings = append(r.Tally.Warnings, format.Note{Path: a.recording.Source, Message: "spans are not a session; name the file to audit them"})
 		} else {
 			runs = append(runs, a)
 		}
-		return nil
+		return a.err
 	}
 	afterFile := func(path string, tally format.Tally) error {
-		err := errors.Join(r.finishBefore(ctx, r.owners[path]), r.addFile(path, runs, tally))
+		err := r.finishBefore(ctx, r.owners[path])
+		r.addFile(path, runs, tally)
 		runs = nil
 		return err
 	}
@@ -172,17 +170,12 @@ func (r *reading) read(ctx context.Context) error {
 	return r.finishBefore(ctx, len(r.members))
 }
 
-func (r *reading) addFile(path string, runs []audited, tally format.Tally) error {
+func (r *reading) addFile(path string, runs []audited, tally format.Tally) {
 	for _, a := range runs {
-		whole, err := r.family.add(r.shelf.encoder, a.run)
-		if err != nil {
-			return err
-		}
-		r.family.Runs = append(r.family.Runs, storedRun{Recording: *a.recording, File: hash(path), Incomplete: len(tally.Unread) > 0, Judge: r.judge, Whole: whole})
+		r.family.Runs = append(r.family.Runs, storedRun{Recording: *a.recording, File: hash(path), Incomplete: len(tally.Unread) > 0, Judge: r.judge, Whole: r.family.add(a.result)})
 	}
 	r.family.addTally(tally)
 	r.sound[hash(path)] = len(runs) > 0 && len(tally.Errors)+len(tally.Unread) == 0
-	return nil
 }
 
 func (r *reading) finishBefore(ctx context.Context, member int) error {

@@ -1,0 +1,54 @@
+package spool
+
+import "sync"
+
+// Texts keeps texts to be read in any order. The zero value is ready to use, and is safe for concurrent use.
+type Texts struct {
+	mu   sync.Mutex
+	held int
+	file File
+}
+
+// Text is a text in memory, or its place in the file.
+type Text struct {
+	held        string
+	start, size int64
+}
+
+const textsBudget = 24 << 20
+
+// Add keeps a text.
+func (ts *Texts) Add(text string) (Text, error) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.held+len(text) <= textsBudget {
+		ts.held += len(text)
+		return Text{held: text}, nil
+	}
+	t := Text{start: ts.file.size, size: int64(len(text))}
+	_, err := ts.file.Write([]byte(text))
+	return t, err
+}
+
+// Read returns a text that Add kept.
+func (ts *Texts) Read(t Text) (string, error) {
+	if t.size == 0 {
+		return t.held, nil
+	}
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	text := make([]byte, t.size)
+	_, err := ts.file.ReadAt(text, t.start)
+	return string(text), err
+}
+
+// Close releases the file.
+func (ts *Texts) Close() { ts.file.Close() }
+
+// Part returns some bytes of the text.
+func (t Text) Part(start, size int) Text {
+	if t.size == 0 {
+		return Text{held: t.held[start : start+size]}
+	}
+	return Text{start: t.start + int64(start), size: int64(size)}
+}
