@@ -85,7 +85,8 @@ type FailureRate struct {
 
 // failureRate holds each task's runs against the baseline's runs of that task, and the rest against the rest.
 func failureRate(baseline, now failureCounts) *FailureRate {
-	r, test, largestRise := &FailureRate{}, shift{}, 0
+	var test shift
+	r, largestRise := &FailureRate{}, 0
 	hold := func(a, b failureTotals) {
 		scale := float64(b.runs) / float64(a.runs)
 		r.Calls = Rise{r.Calls.Found + b.calls, r.Calls.Expected + scale*float64(a.calls)}

@@ -41,7 +41,8 @@ func (s *suite) clash(other *suite, id string) string {
 		}
 		return fmt.Sprintf("their domains are %s and %s", s.domain, other.domain)
 	}
-	if s.named || other.named || (s.codes && other.codes) || !numberedID().MatchString(id) {
+	mayCollide := !s.named && !other.named && numberedID().MatchString(id)
+	if !mayCollide || (s.codes && other.codes) {
 		return ""
 	}
 	shared := 0
@@ -71,7 +72,9 @@ func (s *Set) suiteKeyOf(run *audit.Run) suiteKey {
 
 // suites finds the suite for the key of each run that has a task.
 func (s *Set) suites() (map[suiteKey]*suite, error) {
-	byKey, rest, models := map[suiteKey]*suite{}, map[suiteKey]*suite{}, map[string]bool{}
+	byKey, rest := map[suiteKey]*suite{}, map[suiteKey]*suite{}
+	// Models are among a run's uses, but are no tools.
+	models := map[string]bool{}
 	codes := slices.ContainsFunc(s.Tools(), call.IsForCoding)
 	in := func(suites map[suiteKey]*suite, key suiteKey) *suite {
 		if suites[key] == nil {
