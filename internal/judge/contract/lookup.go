@@ -243,6 +243,11 @@ func (c *Contract) failClosedRule(s Subject) *failClosedRule {
 	return nil
 }
 
+// HasRecoveryRule reports whether some rule says what may be decided after a class of failure of a tool.
+func (c *Contract) HasRecoveryRule(s Subject, class failure.Class) bool {
+	return c.recoveryRule(&Situation{Subject: s, Class: class}) != &noRecoveryRule
+}
+
 // recoveryRule prefers a rule for the tool to one for the class alone.
 func (c *Contract) recoveryRule(s *Situation) *recoveryRule {
 	var general *recoveryRule

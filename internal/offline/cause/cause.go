@@ -60,10 +60,10 @@ const (
 	nameLength = 80
 )
 
-// IsID reports whether text has the form of a cause's id.
-func IsID(text string) bool {
+// LooksLikeID reports whether text has the form of a cause's id, or of the start of one.
+func LooksLikeID(text string) bool {
 	digits, found := strings.CutPrefix(text, idPrefix)
-	return found && len(digits) == 2*idBytes && strings.Trim(digits, "0123456789abcdef") == ""
+	return found && digits != "" && strings.Trim(digits, "0123456789abcdef") == ""
 }
 
 // identified gives the cause the id of its kind and these parts.

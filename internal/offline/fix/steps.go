@@ -96,12 +96,12 @@ func (a *Attempt) stepOf(g *shell.Segment) step {
 	return s
 }
 
-func (a *Attempt) isSignIn(name string) bool {
-	parts := words.Split(name)
-	has := func(wanted ...string) bool {
-		return slices.ContainsFunc(parts, func(word string) bool { return slices.Contains(wanted, word) })
-	}
-	return a.Cause.Kind == cause.Login && has("login", "signin", "authenticate", "reauthenticate", "refresh", "renew")
+func (a *Attempt) isSignIn(name string) bool { return a.Cause.Kind == cause.Login && SignsIn(name) }
+
+// SignsIn reports whether a tool's or a command's name says that it gets credentials.
+func SignsIn(name string) bool {
+	verbs := []string{"login", "signin", "authenticate", "reauthenticate", "reauth", "refresh", "renew"}
+	return slices.ContainsFunc(words.Split(name), func(word string) bool { return slices.Contains(verbs, word) })
 }
 
 // Installs reports whether a command installs packages.

@@ -18,6 +18,12 @@ type Measures struct {
 	NotUnderstood []UnreadFile
 	Problems      []*Problem
 	Trouble       []*Trouble
+	// Gravest has the first few findings of the highest severities.
+	Gravest []RunFinding
+	// OutOfScope counts the runs that the set's scope hides, Undated ones among them.
+	OutOfScope, Undated int
+	// Deleted counts the runs that only the index still has, and Outdated those of them that were judged by other rules.
+	Deleted, Outdated int
 	// By is the label by which Groups divides the runs, or "".
 	By     string
 	Groups []Group
@@ -32,11 +38,12 @@ type Group struct {
 // builtInLabels are those that every run has.
 var builtInLabels = sync.OnceValue(func() map[string]func(*audit.Run) string {
 	return map[string]func(*audit.Run) string{
-		"task":   func(r *audit.Run) string { return r.Task },
-		"format": func(r *audit.Run) string { return r.Format },
-		"status": func(r *audit.Run) string { return string(r.Status) },
-		"file":   func(r *audit.Run) string { return redact.Plain(r.Source) },
-		"folder": func(r *audit.Run) string { return redact.Plain(filepath.Dir(r.Source)) },
+		"task":    func(r *audit.Run) string { return r.Task },
+		"format":  func(r *audit.Run) string { return r.Format },
+		"status":  func(r *audit.Run) string { return string(r.Status) },
+		"project": func(r *audit.Run) string { return r.Project },
+		"file":    func(r *audit.Run) string { return redact.Plain(r.Source) },
+		"folder":  func(r *audit.Run) string { return redact.Plain(filepath.Dir(r.Source)) },
 	}
 })
 
@@ -58,6 +65,7 @@ func (s *Set) Measure(by string) (*Measures, error) {
 	// Only the names of these are used, to say which there are.
 	labels := maps.Clone(builtInLabels())
 	var trouble troubleTable
+	m := &Measures{By: by}
 	problems := newProblemTable(s.scope.Advice)
 	err := s.eachEver(func(run *audit.Run) error {
 		inScope := s.scope.covers(run)
@@ -65,8 +73,13 @@ func (s *Set) Measure(by string) (*Measures, error) {
 			problems.add(run, inScope)
 		}
 		if !inScope {
+			m.OutOfScope++
+			m.Undated += oneIf(run.Ended.IsZero() && !s.scope.Since.IsZero())
 			return nil
 		}
+		m.Deleted += oneIf(run.Deleted)
+		m.Outdated += oneIf(run.JudgedBy != "")
+		m.Gravest = keepGravest(m.Gravest, run)
 		whole.add(run, s.IsTask(run))
 		trouble.add(run)
 		if by == "" {
@@ -88,7 +101,8 @@ func (s *Set) Measure(by string) (*Measures, error) {
 	if len(groups) == 1 && groups[""] != nil {
 		return nil, fmt.Errorf("--by: no run has a value for %q; the labels are %s", by, strings.Join(slices.Sorted(maps.Keys(labels)), ", "))
 	}
-	m := &Measures{Summary: whole.summary(), NotUnderstood: s.NotUnderstood(), Problems: problems.ranked(), Trouble: trouble.ranked(), By: by}
+	m.Summary, m.NotUnderstood = whole.summary(), s.NotUnderstood()
+	m.Problems, m.Trouble = problems.ranked(), trouble.ranked()
 	for _, value := range slices.Sorted(maps.Keys(groups)) {
 		m.Groups = append(m.Groups, Group{value, groups[value].summary()})
 	}

@@ -49,6 +49,8 @@ type Problem struct {
 	Examples  []Occurrence   `json:"examples"`
 
 	Cause cause.Cause `json:"-"`
+	// Tools are the ones whose calls failed, as a contract names them.
+	Tools []string `json:"-"`
 	// Changes are all that agents tried, proven or not, the most successful first.
 	Changes []*Remedy `json:"-"`
 	// Gravest is the severity of its gravest finding, and Rule that finding's rule. Both may be "".

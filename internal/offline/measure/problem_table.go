@@ -72,7 +72,8 @@ func (t *problemTable) add(run *audit.Run, inScope bool) {
 	for i := range run.Failures {
 		if f := &run.Failures[i]; !f.Expected {
 			row := t.meet(&f.Cause, run, when, inScope)
-			row.use(f.Activity)
+			row.activities = including(row.activities, f.Activity)
+			row.Tools = including(row.Tools, f.Tool)
 			row.sightings[len(row.sightings)-1].failures++
 			if inScope {
 				row.Failures++
@@ -135,10 +136,11 @@ func (row *problemRow) seenAt(at time.Time) {
 	}
 }
 
-func (row *problemRow) use(activity string) {
-	if len(row.activities) < maxCounted && !slices.Contains(row.activities, activity) {
-		row.activities = append(row.activities, activity)
+func including(names []string, name string) []string {
+	if len(names) == maxCounted || slices.Contains(names, name) {
+		return names
 	}
+	return append(names, name)
 }
 
 // addStretch takes the evidence for a fix from earlier runs too: a short period should not unlearn it.
@@ -147,7 +149,7 @@ func (row *problemRow) addStretch(run *audit.Run, s *audit.Stretch, position int
 	example := Occurrence{Example{run.ID, f.Cite, f.Message}, s.Step, s.Verified}
 	row.remedies.add(s, position, &example)
 	if s.Activity != "" {
-		row.use(s.Activity)
+		row.activities = including(row.activities, s.Activity)
 	}
 	row.recoveries += oneIf(s.Recovered)
 	if inScope {
@@ -174,7 +176,7 @@ func (t *problemTable) addFinding(run *audit.Run, f *audit.Finding, when sightin
 	if decision := cause.OfDecision(f.Rule, f.Operation); decision.ID == f.Problem || row == nil {
 		row = t.meet(&decision, run, when, true)
 		row.sightings[len(row.sightings)-1].failures++
-		row.use(f.Operation)
+		row.activities = including(row.activities, f.Operation)
 		row.operations.add(f.Operation)
 		row.show(Occurrence{Example: Example{run.ID, f.Cite, f.Why}, Step: f.Step})
 	}
@@ -208,6 +210,7 @@ func (row *problemRow) finish() *Problem {
 	p.FailuresPerUse = share(p.Failures, p.Uses)
 	p.Harm, p.Cause.Gist = row.harm(), row.gists.commonest(1)[0].Name
 	p.Title, p.Suggestion = p.title(), p.suggestion()
+	slices.Sort(p.Tools)
 	p.Changes = row.remedies.ranked()
 	slices.Reverse(p.Examples)
 	if at := slices.IndexFunc(p.Changes, func(r *Remedy) bool { return r.isProven(row.recoveries) }); at >= 0 {

@@ -81,10 +81,6 @@ func partOfList(most, total int) string {
 }
 
 func compareMarkdown(w *writer, c *Comparison) error {
-	gravest, err := gravestFindings(c.B)
-	if err != nil {
-		return err
-	}
 	w.fitMarkdown(func(m *markdown) {
 		m.printf("## Setback comparison\n\n")
 		m.blindSpots(blindSpotsOf(c.A, c.B))
@@ -111,7 +107,7 @@ func compareMarkdown(w *writer, c *Comparison) error {
 		}
 		m.groups(c.A.Measures, ", in A")
 		m.groups(c.B.Measures, ", in B")
-		m.findings("Findings in B", gravest, c.B.Summary.Findings.Total)
+		m.findings("Findings in B", c.B.Gravest, c.B.Summary.Findings.Total)
 	})
 	return nil
 }

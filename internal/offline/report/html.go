@@ -32,9 +32,9 @@ func Look() (style, script string) { return pageStyle, runScript }
 
 // The JSON report has every row.
 const (
-	htmlTroubleRows = 200
-	htmlGroupRows   = 500
-	htmlNotes       = 20
+	htmlProblems  = 200
+	htmlGroupRows = 500
+	htmlNotes     = 20
 )
 
 // page is an audit, or with Comparison set, two. Figures are rendered here; runs go in as data for runs.js.
@@ -97,21 +97,21 @@ func (w *writer) page(p *page) error {
 
 func pageFuncs() template.FuncMap {
 	return template.FuncMap{
-		"count": count[int], "plural": plural, "plain": redact.Plain, "place": place, "fixes": fixesPhrase, "effort": effortPhrase,
+		"count": count[int], "plural": plural, "plain": redact.Plain, "place": place,
 		"facts": summaryFacts, "success": successPhrase, "findings": findingsPhrase, "unjudged": unjudgedLines,
 		"spaced":   func(v any) string { return spaced(fmt.Sprint(v)) },
 		"percent":  func(f measure.Figure) string { return figure(f, percent) },
 		"number":   func(f measure.Figure) string { return figure(f, number) },
 		"interval": func(i measure.Interval) string { return percent(i[0]) + " to " + percent(i[1]) },
-		"width":    widthOf, "outcomes": outcomeBars, "rules": ruleBars, "whisker": whiskerOf,
+		"outcomes": outcomeBars, "rules": ruleBars, "whisker": whiskerOf,
 		"groups": func(m *measure.Measures) [][]string {
 			header, rows := groupTable(m)
 			return append([][]string{header}, atMost(rows, htmlGroupRows)...)
 		},
-		"top":       func(rows []*measure.Trouble) []*measure.Trouble { return atMost(rows, htmlTroubleRows) },
-		"notes":     func(notes []format.Note) []format.Note { return shownNotes(atMost(notes, htmlNotes)) },
-		"minus":     func(a, b int) int { return a - b },
-		"troubleID": troubleID,
+		"top":   func(problems []*measure.Problem) []*measure.Problem { return atMost(problems, htmlProblems) },
+		"brief": brief, "trend": trendOf, "coded": coded,
+		"notes": func(notes []format.Note) []format.Note { return shownNotes(atMost(notes, htmlNotes)) },
+		"minus": func(a, b int) int { return a - b },
 	}
 }
 

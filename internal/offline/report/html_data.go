@@ -6,10 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"slices"
-	"strconv"
 
-	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/offline/audit"
 )
 
@@ -27,11 +24,8 @@ func (w *writer) runData(sides []pageSide) error {
 	)
 	w.printf(`<script type="application/json" id="data">[`)
 	for _, side := range sides {
-		rows := troubleRowsOf(side)
 		err := side.Each(func(run *audit.Run) error {
-			view := viewOf(run, side.Letter)
-			view.Troubles = rows.of(run)
-			text, err := json.Marshal(view)
+			text, err := json.Marshal(viewOf(run, side.Letter))
 			if err != nil {
 				return err
 			}
@@ -55,34 +49,4 @@ func (w *writer) runData(sides []pageSide) error {
 	}
 	w.printf("</script>\n")
 	return err
-}
-
-// troubleID names a row of a side's trouble table.
-func troubleID(letter string, row int) string { return letter + strconv.Itoa(row) }
-
-type troubleKind struct {
-	operation, pattern string
-	class              failure.Class
-}
-
-// troubleIndex has the id of each row that the page shows.
-type troubleIndex map[troubleKind]string
-
-func troubleRowsOf(side pageSide) troubleIndex {
-	index := troubleIndex{}
-	for n, t := range atMost(side.Trouble, htmlTroubleRows) {
-		index[troubleKind{t.Operation, t.Message, t.Class}] = troubleID(side.Letter, n)
-	}
-	return index
-}
-
-// of lists the rows in which a run is counted.
-func (index troubleIndex) of(run *audit.Run) (ids []string) {
-	for i := range run.Failures {
-		f := &run.Failures[i]
-		if id, shown := index[troubleKind{f.Operation, f.Pattern, f.Class}]; shown && !f.Expected && !slices.Contains(ids, id) {
-			ids = append(ids, id)
-		}
-	}
-	return ids
 }

@@ -19,7 +19,7 @@ type runView struct {
 	Status   string        `json:"status"`
 	Task     string        `json:"task,omitempty"`
 	Labels   string        `json:"labels,omitempty"`
-	Troubles []string      `json:"troubles,omitempty"`
+	Problems []string      `json:"problems,omitempty"`
 	Calls    int           `json:"calls"`
 	Record   []fact        `json:"record,omitempty"`
 	Findings []findingView `json:"findings,omitempty"`
@@ -61,11 +61,24 @@ func labelList(run *audit.Run) string {
 	return joined(pairs...)
 }
 
+// problemsOf lists the ids of the problems in which a run is counted.
+func problemsOf(run *audit.Run) (ids []string) {
+	for i := range run.Failures {
+		ids = append(ids, run.Failures[i].Problem)
+	}
+	for i := range run.Findings {
+		ids = append(ids, when(!run.Findings[i].Baselined, run.Findings[i].Problem))
+	}
+	slices.Sort(ids)
+	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" })
+}
+
 // RunView returns a run audited in detail as Look's script takes it, once written as JSON.
 func RunView(run *audit.Run) any { return viewOf(run, "") }
 
 func viewOf(run *audit.Run, side string) runView {
 	v := runView{ID: caseName(run), Side: side, Source: redact.Plain(run.Source), Status: string(run.Status), Labels: labelList(run), Calls: run.ToolCalls}
+	v.Problems = problemsOf(run)
 	if run.TaskSuccess.Known {
 		v.Task = choose(run.TaskSuccess.Value, "passed", "failed")
 	}

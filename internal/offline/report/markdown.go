@@ -2,11 +2,9 @@ package report
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/setback-dev/setback/internal/judge/contract"
-	"github.com/setback-dev/setback/internal/offline/audit"
 	"github.com/setback-dev/setback/internal/offline/measure"
 )
 
@@ -38,10 +36,6 @@ func (w *writer) fitMarkdown(compose func(*markdown)) {
 }
 
 func auditMarkdown(w *writer, r *Report) error {
-	gravest, err := gravestFindings(r)
-	if err != nil {
-		return err
-	}
 	w.fitMarkdown(func(m *markdown) {
 		m.printf("## Setback audit\n\n")
 		m.blindSpots(r.NotUnderstood)
@@ -57,8 +51,8 @@ func auditMarkdown(w *writer, r *Report) error {
 		}
 		m.table([]string{"Summary", inputPhrase(r)}, rows)
 		m.groups(r.Measures, "")
-		m.findings("Findings", gravest, r.Summary.Findings.Total)
-		m.trouble("Trouble", r.Trouble)
+		m.findings("Findings", r.Gravest, r.Summary.Findings.Total)
+		m.problems(r.Problems)
 	})
 	return nil
 }
@@ -106,32 +100,14 @@ func (m *markdown) groups(measures *measure.Measures, side string) {
 	}
 }
 
-// namedFinding is a finding with the name of its run.
-type namedFinding struct {
-	name string
-	audit.Finding
-}
-
-// gravestFindings keeps file order among findings of one severity.
-func gravestFindings(r *Report) (gravest []namedFinding, err error) {
-	err = r.eachFinding(func(run *audit.Run, f *audit.Finding) {
-		at := len(gravest)
-		for at > 0 && gravest[at-1].Severity.Rank() < f.Severity.Rank() {
-			at--
-		}
-		gravest = atMost(slices.Insert(gravest, at, namedFinding{caseName(run), *f}), markdownRows)
-	})
-	return gravest, err
-}
-
-func (m *markdown) findings(heading string, gravest []namedFinding, total int) {
+func (m *markdown) findings(heading string, gravest []measure.RunFinding, total int) {
 	if total > 0 {
 		m.printf("### %s\n\n", heading)
 	}
 	for _, f := range atMost(gravest, m.rows) {
 		m.printf("**%s: %s** (`%s`)\n\n", capitalised(string(f.Severity)), escaped(title(&f.Finding)), f.Rule)
 		for _, line := range []fact{
-			{"Case", joined(f.name, place(f.Cite), callName(f.Cite))}, {"Failed step", f.Step}, {"Error", f.Message},
+			{"Case", joined(nameWithTask(f.Run, f.Task), place(f.Cite), callName(f.Cite))}, {"Failed step", f.Step}, {"Error", f.Message},
 			{"Observed recovery", observed(&f.Decision)}, {"Expected recovery", decisions(f.Expected)},
 			{"Why this matters", f.Why + " " + contract.RuleNamed(f.Rule).Matters},
 		} {
@@ -142,18 +118,16 @@ func (m *markdown) findings(heading string, gravest []namedFinding, total int) {
 	m.rest(total)
 }
 
-func (m *markdown) trouble(heading string, table []*measure.Trouble) {
-	if len(table) == 0 {
+func (m *markdown) problems(problems []*measure.Problem) {
+	if len(problems) == 0 {
 		return
 	}
 	var rows [][]string
-	for _, t := range atMost(table, m.rows) {
-		rows = append(rows, []string{
-			t.Operation, t.Message, count(t.Failures), count(t.Runs), figure(t.FailuresPerUse, percent), count(t.Effort.ToolCalls),
-			when(t.Episodes > 0, count(t.Recovered)+" of "+count(t.Episodes)), fixesPhrase(t),
-		})
+	for _, p := range atMost(problems, m.rows) {
+		action := actions(p)[0]
+		rows = append(rows, []string{p.Title, p.ID, string(p.Harm), count(p.Runs), count(p.Failures), costPhrase(p.Effort), action.Label + ": " + action.Value})
 	}
-	m.printf("### %s\n\n", heading)
-	m.table([]string{"Operation", "Message", "Failures", "Runs", "Of uses", "Calls spent", "Recovered", "Fixed by"}, rows)
-	m.rest(len(table))
+	m.printf("### Problems\n\n")
+	m.table([]string{"Problem", "Id", "Harm", "Runs", "Failures", "Cost", "What to do"}, rows)
+	m.rest(len(problems))
 }

@@ -30,6 +30,8 @@ func plural(n int, noun string) string {
 	switch {
 	case n == 1:
 		return "1 " + noun
+	case strings.HasSuffix(noun, "x"):
+		return count(n) + " " + noun + "es"
 	case strings.HasSuffix(noun, "y"):
 		return count(n) + " " + strings.TrimSuffix(noun, "y") + "ies"
 	}
@@ -292,14 +294,6 @@ func unjudgedLines(s *measure.Summary) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s (%s)", reason.Name, plural(reason.Count, "run")))
 	}
 	return lines
-}
-
-func fixesPhrase(t *measure.Trouble) string {
-	var fixes []string
-	for _, fix := range t.FixedBy {
-		fixes = append(fixes, fix.Name+when(len(t.FixedBy) > 1, " ("+count(fix.Count)+")"))
-	}
-	return joined(fixes...)
 }
 
 func groupTable(m *measure.Measures) (header []string, rows [][]string) {

@@ -25,6 +25,10 @@ type Report struct {
 	FailOn contract.Severity
 	// Noise has the fingerprints of new findings that the baseline's gate lets pass. They fail no run either.
 	Noise map[string]bool
+	// Sessions counts those of each agent, if they were discovered.
+	Sessions []measure.Count
+	// Arguments give another command the same runs, as a shell takes them.
+	Arguments string
 	// Drill, if set, is the truth about runs that were a drill's trials.
 	Drill *measure.Drill
 	// Each visits the runs in order, and may be called more than once.
@@ -46,7 +50,8 @@ type Options struct {
 	Format string
 	// Version is Setback's.
 	Version string
-	// Colour and Width apply to text.
+	// Colour, Width and All apply to text. All lifts the limit on its length.
+	All    bool
 	Colour bool
 	Width  int
 }

@@ -1,57 +1,155 @@
 package report
 
 import (
+	"bufio"
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/setback-dev/setback/internal/base/redact"
-	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/offline/audit"
 	"github.com/setback-dev/setback/internal/offline/measure"
 )
 
 const (
-	// Up to this many episodes are listed one by one; more are grouped.
+	// screenLines leaves room for a few warnings within 80.
+	screenLines = 70
+	// Up to this many episodes may be listed one by one.
 	mostEpisodes = 15
-	// With --focus the trouble table is what was asked for, so it is longer.
-	troubleRows, focusedTroubleRows = 5, 20
-	mostUnjudged                    = 3
+	// Up to this many findings are shown, whatever their severity.
+	fewFindings = 3
 )
 
+// layout says how much of each part a text report shows.
+type layout struct {
+	problems, groups int
+	// findings are shown in a line or two each, and the first wholeFindings of them in full.
+	findings, wholeFindings int
+	wholeSummary, episodes  bool
+}
+
 func auditText(w *writer, r *Report) error {
-	w.blindSpots(r.NotUnderstood)
-	if err := r.eachFinding(w.finding); err != nil {
+	if w.All || r.Drill != nil {
+		return w.wholeAudit(r)
+	}
+	findings := pressingFindings(r)
+	l := layout{problems: 1, findings: 1, groups: 2}
+	text, err := w.draft(r, findings, l)
+	if err != nil {
 		return err
 	}
-	if n := r.Summary.Episodes; n > 0 && n <= mostEpisodes {
+	// The report grows in order of importance, wherever there is still room.
+	for _, grow := range growth(r) {
+		larger := l
+		grow(&larger)
+		longer, err := w.draft(r, findings, larger)
+		if err != nil {
+			return err
+		}
+		if strings.Count(longer, "\n") <= screenLines {
+			l, text = larger, longer
+		}
+	}
+	w.printf("%s", text)
+	return nil
+}
+
+func growth(r *Report) []func(*layout) {
+	type steps = []func(*layout)
+	problem, finding := steps{func(l *layout) { l.problems++ }}, steps{func(l *layout) { l.findings++ }}
+	whole, group := steps{func(l *layout) { l.wholeFindings++ }}, steps{func(l *layout) { l.groups += 4 }}
+	rest := steps{func(l *layout) { l.wholeSummary = true }, func(l *layout) { l.episodes = r.Summary.Episodes <= mostEpisodes }}
+	return slices.Concat(slices.Repeat(problem, 2), slices.Repeat(finding, 2), slices.Repeat(group, 4), whole, slices.Repeat(problem, 2),
+		slices.Repeat(whole, 2), slices.Repeat(finding, 2), rest, slices.Repeat(problem, 5))
+}
+
+func (w *writer) draft(r *Report, findings []measure.RunFinding, l layout) (string, error) {
+	var text strings.Builder
+	d := &writer{bufio.NewWriter(&text), w.Options}
+	d.blindSpotsInBrief(r.NotUnderstood)
+	d.summary(r, l.wholeSummary)
+	d.gates(r.Gates)
+	d.printf("\n")
+	d.groupsAtMost(r.Measures, "", l.groups)
+	d.findingsInBrief(r, atMost(findings, l.findings), l.wholeFindings)
+	d.problems(r.Problems, l.problems)
+	if l.episodes {
+		if err := d.episodes(r); err != nil {
+			return "", err
+		}
+	}
+	d.nextSteps(r)
+	err := d.Flush()
+	return strings.TrimRight(text.String(), "\n") + "\n", err
+}
+
+// wholeAudit ends on a drill's own results and the gates, since a terminal shows the end.
+func (w *writer) wholeAudit(r *Report) error {
+	w.blindSpots(r.NotUnderstood)
+	if err := r.eachFinding(func(run *audit.Run, f *audit.Finding) { w.finding(caseName(run), f) }); err != nil {
+		return err
+	}
+	if r.Summary.Episodes <= mostEpisodes {
 		if err := w.episodes(r); err != nil {
 			return err
 		}
 	}
-	if r.Focus != "" {
-		w.trouble("Trouble", r.Trouble, focusedTroubleRows)
-	} else if r.Summary.Episodes > mostEpisodes {
-		w.trouble("Trouble", r.Trouble, troubleRows)
+	if r.Drill == nil {
+		w.problems(r.Problems, len(r.Problems))
 	}
-	w.groups(r.Measures, "")
-	w.heading("Summary", inputPhrase(r))
-	for _, f := range summaryFacts(r) {
-		emphasis := plain
-		if f.Label == "Recovery rate" || f.Label == "Findings" {
-			emphasis = bold
-		}
-		w.field(f.Label, emphasis, f.Value)
-	}
-	unjudged := unjudgedLines(&r.Summary)
-	if extra := len(unjudged) - mostUnjudged; extra > 1 {
-		unjudged = append(unjudged[:mostUnjudged], fmt.Sprintf("and %d more (see --format json)", extra))
-	}
-	w.field("Cannot judge", plain, unjudged...)
+	w.groupsAtMost(r.Measures, "", len(r.Groups))
+	w.summary(r, true)
 	w.drill(drillsOf(r))
 	w.printf("%s", when(r.Drill != nil && len(r.Gates) > 0, "\n"))
 	w.gates(r.Gates)
 	return nil
+}
+
+func (w *writer) summary(r *Report, whole bool) {
+	w.heading("Summary", inputPhrase(r))
+	w.field("Sessions", plain, sessionsPhrase(r))
+	w.field("Left out", plain, leftOutPhrase(r))
+	details := []string{"Effort, recovered", "Effort, eligible", "Time to a person", "Useless calls", "Record quality", "Runs measured"}
+	for _, f := range summaryFacts(r) {
+		isDetail := slices.Contains(details, f.Label) || (f.Label == "Verified tasks" && !r.Summary.SuccessfulTasks.Known)
+		if whole || !isDetail {
+			w.field(f.Label, emphasisOf(f), f.Value)
+		}
+	}
+	const mostUnjudged = 3
+	unjudged := unjudgedLines(&r.Summary)
+	if extra := len(unjudged) - mostUnjudged; whole && extra > 1 {
+		unjudged = append(unjudged[:mostUnjudged], fmt.Sprintf("and %d more (see --format json)", extra))
+	} else if !whole && len(unjudged) > 0 {
+		unjudged = []string{plural(len(unjudged), "thing") + " that the traces do not show (see --all)"}
+	}
+	w.field("Cannot judge", plain, unjudged...)
+}
+
+func sessionsPhrase(r *Report) string {
+	var found []string
+	for _, agent := range r.Sessions {
+		found = append(found, agent.Name+" "+count(agent.Count))
+	}
+	history := when(r.Deleted > 0, plural(r.Deleted, "deleted run")+" from the history") + when(r.Outdated > 0, " ("+count(r.Outdated)+" judged by an earlier version or contract)")
+	return joined(joined(found...), history)
+}
+
+func leftOutPhrase(r *Report) string {
+	return when(r.OutOfScope > 0, plural(r.OutOfScope, "run")+" by --since or --project") + when(r.Undated > 0, ", "+count(r.Undated)+" for having no date")
+}
+
+func emphasisOf(f fact) style {
+	switch f.Label {
+	case "Recovery rate", "Findings":
+		return bold
+	case "Fix":
+		return green
+	case "Led to":
+		return red
+	}
+	return plain
 }
 
 func (w *writer) gates(gates []Gate) {
@@ -64,29 +162,71 @@ func (w *writer) gates(gates []Gate) {
 	}
 }
 
-func caseName(run *audit.Run) string {
-	return run.ID + when(run.Task != "" && !strings.Contains(run.ID, "-"+run.Task+"-") && run.Task != run.ID, " (task "+run.Task+")")
-}
-
-func (w *writer) finding(run *audit.Run, f *audit.Finding) {
-	severity := string(f.Severity)
-	w.printf("%s %s\n", w.paint(styleOf(severity), "●"), w.paint(bold, "Failure: "+title(f)))
-	w.field("Severity:", styleOf(severity), severity+" ("+joined(f.Rule, when(len(f.Also) > 0, "also "+strings.Join(f.Also, " and ")), when(f.Basis == audit.Inferred, "inferred"))+")")
-	w.field("Case:", plain, caseName(run))
-	w.decision(&f.Decision, when(f.Count > 1, fmt.Sprintf(", and at %s of this episode", plural(f.Count-1, "more point"))))
-	w.field("Why this matters:", plain, f.Why+" "+contract.RuleNamed(f.Rule).Matters)
+// problems lists the first few, and then in a line or two those that are gone or have had advice.
+func (w *writer) problems(problems []*measure.Problem, most int) {
+	if len(problems) == 0 {
+		return
+	}
+	isPast := func(p *measure.Problem) bool { return p.State == measure.Gone && p.Harm != measure.Critical }
+	shown := atMost(problems, most)
+	if !w.All {
+		shown = slices.DeleteFunc(slices.Clone(shown), isPast)
+	}
+	w.heading("Problems", choose(len(shown) < len(problems), fmt.Sprintf("the top %d of %s", len(shown), count(len(problems))), "by harm, runs and cost"))
+	for n, p := range shown {
+		w.problem(fmt.Sprintf("%d.", n+1), p, brief(p))
+	}
+	const mostOthers = 2
+	others := slices.DeleteFunc(slices.Clone(problems[len(shown):]), func(p *measure.Problem) bool {
+		return len(p.Advice) == 0 && (!isPast(p) || p.Runs == 1)
+	})
+	slices.SortStableFunc(others, func(a, b *measure.Problem) int { return len(b.Advice) - len(a.Advice) })
+	for _, p := range atMost(others, mostOthers) {
+		facts := slices.DeleteFunc(brief(p), func(f fact) bool { return f.Label != "Seen" && f.Label != "Advice" })
+		w.problem(choose(isPast(p), "✓", "·"), p, facts)
+	}
 	w.printf("\n")
 }
 
-func (w *writer) decision(d *audit.Decision, repeats string) {
-	w.field("Where:", plain, joined(place(d.Cite), callName(d.Cite)))
-	w.field("Failed step:", plain, d.Step, when(d.Message != "", "→ "+d.Message))
-	w.field("Observed recovery:", plain, observed(d)+repeats)
-	w.field("Input diff:", plain, diffLines(d)...)
-	w.field("Expected recovery:", plain, decisions(d.Expected))
+func (w *writer) problem(mark string, p *measure.Problem, facts []fact) {
+	const markWidth, labelWidth, mostFacts = 4, 7, 7
+	room := w.width() - markWidth - 1
+	title := wrap(shorten(p.Title, 3*room/2)+" "+p.ID, room)
+	for _, line := range title {
+		words, hasID := strings.CutSuffix(line, p.ID)
+		w.printf("%s%s %s%s\n", pad(mark, markWidth), mark, w.paint(bold, words), w.paint(dim, when(hasID, p.ID)))
+		mark = ""
+	}
+	for _, f := range atMost(facts, mostFacts) {
+		if f.Value == "" {
+			continue
+		}
+		label := f.Label
+		for _, line := range atMost(wrap(f.Value, room-labelWidth), 3) {
+			w.printf("%s %s%s%s\n", pad("", markWidth), w.paint(dim, label), pad(label, labelWidth), w.paint(emphasisOf(f), line))
+			label = ""
+		}
+	}
+}
+
+func (w *writer) nextSteps(r *Report) {
+	if len(r.Problems) == 0 {
+		return
+	}
+	same := when(r.Arguments != "", " "+r.Arguments)
+	w.heading("Next", "")
+	step := func(command, purpose string) { w.printf("  %s  %s\n", command, w.paint(dim, "# "+purpose)) }
+	step("setback explain "+r.Problems[0].ID+same, "the first problem, with examples")
+	if slices.ContainsFunc(r.Problems, func(p *measure.Problem) bool { return p.Fix != nil }) {
+		step("setback advise"+same, "the fixes, as lines for AGENTS.md or CLAUDE.md")
+	}
+	step("setback audit"+same+" --all", "every finding and problem; --open shows them in a browser")
 }
 
 func (w *writer) episodes(r *Report) error {
+	if r.Summary.Episodes == 0 {
+		return nil
+	}
 	var rows [][]string
 	err := r.Each(func(run *audit.Run) error {
 		for i := range run.Episodes {
@@ -106,32 +246,13 @@ func (w *writer) episodes(r *Report) error {
 	return err
 }
 
-func (w *writer) trouble(heading string, rows []*measure.Trouble, most int) {
-	if len(rows) == 0 {
-		return
-	}
-	w.heading(heading, when(len(rows) > most, fmt.Sprintf("the %d of %s kinds of failure that took the most effort", most, count(len(rows)))))
-	for n, t := range rows[:min(len(rows), most)] {
-		w.printf("  %2d. %s  %s\n", n+1, w.paint(bold, t.Operation), shorten(t.Message, max(w.width()-length(t.Operation)-8, 30)))
-		lines := []string{
-			fmt.Sprintf("%s: %s in %s%s", t.Class, plural(t.Failures, "failure"), plural(t.Runs, "run"), when(t.FailuresPerUse.Known, ", "+percent(t.FailuresPerUse.Value)+" of "+plural(t.Uses, "use"))),
-			when(t.Episodes > 0, fmt.Sprintf("%s of %s recovered; effort %s", count(t.Recovered), plural(t.Episodes, "episode"), effortPhrase(t.Effort))),
-			when(t.Recovered > 0, "fixed by "+fixesPhrase(t)),
-			"for example " + joined(place(t.Examples[0].Cite), callName(t.Examples[0].Cite)),
-		}
-		for _, line := range lines {
-			if line != "" {
-				w.printf("      %s\n", w.paint(dim, line))
-			}
-		}
-	}
-	w.printf("\n")
-}
+func (w *writer) groups(m *measure.Measures, side string) { w.groupsAtMost(m, side, len(m.Groups)) }
 
-func (w *writer) groups(m *measure.Measures, side string) {
+func (w *writer) groupsAtMost(m *measure.Measures, side string, most int) {
 	if m.By != "" && len(m.Groups) > 0 {
-		w.heading("By "+redact.Plain(m.By), side)
-		w.table(groupTable(m))
+		w.heading("By "+redact.Plain(m.By), joined(side, when(len(m.Groups) > most, fmt.Sprintf("the first %d of %s (see --all)", most, count(len(m.Groups))))))
+		header, rows := groupTable(m)
+		w.table(header, atMost(rows, most))
 		w.printf("\n")
 	}
 }

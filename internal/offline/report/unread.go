@@ -52,6 +52,18 @@ func (w *writer) blindSpots(files blindSpots) {
 	w.printf("\n")
 }
 
+func (w *writer) blindSpotsInBrief(files blindSpots) {
+	const most = 2
+	if len(files) == 0 {
+		return
+	}
+	w.printf("%s  %s\n", w.paint(yellow, "Not understood"), files.Headline())
+	for _, line := range atMost(files.Lines(), most) {
+		w.printf("  %s\n", shorten(line, longestName))
+	}
+	w.printf("%s\n", when(len(files) > most, "  and "+plural(len(files)-most, "more file")+" (see --all)\n"))
+}
+
 func (m *markdown) blindSpots(files blindSpots) {
 	if len(files) == 0 {
 		return

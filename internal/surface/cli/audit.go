@@ -10,28 +10,40 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setback-dev/setback/internal/format"
+	"github.com/setback-dev/setback/internal/offline/report"
 )
 
 func auditCommand(s Streams) *cobra.Command {
-	a := &auditor{Streams: s}
+	a, all, open := newSelection(s), false, false
 	cmd := &cobra.Command{
-		Use:   "audit PATH...",
-		Short: "Find the failures in traces, and judge each recovery",
-		Long: `Audit reads agent traces from files, folders or standard input (-), and reports which failures
-happened, which were verifiably recovered, and which recovery decisions break the contract.
+		Use:   "audit [PATH...]",
+		Short: "Find what keeps going wrong in agents' runs, and what fixes it",
+		Long: `Audit reports what keeps going wrong, the fixes that have worked, and the recovery decisions
+that break the contract. It reads traces from files, folders or standard input (-). With no path
+it finds your coding agents' sessions, and keeps their history.
 
 Formats are detected by content, also inside gzip and zstd:
 ` + wrapped(format.Names()),
-		Example: `  setback audit ~/.claude/projects ~/.codex/sessions
+		Example: `  setback audit
+  setback audit --since 7d --project . --open
   setback audit traces/ --contract recovery.yaml --fail-on high
   setback audit traces/ --focus mycli --by model
   setback audit traces/ --format html --output report.html
   setback audit traces/ --write-baseline baseline.json
   setback audit traces/ --baseline baseline.json --min-recovery-rate 0.8`,
-		Args: pathsOrPipe(s),
-		RunE: func(cmd *cobra.Command, paths []string) error { return a.audit(cmd.Context(), paths) },
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if open {
+				if err := a.preparePage(cmd); err != nil {
+					return err
+				}
+			}
+			return a.audit(cmd.Context(), paths, all, open)
+		},
 	}
 	a.bind(cmd)
+	a.bindScope(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, "list every finding and every problem in the text report")
+	bindOpen(cmd, &open)
 	return cmd
 }
 
@@ -44,34 +56,37 @@ func wrapped(names []string) string {
 	return strings.Join(lines, ",\n")
 }
 
-func (a *auditor) audit(ctx context.Context, paths []string) error {
-	if len(a.outcomePaths) > 1 {
-		return fmt.Errorf("--outcomes is given %d times, and audit takes one file", len(a.outcomePaths))
+func (s *selection) audit(ctx context.Context, paths []string, all, open bool) error {
+	if len(s.outcomePaths) > 1 {
+		return fmt.Errorf("--outcomes is given %d times, and audit takes one file", len(s.outcomePaths))
 	}
-	if err := a.prepare(paths); err != nil {
+	if err := s.prepare(paths); err != nil {
 		return err
 	}
-	set, err := a.collect(ctx, paths, a.shown(), nil)
+	s.fewNotes = s.reportFormat == report.Text && !all
+	set, err := s.gather(ctx, paths, s.shown())
 	if err != nil {
 		return err
 	}
 	defer set.Close()
-	if set.Empty() {
-		return noRuns(paths, set.Tally)
-	}
-	a.warnOfUnseen(set.Tools())
-	for _, outcomes := range a.outcomes {
+	s.warnOfUnseen(set.Tools())
+	for _, outcomes := range s.outcomes {
 		if err := outcomes.Attach(set); err != nil {
 			return err
 		}
 	}
-	r, err := a.measure(set, paths)
+	r, err := s.report(set, paths)
 	if err != nil {
 		return err
 	}
-	r.Gates = withhold(a.gates.check(set, &r.Summary), r)
-	if err := a.output(ctx, a.outputPath, func(out io.Writer) error { return r.Write(out, a.style(a.reportFormat, a.outputPath)) }); err != nil {
+	r.Gates = withhold(s.gates.check(set, &r.Summary), r)
+	style := s.style(s.reportFormat, s.outputPath)
+	style.All = all
+	if err := s.output(ctx, s.outputPath, func(out io.Writer) error { return r.Write(out, style) }); err != nil {
 		return err
 	}
-	return a.finish(ctx, r.Gates, set)
+	if open {
+		s.openPage(ctx)
+	}
+	return s.finish(ctx, r.Gates, set)
 }

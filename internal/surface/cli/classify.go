@@ -20,11 +20,13 @@ import (
 	"github.com/setback-dev/setback/internal/base/yamlform"
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/classify"
+	"github.com/setback-dev/setback/internal/offline/cause"
 )
 
 func classifyCommand(s Streams) *cobra.Command {
 	table, tables := "", map[string]string{
 		"phrases": classify.Phrases, "output": classify.OutputMarks, "prose": classify.Prose, "programs": shell.Programs, "tools": call.KnownTools,
+		"causes": cause.Wordings,
 	}
 	cmd := &cobra.Command{
 		Use:   "classify [FILE]",

@@ -69,7 +69,8 @@ func rootCommand(streams Streams) *cobra.Command {
 on live runs without repeating a side effect, and drills agents with injected faults.
 
 Exit codes: 0 it ran; 1 a gate tripped; 2 bad usage, a bad contract, no runs, or unreadable input.`,
-		Example: `  setback audit ~/.claude/projects
+		Example: `  setback audit
+  setback advise --write AGENTS.md
   setback audit traces/ --contract recovery.yaml --fail-on high
   setback explain traces/run-17.jsonl
   setback compare before/ after/
@@ -82,7 +83,7 @@ Exit codes: 0 it ran; 1 a gate tripped; 2 bad usage, a bad contract, no runs, or
 	root.SetErr(streams.Err)
 	root.SetVersionTemplate("setback {{.Version}}\n")
 	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(auditCommand(streams), explainCommand(streams), compareCommand(streams),
+	root.AddCommand(auditCommand(streams), explainCommand(streams), adviseCommand(streams), compareCommand(streams),
 		convertCommand(streams), classifyCommand(streams), contractCommand(streams),
 		serveCommand(streams), inboxCommand(streams), proxyCommand(streams), gatewayCommand(streams),
 		drillCommand(streams), ledgerCommand(streams))

@@ -16,7 +16,11 @@ import (
 const pathsArgument = "one or more files or folders, or - for standard input"
 
 // inputFlags are those of every command that reads traces.
-type inputFlags struct{ format, runKey string }
+type inputFlags struct {
+	format, runKey string
+	// fewNotes keeps what is said of the input from pushing a short report off the screen.
+	fewNotes bool
+}
 
 func (f *inputFlags) bind(cmd *cobra.Command) {
 	choiceFlag(cmd, &f.format, "input-format", "name", format.Names(), "read only this format, instead of detecting it")
@@ -26,13 +30,21 @@ func (f *inputFlags) bind(cmd *cobra.Command) {
 // pathsOrPipe lets a command in a pipeline go without a path.
 func pathsOrPipe(s Streams) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if file, ok := s.In.(*os.File); ok {
-			if info, err := file.Stat(); err != nil || info.Mode()&os.ModeCharDevice != 0 {
-				return needs(1, -1, pathsArgument)(cmd, args)
-			}
+		if isDevice(s.In) {
+			return needs(1, -1, pathsArgument)(cmd, args)
 		}
 		return nil
 	}
+}
+
+// isDevice reports whether an input is a terminal, the null device, or closed.
+func isDevice(in io.Reader) bool {
+	file, ok := in.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err != nil || info.Mode()&os.ModeCharDevice != 0
 }
 
 // areSmallFiles reports whether the paths are files that take only a moment to read.
@@ -64,15 +76,21 @@ func (f *inputFlags) read(s Streams, paths []string, reader func(format.Options)
 	}
 	tally, err := reader(opts)
 	bar.finish()
-	const mostWarnings = 50
+	mostWarnings, mostErrors := 50, len(tally.Errors)
+	if f.fewNotes {
+		mostWarnings, mostErrors = 3, min(mostErrors, 3)
+	}
 	for _, note := range tally.Warnings[:min(len(tally.Warnings), mostWarnings)] {
 		s.say("warning: %s: %s", nameOf(note.Path), note.Message)
 	}
 	if extra := len(tally.Warnings) - mostWarnings; extra > 0 {
 		s.say("warning: and %d more; --format json lists them", extra)
 	}
-	for _, note := range tally.Errors {
+	for _, note := range tally.Errors[:mostErrors] {
 		s.say("cannot read %s: %s", nameOf(note.Path), note.Message)
+	}
+	if extra := len(tally.Errors) - mostErrors; extra > 0 {
+		s.say("cannot read %d more; --all lists them", extra)
 	}
 	return err
 }

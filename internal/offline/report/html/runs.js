@@ -18,7 +18,7 @@ async function readRuns() {
 }
 
 function prepare(data) {
-  const run = { findings: [], episodes: [], timeline: [], troubles: [], ...data };
+  const run = { findings: [], episodes: [], timeline: [], problems: [], ...data };
   run.gravest = run.findings.reduce((most, f) => (f.baselined ? most : Math.max(most, SEVERITIES.indexOf(f.severity))), -1);
   run.open = run.episodes.filter((e) => e.outcome !== "recovered").length;
   return run;
@@ -76,15 +76,15 @@ function show() {
 
 function filter() {
   const value = (name) => form.elements[name]?.value ?? "";
-  const [search, trouble] = [value("search").trim().toLowerCase(), value("trouble")];
+  const [search, problem] = [value("search").trim().toLowerCase(), value("problem")];
   const tests = GROUPS.flatMap(({ names, items }) => {
     const chosen = names.filter(value).map((name) => [name, value(name)]);
     return chosen.length ? [(run) => items(run).some((item) => chosen.every(([name, wanted]) => item[name] === wanted))] : [];
   });
-  if (trouble) tests.push((run) => run.troubles.includes(trouble));
+  if (problem) tests.push((run) => run.problems.includes(problem));
   if (search) tests.push((run) => searchText(run).includes(search));
   matching = runs.filter((run) => tests.every((test) => test(run)));
-  byId("chosen").hidden = !trouble;
+  byId("chosen").hidden = !problem;
   page = 0;
   show();
 }
@@ -93,7 +93,18 @@ function clearFilters() {
   for (const control of form.querySelectorAll("input, select")) control.value = "";
 }
 
-// A row of a chart or of the trouble table leads to its runs.
+// A problem's example leads to its run's timeline. A run's name may have its task after its id.
+function openRun(id) {
+  const at = matching.findIndex((run) => run.id === id || run.id.startsWith(id + " (task "));
+  if (at < 0) return;
+  page = Math.floor(at / PAGE_SIZE);
+  show();
+  const details = byId("list").children[at % PAGE_SIZE];
+  details.open = true;
+  details.scrollIntoView();
+}
+
+// A row of a chart, or a problem, leads to its runs.
 function follow(button) {
   const { filter: name, value } = button.dataset;
   const choose = (control, wanted) => {
@@ -104,11 +115,10 @@ function follow(button) {
   clearFilters();
   choose(form.elements[name], value);
   if (form.elements.side) choose(form.elements.side, button.closest("[data-side]").dataset.side);
-  if (name === "trouble") {
-    byId("chosen").replaceChildren("Only runs in which ", element("code", "", button.textContent), " failed with: ", button.parentNode.querySelector("summary").textContent);
-  }
+  if (name === "problem") byId("chosen").replaceChildren("Only runs with this problem: ", button.closest(".problem").querySelector(".title").textContent);
   filter();
   byId("runs").scrollIntoView();
+  if (button.dataset.run) openRun(button.dataset.run);
 }
 
 function turn(pages) {
@@ -122,11 +132,13 @@ form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("reset", () => { clearFilters(); filter(); });
 byId("previous").addEventListener("click", () => turn(-1));
 byId("next").addEventListener("click", () => turn(1));
-for (const button of document.querySelectorAll("[data-filter]")) button.addEventListener("click", () => follow(button));
-for (const table of document.querySelectorAll(".folded")) {
-  const more = table.querySelector(".more");
-  more.hidden = getComputedStyle(table.querySelector("tbody tr:last-child")).display !== "none";
-  more.addEventListener("click", () => { table.classList.remove("folded"); more.hidden = true; });
+for (const button of document.querySelectorAll("[data-filter]")) {
+  button.addEventListener("click", (event) => { event.preventDefault(); follow(button); });
+}
+for (const list of document.querySelectorAll(".folded")) {
+  const more = list.querySelector(".more");
+  more.hidden = getComputedStyle(list.querySelector("li:last-child")).display !== "none";
+  more.addEventListener("click", () => { list.classList.remove("folded"); more.hidden = true; });
 }
 byId("theme").addEventListener("click", () => {
   const root = document.documentElement;
