@@ -1,6 +1,9 @@
 package spool
 
-import "sync"
+import (
+	"sync"
+	"unsafe"
+)
 
 // Texts keeps texts to be read in any order. The zero value is ready to use, and is safe for concurrent use.
 type Texts struct {
@@ -15,7 +18,7 @@ type Text struct {
 	start, size int64
 }
 
-const textsBudget = 24 << 20
+const textsBudget = 4 << 20
 
 // Add keeps a text.
 func (ts *Texts) Add(text string) (Text, error) {
@@ -26,7 +29,7 @@ func (ts *Texts) Add(text string) (Text, error) {
 		return Text{held: text}, nil
 	}
 	t := Text{start: ts.file.size, size: int64(len(text))}
-	_, err := ts.file.Write([]byte(text))
+	_, err := ts.file.Write(unsafe.Slice(unsafe.StringData(text), len(text))) //nolint:gosec // It is only read.
 	return t, err
 }
 
@@ -39,7 +42,7 @@ func (ts *Texts) Read(t Text) (string, error) {
 	defer ts.mu.Unlock()
 	text := make([]byte, t.size)
 	_, err := ts.file.ReadAt(text, t.start)
-	return string(text), err
+	return unsafe.String(&text[0], len(text)), err //nolint:gosec // Nothing else has the bytes.
 }
 
 // Close releases the file.

@@ -23,7 +23,8 @@ type Runs struct {
 	revised  map[int]outline
 }
 
-const outlineWeight = 512
+// An outline holds on to the text of all its family's contents.
+const outlineWeight = 1536
 
 // slot is the little that stays in memory of a run.
 type slot struct {
