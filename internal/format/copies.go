@@ -119,7 +119,7 @@ type Overlaps struct {
 func (o *Overlaps) Add(r *Recording) (position int, err error) {
 	position = o.count
 	o.count++
-	o.snapshots.add(r.Snapshot, position)
+	o.snapshots.add(r.Snapshot, position, r.Fixed)
 	if len(r.Origins) == 0 && r.Total.Input == 0 {
 		return position, nil
 	}

@@ -13,7 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	_ "modernc.org/sqlite" // The driver.
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // The file's header has both: applicationID tells an index from other databases.
@@ -32,7 +33,15 @@ CREATE TABLE advice (problem TEXT NOT NULL, project TEXT NOT NULL, at INTEGER NO
 // Every transaction is short, so the rollback journal does, which unlike a WAL works in a home on a network drive.
 const connectionOptions = "mode=rw&_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=page_size(16384)"
 
-var errDamaged = errors.New("it is damaged: move it away to start a new one")
+var errDamaged = errors.New("it is damaged, or is no index: move it away to start a new one")
+
+// explained adds advice to SQLite's word for a damaged file.
+func explained(err error) error {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && (e.Code() == sqlite3.SQLITE_CORRUPT || e.Code() == sqlite3.SQLITE_NOTADB) {
+		return fmt.Errorf("%w (%w)", errDamaged, err)
+	}
+	return err
+}
 
 // Index is an open index. Several processes may use one file at once.
 type Index struct{ db *sql.DB }
@@ -53,7 +62,7 @@ func Open(ctx context.Context, path string) (*Index, error) {
 	x := &Index{db}
 	if err := x.prepare(ctx); err != nil {
 		x.Close()
-		return nil, err
+		return nil, explained(err)
 	}
 	return x, nil
 }

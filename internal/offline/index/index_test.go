@@ -188,11 +188,11 @@ func TestAnIndexThatCannotBeUsedIsLeftAsItIs(t *testing.T) {
 		return func(h *home) { h.must(os.WriteFile(h.index, edit(h.indexBytes()), 0o600)) }
 	}
 	for want, spoil := range map[string]func(*home){
-		"newer Setback":    func(h *home) { h.exec("PRAGMA user_version = 2") },
-		"another database": func(h *home) { h.exec("PRAGMA application_id = 0") },
-		"not a database":   replace(func([]byte) []byte { return []byte("my notes\n") }),
-		"malformed":        replace(func(content []byte) []byte { return content[:len(content)/2] }),
-		"damaged":          replace(func(content []byte) []byte { return bytes.ReplaceAll(content, []byte("denied"), []byte("defied")) }),
+		"newer Setback":                   func(h *home) { h.exec("PRAGMA user_version = 2") },
+		"another database":                func(h *home) { h.exec("PRAGMA application_id = 0") },
+		"new one (file is not a database": replace(func([]byte) []byte { return []byte("my notes\n") }),
+		"new one (database disk image":    replace(func(content []byte) []byte { return content[:len(content)/2] }),
+		"damaged":                         replace(func(content []byte) []byte { return bytes.ReplaceAll(content, []byte("denied"), []byte("defied")) }),
 	} {
 		h := newHome(t, t.TempDir())
 		h.session("s", "abc")

@@ -97,9 +97,9 @@ func (u *update) trim(ctx context.Context, cuts map[int]format.Cut) error {
 	return err
 }
 
-// reshape reads the runs again if more is wanted of them than is stored, or less.
+// reshape replaces the stored runs, for this audit alone.
 func (u *update) reshape(ctx context.Context, cuts map[int]format.Cut) error {
-	if !u.Wanted.Detail && u.Wanted.Focus == "" {
+	if !u.reshapes() {
 		return nil
 	}
 	var counted []int
@@ -128,14 +128,15 @@ func (u *update) reshape(ctx context.Context, cuts map[int]format.Cut) error {
 
 // readAgain audits the runs at some positions without their cuts. It passes over those that cannot be read.
 func (u *update) readAgain(ctx context.Context, positions []int, cuts map[int]format.Cut, wanted audit.Options, keep func(int, result) error) error {
-	input, byKey, last := format.Options{Discovered: true}, map[uint64]int{}, -1
+	var paths []string
+	byKey, last := map[uint64]int{}, -1
 	for _, i := range positions {
 		s := &u.slots[i]
 		if s.fixed {
 			continue
 		}
 		if s.member != last {
-			input.Paths = append(input.Paths, u.members[s.member].found.Paths...)
+			paths = append(paths, u.members[s.member].found.Paths...)
 		}
 		byKey[s.key], last = i, s.member
 	}
@@ -154,7 +155,7 @@ func (u *update) readAgain(ctx context.Context, positions []int, cuts map[int]fo
 		return &placed{i, pack(audit.Audit(u.Contract, run, wanted))}
 	}
 	// What there is to say of these files has been said.
-	_, err := format.Read(ctx, input, work, func(p *placed, _ format.Place) error {
+	_, err := format.Read(ctx, u.input(paths), work, func(p *placed, _ format.Place) error {
 		if p == nil {
 			return nil
 		}

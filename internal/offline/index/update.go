@@ -34,6 +34,19 @@ type update struct {
 	judge judge
 	// members has the discovered families in order, and then those that only the index has.
 	members []member
+	// bytesToRead is the total of the reports of progress.
+	bytesToRead int64
+}
+
+// reshapes reports whether more is wanted of a run than is stored, or less.
+func (u *update) reshapes() bool { return u.Wanted.Detail || u.Wanted.Focus != "" }
+
+func (u *update) input(paths []string) format.Options {
+	input := format.Options{Paths: paths, Discovered: true}
+	if u.Progress != nil {
+		input.Progress = func(read int, _ int64) { u.Progress(read, u.bytesToRead) }
+	}
+	return input
 }
 
 type member struct {
@@ -59,7 +72,7 @@ func (x *Index) Audit(ctx context.Context, request Request) (*Runs, error) {
 	u.Unsaved = s.save(ctx)
 	if err != nil {
 		u.Close()
-		return nil, err
+		return nil, explained(err)
 	}
 	return u.Runs, nil
 }
@@ -94,6 +107,9 @@ func (u *update) refresh(ctx context.Context) error {
 			} else {
 				r.add(len(u.members), found, old)
 			}
+			if u.reshapes() {
+				u.bytesToRead += found.Bytes
+			}
 			delete(stored, m.key)
 			u.members = append(u.members, m)
 		}
@@ -126,6 +142,7 @@ type stale struct {
 
 func (r *reading) add(member int, found *discover.Family, old []row) {
 	r.waiting, r.paths = append(r.waiting, stale{member, old}), append(r.paths, found.Paths...)
+	r.bytesToRead += found.Bytes
 	for _, path := range found.Paths {
 		r.owners[path] = member
 	}
@@ -157,14 +174,14 @@ func (r *reading) read(ctx context.Context) error {
 		}
 		return a.err
 	}
-	afterFile := func(path string, tally format.Tally) error {
+	input := r.input(r.paths)
+	input.AfterFile = func(path string, tally format.Tally) error {
 		err := r.finishBefore(ctx, r.owners[path])
 		r.addFile(path, runs, tally)
 		runs = nil
 		return err
 	}
-	_, err := format.Read(ctx, format.Options{Paths: r.paths, Discovered: true, Progress: r.Progress, AfterFile: afterFile}, work, keep)
-	if err != nil {
+	if _, err := format.Read(ctx, input, work, keep); err != nil {
 		return err
 	}
 	return r.finishBefore(ctx, len(r.members))
