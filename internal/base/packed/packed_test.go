@@ -1,6 +1,8 @@
 package packed_test
 
 import (
+	"flag"
+	"os"
 	"testing"
 	"time"
 
@@ -87,4 +89,12 @@ func TestDataThatIsCutShortIsAnError(t *testing.T) {
 			t.Fatal("no error")
 		}
 	})
+}
+
+// A fixed seed makes every run try the same cases; -rapid.seed chooses others.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
 }

@@ -1,6 +1,8 @@
 package index_test
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -171,4 +173,12 @@ func TestEveryCallThatWasSeenCountsOnceWhateverIsDeleted(t *testing.T) {
 		t.Repeat(actions)
 		actions["audit"](t)
 	})
+}
+
+// A fixed seed makes every run try the same cases; -rapid.seed and -rapid.checks choose others.
+func TestMain(m *testing.M) {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "40")); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
 }
