@@ -129,7 +129,7 @@ func (o *Overlaps) Add(r *Recording) (position int, err error) {
 	if r.MayBeCopy {
 		o.openings[r.Origins[0]]++
 	}
-	const fixedWeight, originWeight = 1024, 8
+	const fixedWeight, originWeight = 256, 8
 	return position, o.list.Add(Repeat{Recording: r, Position: position}, fixedWeight+originWeight*len(r.Origins))
 }
 

@@ -24,6 +24,8 @@ type everything struct {
 	Signed  int64
 	Hash    uint64
 	Share   float64
+	Short   uint16
+	Rough   float32
 	Parts   []Part
 	Grid    [][]int
 	ByName  map[string]*Part

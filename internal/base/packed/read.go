@@ -1,3 +1,4 @@
+//nolint:gosec // A pointer is only used as the type that its shape was made from.
 package packed
 
 import (
@@ -7,6 +8,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"unsafe"
 )
 
 // reader panics at the first flaw in its data.
@@ -23,68 +25,80 @@ func (c Codec[T]) Read(data string, value *T) (err error) {
 		}
 	}()
 	r := reader{data: data}
-	r.value(c.shape, reflect.ValueOf(value).Elem())
+	r.value(c.shape, unsafe.Pointer(value))
 	return nil
 }
 
-func (r *reader) value(s *shape, v reflect.Value) {
+// value sets the common kinds directly, which takes half the time that reflection does.
+func (r *reader) value(s *shape, to unsafe.Pointer) {
+	switch {
+	case s.kind == reflect.String:
+		*(*string)(to) = r.text()
+	case s.kind == reflect.Struct:
+		r.record(s.fields, to)
+	case s.kind == reflect.Bool:
+		*(*bool)(to) = r.number() != 0
+	case s.kind == reflect.Int && s.size == 8:
+		*(*int64)(to) = r.signed()
+	case s.wire == wide && s.size == 8:
+		*(*uint64)(to) = r.wide()
+	default:
+		r.other(s, reflect.NewAt(s.goType, to).Elem())
+	}
+}
+
+func (r *reader) other(s *shape, v reflect.Value) {
 	switch s.kind {
-	case reflect.Bool:
-		v.SetBool(r.number() != 0)
 	case reflect.Int:
-		zigzag := r.number()
-		v.SetInt(int64(zigzag>>1) ^ -int64(zigzag&1))
+		v.SetInt(r.signed())
 	case reflect.Uint:
 		v.SetUint(r.wide())
 	case reflect.Float64:
 		v.SetFloat(math.Float64frombits(r.wide()))
-	case reflect.String:
-		v.SetString(r.text())
 	case reflect.Interface:
 		if err := v.Addr().Interface().(encoding.BinaryUnmarshaler).UnmarshalBinary([]byte(r.text())); err != nil {
 			panic(err)
 		}
-	case reflect.Struct:
-		r.record(s.fields, v)
 	case reflect.Pointer:
 		if r.count() > 0 {
-			v.Set(r.newItem(s.elem, v.Type().Elem()).Addr())
+			v.Set(r.newItem(s.elem))
 		}
 	case reflect.Map:
-		v.Set(reflect.MakeMap(v.Type()))
+		v.Set(reflect.MakeMap(s.goType))
 		for range r.count() / 2 {
-			v.SetMapIndex(r.newItem(s.key, v.Type().Key()), r.newItem(s.elem, v.Type().Elem()))
+			v.SetMapIndex(r.newItem(s.key).Elem(), r.newItem(s.elem).Elem())
 		}
 	default:
-		r.slice(s.elem, v)
+		n := r.count()
+		// An empty slice stays different from a nil one.
+		v.Grow(max(n, 1))
+		v.SetLen(n)
+		first := v.UnsafePointer()
+		for i := range uintptr(n) {
+			r.item(s.elem, unsafe.Add(first, i*s.elem.size))
+		}
 	}
 }
 
-func (r *reader) slice(elem *shape, v reflect.Value) {
-	n := r.count()
-	// An empty slice stays different from a nil one.
-	v.Grow(max(n, 1))
-	v.SetLen(n)
-	for i := range n {
-		r.at++
-		r.value(elem, v.Index(i))
-	}
-}
-
-func (r *reader) newItem(s *shape, t reflect.Type) reflect.Value {
-	v := reflect.New(t).Elem()
+// item passes over the wire, which the tag of the list has vouched for.
+func (r *reader) item(s *shape, to unsafe.Pointer) {
 	r.at++
-	r.value(s, v)
-	return v
+	r.value(s, to)
 }
 
-func (r *reader) record(fields []field, v reflect.Value) {
+func (r *reader) newItem(s *shape) (pointer reflect.Value) {
+	pointer = reflect.New(s.goType)
+	r.item(s, pointer.UnsafePointer())
+	return pointer
+}
+
+func (r *reader) record(fields []field, to unsafe.Pointer) {
 	next := 0
 	for wire(r.data[r.at]) != end {
 		tag := uint32(r.data[r.at]) | uint32(r.data[r.at+1])<<8 | uint32(r.data[r.at+2])<<16
 		r.at += 3
 		if at := find(fields, tag, next); at >= 0 {
-			r.value(fields[at].shape, v.Field(fields[at].index))
+			r.value(fields[at].shape, unsafe.Add(to, fields[at].offset))
 			next = at + 1
 		} else {
 			r.skip(wire(tag & wireMask))
@@ -112,7 +126,7 @@ func (r *reader) skip(w wire) {
 	case text:
 		r.text()
 	case record:
-		r.record(nil, reflect.Value{})
+		r.record(nil, nil)
 	case list:
 		for range r.count() {
 			r.at++
@@ -132,6 +146,11 @@ func (r *reader) number() (n uint64) {
 			return n
 		}
 	}
+}
+
+func (r *reader) signed() int64 {
+	zigzag := r.number()
+	return int64(zigzag>>1) ^ -int64(zigzag&1)
 }
 
 func (r *reader) count() int {

@@ -33,6 +33,9 @@ const tagMask, wireMask = 1<<24 - 1, 1<<3 - 1
 
 // shape is how one type is stored.
 type shape struct {
+	goType reflect.Type
+	// size is that of a Go value.
+	size uintptr
 	wire wire
 	// kind is Int for every signed integer, and so on. It is Interface for a type that marshals itself.
 	kind      reflect.Kind
@@ -42,8 +45,9 @@ type shape struct {
 
 type field struct {
 	*shape
-	tag   uint32
-	index int
+	tag    uint32
+	index  int
+	offset uintptr
 }
 
 // Codec stores values of one type. It is safe for concurrent use.
@@ -59,7 +63,7 @@ func (known shapes) of(t reflect.Type) *shape {
 	if s := known[t]; s != nil {
 		return s
 	}
-	s := &shape{kind: t.Kind()}
+	s := &shape{goType: t, size: t.Size(), kind: t.Kind()}
 	switch zero := reflect.Zero(t); {
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.BinaryUnmarshaler]()):
 		s.wire, s.kind = text, reflect.Interface
@@ -96,7 +100,7 @@ func (known shapes) fieldsOf(t reflect.Type) (fields []field) {
 		if slices.ContainsFunc(fields, func(f field) bool { return f.tag == tag }) {
 			panic(fmt.Sprintf("packed: %s.%s has the tag of another field; rename it", t, t.Field(i).Name))
 		}
-		fields = append(fields, field{s, tag, i})
+		fields = append(fields, field{s, tag, i, t.Field(i).Offset})
 	}
 	return fields
 }

@@ -39,9 +39,12 @@ func (ts *Texts) Read(t Text) (string, error) {
 		return t.held, nil
 	}
 	ts.mu.Lock()
-	defer ts.mu.Unlock()
+	err := spillError(ts.file.buffer.Flush())
+	ts.mu.Unlock()
 	text := make([]byte, t.size)
-	_, err := ts.file.ReadAt(text, t.start)
+	if err == nil {
+		_, err = ts.file.handle.ReadAt(text, t.start)
+	}
 	return unsafe.String(&text[0], len(text)), err //nolint:gosec // Nothing else has the bytes.
 }
 

@@ -34,6 +34,8 @@ type home struct {
 	tester
 	dir, index string
 	index.Request
+	// found, if set, stands in for discovery.
+	found []discover.Agent
 }
 
 func newHome(t tester, dir string) *home {
@@ -71,6 +73,9 @@ func claudePath(id string) string { return ".claude/projects/app/" + id + ".json
 func (h *home) session(id, calls string) { h.write(claudePath(id), claudeSession(id, calls, "")) }
 
 func (h *home) discover() []discover.Agent {
+	if h.found != nil {
+		return h.found
+	}
 	return discover.Find(h.Context(), discover.Env{Home: h.dir, OS: "linux", Getenv: func(string) string { return "" }})
 }
 
@@ -105,9 +110,7 @@ func (h *home) tryAudit() (outcome, error) {
 	defer x.Close()
 	var read atomic.Int64
 	request := h.Request
-	if request.Agents == nil {
-		request.Agents = h.discover()
-	}
+	request.Agents = h.discover
 	if request.Progress == nil {
 		request.Progress = func(n int, _ int64) { read.Add(int64(n)) }
 	}

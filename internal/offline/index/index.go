@@ -141,8 +141,8 @@ func (x *Index) write(ctx context.Context, change func(*sql.Tx) error) error {
 	return tx.Commit()
 }
 
-func (x *Index) eachRow(ctx context.Context, visit func(*sql.Rows) error, query string, arguments ...any) error {
-	rows, err := x.db.QueryContext(ctx, query, arguments...)
+func (x *Index) eachRow(ctx context.Context, visit func(*sql.Rows) error, query string) error {
+	rows, err := x.db.QueryContext(ctx, query)
 	if err != nil {
 		return err
 	}

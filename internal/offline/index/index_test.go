@@ -82,7 +82,7 @@ func TestAFileThatCouldNotBeReadIsTriedAgain(t *testing.T) {
 	h.audit()
 	h.session("s", "ab")
 	// The stamps stay as they are while the file is away.
-	h.Agents = h.discover()
+	h.found = h.discover()
 	h.remove(claudePath("s"))
 	h.same(1, len(h.expect("s a").Tally.Errors))
 	h.session("s", "ab")

@@ -24,7 +24,7 @@ type Runs struct {
 }
 
 // An outline holds on to the text of all its family's contents.
-const outlineWeight = 1536
+const outlineWeight = 1024
 
 // slot is the little that stays in memory of a run.
 type slot struct {

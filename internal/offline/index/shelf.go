@@ -3,7 +3,6 @@ package index
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 
 	"golang.org/x/sync/errgroup"
@@ -57,13 +56,8 @@ func checksum(contents, results string) int64 {
 
 func hash(text string) int64 { return int64(xxhash.Sum64String(text)) }
 
-// load copies the families of some places, and returns them by key.
-func (s *shelf) load(ctx context.Context, places []int64) (map[int64][]row, error) {
-	list, err := json.Marshal(places)
-	if err != nil {
-		return nil, err
-	}
-	byKey := map[int64][]row{}
+// load copies every family.
+func (s *shelf) load(ctx context.Context) (all []row, err error) {
 	// As text, the bytes are copied once and not twice.
 	err = s.index.eachRow(ctx, func(rows *sql.Rows) error {
 		var r row
@@ -76,10 +70,10 @@ func (s *shelf) load(ctx context.Context, places []int64) (map[int64][]row, erro
 			return errDamaged
 		}
 		err := s.place(&r, contents, results)
-		byKey[r.key] = append(byKey[r.key], r)
+		all = append(all, r)
 		return err
-	}, "SELECT key, place, stamp, checksum, CAST(contents AS TEXT), CAST(results AS TEXT) FROM families WHERE place IN (SELECT value FROM json_each(?))", string(list))
-	return byKey, err
+	}, "SELECT key, place, stamp, checksum, CAST(contents AS TEXT), CAST(results AS TEXT) FROM families")
+	return all, err
 }
 
 func (s *shelf) place(r *row, contents, results string) (err error) {

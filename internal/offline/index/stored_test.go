@@ -27,13 +27,13 @@ func storedHome(t *testing.T) *home {
 	}
 	t.Chdir(t.TempDir())
 	h := newHome(t, ".")
-	h.Agents = []discover.Agent{{Name: "claude-code", Looked: []string{"/sessions"}}}
+	h.found = []discover.Agent{{Name: "claude-code", Looked: []string{"/sessions"}}}
 	return h
 }
 
 func (h *home) offer(id, calls string) {
 	h.session(id, calls)
-	h.Agents[0].Families = append(h.Agents[0].Families, discover.Family{Key: id, Paths: []string{claudePath(id)}, Stamp: calls})
+	h.found[0].Families = append(h.found[0].Families, discover.Family{Key: id, Paths: []string{claudePath(id)}, Stamp: calls})
 }
 
 var storedAdvice = []index.Advice{{Problem: "p", Project: "/src/app", At: time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)}}

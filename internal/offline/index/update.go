@@ -18,7 +18,8 @@ import (
 
 // Request says what to audit.
 type Request struct {
-	Agents   []discover.Agent
+	// Agents is called once the index has been loaded, so that discovery can go on meanwhile.
+	Agents   func() []discover.Agent
 	Contract *contract.Contract
 	// Version is Setback's.
 	Version string
@@ -88,16 +89,24 @@ func placesOf(agent *discover.Agent) (places []int64) {
 
 // refresh lists the members, and reads those that have changed.
 func (u *update) refresh(ctx context.Context) error {
-	var places []int64
-	for i := range u.Agents {
-		places = append(places, placesOf(&u.Agents[i])...)
-	}
-	stored, err := u.shelf.load(ctx, places)
+	all, err := u.shelf.load(ctx)
 	if err != nil {
 		return err
 	}
+	agents := u.Agents()
+	var places []int64
+	for i := range agents {
+		places = append(places, placesOf(&agents[i])...)
+	}
+	stored := make(map[int64][]row, len(all))
+	for _, old := range all {
+		if slices.Contains(places, old.place) {
+			stored[old.key] = append(stored[old.key], old)
+		}
+	}
+	u.members = make([]member, 0, len(all)+1)
 	r := &reading{update: u, owners: map[string]int{}, sound: map[int64]bool{}}
-	for _, agent := range u.Agents {
+	for _, agent := range agents {
 		for i := range agent.Families {
 			found := &agent.Families[i]
 			at := slices.IndexFunc(agent.Looked, func(place string) bool { return strings.HasPrefix(found.Paths[0], place) })

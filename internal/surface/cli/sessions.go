@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -77,14 +78,15 @@ func (a *auditor) collectSessions(ctx context.Context, wanted audit.Options) (se
 	if err != nil {
 		return nil, nil, err
 	}
-	agents = slices.DeleteFunc(discover.Find(ctx, env), func(agent discover.Agent) bool { return a.format != "" && agent.Name != a.format })
-	if err := ctx.Err(); err != nil {
-		return nil, nil, err
-	}
+	find := sync.OnceValue(func() []discover.Agent {
+		return slices.DeleteFunc(discover.Find(ctx, env), func(agent discover.Agent) bool { return a.format != "" && agent.Name != a.format })
+	})
+	go find()
 	wanted.Focus = a.focus
 	var warnings []string
 	err = a.read(a.Streams, nil, func(opts format.Options) (format.Tally, error) {
-		set, warnings = a.recall(ctx, index.Request{Agents: agents, Contract: a.contract, Version: currentVersion(), Wanted: wanted, Progress: opts.Progress})
+		set, warnings = a.recall(ctx, index.Request{Agents: find, Contract: a.contract, Version: currentVersion(), Wanted: wanted, Progress: opts.Progress})
+		agents = find()
 		if set == nil {
 			input := format.Options{Paths: sessionPaths(agents), Discovered: true, Progress: opts.Progress}
 			if set, err = measure.Collect(ctx, a.contract, input, wanted, nil); err != nil {
