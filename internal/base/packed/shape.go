@@ -80,7 +80,8 @@ func (known shapes) of(t reflect.Type) *shape {
 	case s.kind == reflect.Slice, s.kind == reflect.Pointer:
 		s.wire, s.elem = list, known.of(t.Elem())
 	case s.kind == reflect.Map:
-		s.wire, s.key, s.elem = list, known.of(t.Key()), known.of(t.Elem())
+		s.wire = list
+		s.key, s.elem = known.of(t.Key()), known.of(t.Elem())
 	case s.kind == reflect.Struct:
 		s.wire, known[t] = record, s
 		s.fields = known.fieldsOf(t)

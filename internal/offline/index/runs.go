@@ -39,7 +39,8 @@ type slot struct {
 
 func (s *slot) choose(stored *storedRun, family row) {
 	v := stored.chosen()
-	s.cut, s.run, s.effects = stored.Recording.Cut.Sum(), family.results.Part(v.Run.Start, v.Run.Size), family.results.Part(v.Effects.Start, v.Effects.Size)
+	s.cut = stored.Recording.Cut.Sum()
+	s.run, s.effects = family.results.Part(v.Run.Start, v.Run.Size), family.results.Part(v.Effects.Start, v.Effects.Size)
 }
 
 // Each visits the runs and stops at the first error.

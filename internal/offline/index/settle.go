@@ -113,9 +113,7 @@ func (u *update) reshape(ctx context.Context, cuts map[int]format.Cut) error {
 	err := u.readAgain(ctx, counted, cuts, u.Wanted, func(i int, r result) (err error) {
 		s := &u.slots[i]
 		s.omitted = false
-		if s.run, err = u.shelf.texts.Add(string(r.run)); err == nil {
-			s.effects, err = u.shelf.texts.Add(string(r.effects))
-		}
+		s.run, s.effects, err = u.shelf.add(string(r.run), string(r.effects))
 		return err
 	})
 	for _, i := range counted {
@@ -181,7 +179,8 @@ func (e *editor) setTrimmed(ctx context.Context, position int, cut format.Cut, r
 			return err
 		}
 		e.member = m
-		if e.family, err = e.shelf.take(m.row); err != nil {
+		e.family, err = e.shelf.take(m.row)
+		if err != nil {
 			return err
 		}
 	}

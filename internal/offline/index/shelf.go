@@ -69,18 +69,18 @@ func (s *shelf) load(ctx context.Context) (all []row, err error) {
 		if sum != checksum(contents, results) {
 			return errDamaged
 		}
-		err := s.place(&r, contents, results)
+		var err error
+		r.contents, r.results, err = s.add(contents, results)
 		all = append(all, r)
 		return err
 	}, "SELECT key, place, stamp, checksum, CAST(contents AS TEXT), CAST(results AS TEXT) FROM families")
 	return all, err
 }
 
-func (s *shelf) place(r *row, contents, results string) (err error) {
-	if r.contents, err = s.texts.Add(contents); err == nil {
-		r.results, err = s.texts.Add(results)
-	}
-	return err
+func (s *shelf) add(first, second string) (_, _ spool.Text, _ error) {
+	a, errA := s.texts.Add(first)
+	b, errB := s.texts.Add(second)
+	return a, b, errors.Join(errA, errB)
 }
 
 func unpack[T any](s *shelf, codec packed.Codec[T], at spool.Text, value *T) error {
@@ -108,7 +108,8 @@ func (s *shelf) store(ctx context.Context, r *row, f *family, replaces []row, in
 	if len(s.batch) >= batchFamilies || s.batchBytes >= batchInputBytes {
 		s.flush(ctx)
 	}
-	return s.place(r, contents, results)
+	r.contents, r.results, err = s.add(contents, results)
+	return err
 }
 
 func (s *shelf) flush(ctx context.Context) {
