@@ -20,6 +20,25 @@ type Recording struct {
 	// Fixed marks a run that cannot be read again. It can be had whole, or without the part in Cut.
 	Fixed bool
 	Cut   Cut
+	// Spare means that others held all of it when it was last compared with them.
+	Spare bool
+}
+
+// The standings of a recording, from the worst. A fixed one that was spare must stay so: the others have been cut to suit.
+const (
+	fixedSpare = iota
+	fixed
+	readable
+)
+
+func (r *Recording) standing() int {
+	switch {
+	case !r.Fixed:
+		return readable
+	case r.Spare:
+		return fixedSpare
+	}
+	return fixed
 }
 
 // KeyOf finds a run when its file is read again, even if it has grown since.
@@ -119,7 +138,7 @@ type Overlaps struct {
 func (o *Overlaps) Add(r *Recording) (position int, err error) {
 	position = o.count
 	o.count++
-	o.snapshots.add(r.Snapshot, position, r.Fixed)
+	o.snapshots.add(r.Snapshot, position, r.standing())
 	if len(r.Origins) == 0 && r.Total.Input == 0 {
 		return position, nil
 	}
@@ -216,10 +235,11 @@ func share(runs []*Repeat) {
 	}
 }
 
-// byClaim puts first the run with the better claim to what two share: a pinned one, an agent before a subagent,
+// byClaim puts first the run with the better claim to what two share: one that is not spare, a pinned one, an agent before a subagent,
 // an earlier process before a later, and then the longer run, which shows more of what came of it.
 func byClaim(a, b *Repeat) int {
 	return cmp.Or(
+		trueFirst(a.standing() != fixedSpare, b.standing() != fixedSpare),
 		trueFirst(a.pinned, b.pinned), trueFirst(!a.Subagent, !b.Subagent),
 		cmp.Compare(a.Total.Input, b.Total.Input), len(b.Origins)-len(a.Origins), b.Snapshot.Events-a.Snapshot.Events,
 	)

@@ -72,29 +72,26 @@ type snapshots struct {
 }
 
 type candidate struct {
-	position, calls, events int
-	stream, fixed           bool
+	position, calls, standing, events int
+	stream                            bool
 }
 
-// beats prefers more calls, then a stored session to a stream, then one that can still be read, then more events.
+// beats prefers more calls, then a stored session to a stream, then the better standing, then more events.
 func (c candidate) beats(other candidate) bool {
 	if c.calls == other.calls && c.stream != other.stream {
 		return other.stream
 	}
-	if c.calls == other.calls && c.fixed != other.fixed {
-		return other.fixed
-	}
-	return cmp.Or(c.calls-other.calls, c.events-other.events) > 0
+	return cmp.Or(c.calls-other.calls, c.standing-other.standing, c.events-other.events) > 0
 }
 
-func (ss *snapshots) add(s Snapshot, position int, fixed bool) {
+func (ss *snapshots) add(s Snapshot, position, standing int) {
 	if s.Session == 0 {
 		return
 	}
 	if ss.longest == nil {
 		ss.longest, ss.stored = map[[2]uint64]candidate{}, map[uint64]int{}
 	}
-	key, next := [2]uint64{s.Session, s.Opening}, candidate{position, s.Calls, s.Events, s.Stream, fixed}
+	key, next := [2]uint64{s.Session, s.Opening}, candidate{position, s.Calls, standing, s.Events, s.Stream}
 	if best, seen := ss.longest[key]; !seen || next.beats(best) {
 		ss.longest[key] = next
 	}

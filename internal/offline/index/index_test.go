@@ -61,6 +61,18 @@ func TestResultsOutliveTheirSessions(t *testing.T) {
 	h.expect("fork xyzw", "resumed d", "s abcefg", "s/q k deleted")
 }
 
+func TestACopyThatWasLeftOutStaysOutOnceAllAreDeleted(t *testing.T) {
+	for _, ids := range [][2]string{{"f", "g"}, {"h", "i"}, {"j", "k"}, {"l", "m"}} {
+		h := newHome(t, t.TempDir())
+		h.session("s", "abcd")
+		h.session(ids[0], "ax")
+		h.session(ids[1], "ax")
+		h.expect(ids[0]+" x", "s abcd")
+		h.must(os.RemoveAll(h.path(".claude")))
+		h.expect(ids[0]+" x deleted", "s abcd deleted")
+	}
+}
+
 func TestAHalfWrittenFileLosesNothing(t *testing.T) {
 	whole := claudeSession("s", "abc", "")
 	for name, text := range map[string]string{"cut off": whole[:len(whole)/2+20], "barely begun": whole[:10], "zeros": strings.Repeat("\x00", 99), "bookkeeping": "{}"} {

@@ -29,12 +29,12 @@ const outlineWeight = 1024
 // slot is the little that stays in memory of a run.
 type slot struct {
 	// The run is the nth of a member. key and snapshot are its recording's, and cut is the sum of what it lacks.
-	member, nth                         int
-	key, cut                            uint64
-	snapshot                            format.Snapshot
-	run, effects                        spool.Text
-	judgedBy                            string
-	omitted, fixed, deleted, incomplete bool
+	member, nth                                int
+	key, cut                                   uint64
+	snapshot                                   format.Snapshot
+	run, effects                               spool.Text
+	judgedBy                                   string
+	omitted, spare, fixed, deleted, incomplete bool
 }
 
 func (s *slot) choose(stored *storedRun, family row) {

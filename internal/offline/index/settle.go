@@ -55,7 +55,7 @@ func (u *update) list(at int, c *contents, overlaps *format.Overlaps) error {
 		recording := run.Recording
 		recording.Fixed = recording.Fixed || m.found == nil
 		s := slot{
-			member: at, nth: nth, key: recording.Key, snapshot: recording.Snapshot, fixed: recording.Fixed,
+			member: at, nth: nth, key: recording.Key, snapshot: recording.Snapshot, spare: recording.Spare, fixed: recording.Fixed,
 			deleted: run.Deleted || m.found == nil, incomplete: run.Incomplete, judgedBy: run.Judge.apartFrom(u.judge),
 		}
 		s.choose(run, m.row)
@@ -73,17 +73,31 @@ func (u *update) trim(ctx context.Context, cuts map[int]format.Cut) error {
 	edit := &editor{update: u}
 	var outdated []int
 	for i := range u.slots {
-		switch s := &u.slots[i]; {
-		case s.omitted, s.cut == cuts[i].Sum():
-		case cuts[i].IsZero():
-			if err := edit.setTrimmed(ctx, i, format.Cut{}, result{}); err != nil {
-				return err
-			}
-		default:
+		s := &u.slots[i]
+		hasOtherCut := !s.omitted && s.cut != cuts[i].Sum()
+		becomesWhole := hasOtherCut && cuts[i].IsZero()
+		if hasOtherCut && !becomesWhole {
 			outdated = append(outdated, i)
 		}
+		if s.spare == s.omitted && !becomesWhole {
+			continue
+		}
+		stored, err := edit.open(ctx, i)
+		if err != nil {
+			return err
+		}
+		stored.Recording.Spare = s.omitted
+		if becomesWhole {
+			stored.Recording.Cut, stored.Trimmed = format.Cut{}, verdict{}
+		}
 	}
-	err := u.readAgain(ctx, outdated, cuts, audit.Options{}, func(i int, r result) error { return edit.setTrimmed(ctx, i, cuts[i], r) })
+	err := u.readAgain(ctx, outdated, cuts, audit.Options{}, func(i int, r result) error {
+		stored, err := edit.open(ctx, i)
+		if err == nil {
+			stored.Recording.Cut, stored.Trimmed = cuts[i], edit.family.add(r)
+		}
+		return err
+	})
 	if err := errors.Join(err, edit.close(ctx)); err != nil {
 		return err
 	}
@@ -171,23 +185,21 @@ type editor struct {
 	changed []int
 }
 
-// setTrimmed takes a zero result with a zero cut.
-func (e *editor) setTrimmed(ctx context.Context, position int, cut format.Cut, r result) (err error) {
+// open returns a run for the caller to change.
+func (e *editor) open(ctx context.Context, position int) (*storedRun, error) {
 	s := &e.slots[position]
 	if m := &e.members[s.member]; m != e.member {
 		if err := e.close(ctx); err != nil {
-			return err
+			return nil, err
 		}
-		e.member = m
-		e.family, err = e.shelf.take(m.row)
+		f, err := e.shelf.take(m.row)
 		if err != nil {
-			return err
+			return nil, err
 		}
+		e.member, e.family = m, f
 	}
-	stored := &e.family.Runs[s.nth]
-	stored.Recording.Cut, stored.Trimmed = cut, e.family.add(r)
 	e.changed = append(e.changed, position)
-	return nil
+	return &e.family.Runs[s.nth], nil
 }
 
 func (e *editor) close(ctx context.Context) error {
