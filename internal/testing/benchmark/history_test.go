@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 )
 
@@ -31,6 +32,8 @@ func (h *sessionHome) add(count int) {
 		}
 		h.sessions, h.bytes = h.sessions+1, h.bytes+len(content)
 	}
+	// Writing them to the disk must not fall into an audit's time.
+	syscall.Sync()
 }
 
 // audit has no variable that could lead to the sessions of whoever runs the benchmark.
