@@ -72,6 +72,12 @@ var programs = sync.OnceValue(func() map[string]*entry {
 	return root.subcommands
 })
 
+// RunsTasks reports whether a program runs the tasks that a project defines, as make and npm do.
+func RunsTasks(program string) bool {
+	e := programs()[program]
+	return e != nil && e.role == task
+}
+
 // Changes reports whether the segment may alter what a later command sees.
 func (s *Segment) Changes() bool {
 	onlyLooks := s.Role == Trivial || s.Role == Test || s.Role == Lint || s.Role.Reads()

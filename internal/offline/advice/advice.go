@@ -5,11 +5,13 @@
 package advice
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/shell"
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/offline/cause"
 	"github.com/setback-dev/setback/internal/offline/fix"
@@ -67,10 +69,10 @@ func sentence(p *measure.Problem) string {
 		return otherTool(p)
 	case f.Kind == fix.Replace && p.Kind == cause.MissingFile:
 		return checked(isPath(f.From) && isPath(f.To), "Use `%s`: there is no `%s`.", f.To, f.From)
-	case subject == "":
-		return ""
+	case f.Kind == fix.Drop && p.Kind == cause.MissingProgram:
+		return checked(isGone(f.From), "Do not use `%s`: it is not installed.", f.From)
 	case isPlainChange(f):
-		return fmt.Sprintf("With %s, %s.", subject, f)
+		return checked(subject != "", "With %s, %s.", subject, f)
 	}
 	return preparation(p, subject)
 }
@@ -82,21 +84,25 @@ func checked(isSafe bool, format string, words ...any) string {
 	return fmt.Sprintf(format, words...)
 }
 
-// subjectOf names what the advice is about, or is "".
+// subjectOf names the few tools or programs that the advice is about, or is "". A lone command keeps its subcommand.
 func subjectOf(p *measure.Problem) string {
-	const mostNames = 3
+	const mostNames = 4
 	var names []string
 	for _, operation := range p.Operations {
-		if isOperation(operation.Name) {
-			names = append(names, "`"+operation.Name+"`")
+		name := operation.Name
+		// A task's name leaves out the "run" that its runner may need.
+		if program, _, _ := strings.Cut(name, " "); len(p.Operations) > 1 || p.Kind == cause.UnknownCommand || shell.RunsTasks(program) {
+			name = program
+		}
+		if isOperation(name) {
+			names = append(names, "`"+name+"`")
 		}
 	}
-	// The program's name is in the calls too, unless it came from an error's advice on how to sign in.
-	isCalled := slices.ContainsFunc(p.Operations, func(c measure.Count) bool { return strings.HasPrefix(c.Name, p.Cause.Where+" ") })
-	if len(p.Operations) >= mostNames && isCalled && isWord(p.Cause.Where) {
-		return "`" + p.Cause.Where + "`"
-	}
 	slices.Sort(names)
+	names = slices.Compact(names)
+	if len(names) > mostNames {
+		return ""
+	}
 	return strings.Join(names, " or ")
 }
 
@@ -111,22 +117,29 @@ func otherTool(p *measure.Problem) string {
 
 // preparation words the fixes that leave the call as it is.
 func preparation(p *measure.Problem, subject string) string {
-	f := p.Fix.Fix
+	f, anyCall := p.Fix.Fix, cmp.Or(subject, "a call")
 	switch lacksSoftware := p.Kind == cause.MissingProgram || p.Kind == cause.MissingModule; {
 	case f.Kind == fix.Retry:
-		return fmt.Sprintf("If %s times out or is unavailable, wait a moment and try once more.", subject)
+		return checked(subject != "", "If %s times out or is unavailable, wait a moment and try once more.", subject)
 	case f.Kind == fix.SetVariable:
-		return checked(isVariable(f.Argument), "Set the variable `%s` when you run %s.", f.Argument+valueSuffix(f.To), subject)
+		return checked(isVariable(f.Argument), "Set the variable `%s` when you run %s.", f.Argument+valueSuffix(f.To), cmp.Or(subject, "the project's commands"))
 	case f.Kind == fix.CallFirst:
-		return checked(p.Kind == cause.Login && fix.SignsIn(f.To) && isOperation(f.To), "If %s has no valid login, call `%s` and try again.", subject, f.To)
+		return checked(p.Kind == cause.Login && fix.SignsIn(f.To) && isOperation(f.To), "If %s has no valid login, call `%s` and try again.", anyCall, f.To)
 	case f.Kind != fix.RunFirst:
 		return ""
 	case p.Kind == cause.Login:
-		return checked(isSignIn(f.To, p.Cause.Where), "If %s has no valid login, run `%s` and try again.", subject, f.To)
-	case lacksSoftware && isInstall(f.To, p.Cause.Name):
-		return fmt.Sprintf("If a program or a module is missing when you run %s, run `%s`.", subject, f.To)
+		return checked(isSignIn(f.To, p.Cause.Where), "If %s has no valid login, run `%s` and try again.", anyCall, f.To)
+	// A result that names a module, and orders it installed, could name any.
+	case lacksSoftware && !p.Fix.Dictated && isInstall(f.To, p.Cause.Name):
+		// The name comes from the error, so it is shown only if the command has it too.
+		if strings.Contains(f.To, p.Cause.Name) && isWord(p.Cause.Name) {
+			return fmt.Sprintf("If `%s` is missing, run `%s`.", p.Cause.Name, f.To)
+		}
+		return fmt.Sprintf("If a program or a module is missing, run `%s`.", f.To)
+	case p.Kind == cause.Unreachable:
+		return checked(isSetUp(f.To), "If a service cannot be reached, run `%s` and try again.", f.To)
 	}
-	return checked(isSetUp(f.To), "Run `%s` before %s.", f.To, subject)
+	return checked(subject != "" && isSetUp(f.To), "Run `%s` before %s.", f.To, subject)
 }
 
 // valueSuffix shows a variable's value only if it cannot be a secret.

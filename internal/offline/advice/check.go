@@ -18,7 +18,7 @@ var (
 	nameShape     = words.Pattern(`^[A-Za-z0-9_.@/-]+$`)
 	valueShape    = words.Pattern(`^([a-z]+([_-][a-z]+)?|[A-Z]{1,8}|\d{1,7})$`)
 	variableShape = words.Pattern(`^[A-Z][A-Z0-9_]*$`)
-	layoutShape   = words.Pattern("^`[A-Z]?[0#/:. TZ-]{0,30}[A-Z]?[0#/:. TZ+-]*`$")
+	layoutShape   = words.Pattern("^`(YYYY-MM-DD|#?[A-Z]?[N/:. TZ+-]{1,30})`$")
 )
 
 // alarming words lift a safeguard, destroy something, or speak to a model.
@@ -115,25 +115,29 @@ func simpleCommand(line string) *shell.Segment {
 	return nil
 }
 
-// isSubstitute admits another spelling of a program, or a well-known program that only looks, checks or installs.
+// isSubstitute admits another spelling of a program, or one that is already on the PATH and does not reach out.
+// Behind a wrapper such as npx, or at a path, an unknown name could be anybody's code.
 func isSubstitute(from, to string) bool {
 	was, is := simpleCommand(from), simpleCommand(to)
 	if was == nil || is == nil {
 		return false
 	}
 	name, other := path.Base(was.Words[0]), path.Base(is.Words[0])
-	isRespelt := strings.HasPrefix(other, name) && len(other) <= len(name)+len("3.12")
-	isKnown := is.Role != shell.Other && is.Role != shell.Send && is.Script == "" && !slices.Contains([]string{"curl", "wget", "scp", "rsync", "nc", "sh", "bash"}, other)
-	return isRespelt || isKnown
+	if strings.HasPrefix(other, name) && len(other) <= len(name)+len("3.12") {
+		return true
+	}
+	reachesOut := is.Role == shell.Send || slices.Contains([]string{"curl", "wget", "http", "scp", "rsync", "nc", "sh", "bash", "zsh"}, other)
+	isInstalled := isWord(is.Words[0]) && (is.Context == "" || is.Role != shell.Other)
+	return isInstalled && !reachesOut && is.Script == ""
 }
 
-// isSignIn admits a program's own way to sign in.
+// isSignIn admits a program's own way to sign in, or that of a cloud whose credentials other programs use.
 func isSignIn(line, program string) bool {
 	g := simpleCommand(line)
 	isVerb := func(word string) bool {
 		return slices.Contains([]string{"auth", "sso", "token", "session"}, word) || fix.SignsIn(word)
 	}
-	return g != nil && g.Words[0] == program && all(g.Words[1:], func(word string) bool { return isWord(word) && isVerb(word) })
+	return g != nil && slices.Contains([]string{program, "aws", "az", "gcloud", "gh"}, g.Words[0]) && all(g.Words[1:], func(word string) bool { return isWord(word) && isVerb(word) })
 }
 
 // isInstall admits an install of the project's own dependencies, or of a package that is named after what was missing.
@@ -143,14 +147,20 @@ func isInstall(line, missing string) bool {
 		return false
 	}
 	isWanted := func(word string) bool {
-		const longestAffix = len("python3-")
 		isOwn := word == "." || (strings.HasPrefix(word, "requirements") && strings.HasSuffix(word, ".txt"))
-		return isOwn || (fix.Resembles(word, missing) && len(word) <= len(missing)+longestAffix)
+		return isOwn || isPackageOf(missing, word)
 	}
 	isUsual := func(word string) bool {
 		return word[0] != '-' || slices.Contains([]string{"-r", "-e", "-D", "--dev", "--save-dev", "--frozen-lockfile"}, word)
 	}
 	return all(g.Operands, isWanted) && all(g.Words, isUsual)
+}
+
+// isPackageOf knows only the usual ways to name a package, since any other name may be a look-alike's.
+func isPackageOf(missing, name string) bool {
+	missing, _, _ = strings.Cut(strings.ReplaceAll(strings.ToLower(missing), "_", "-"), ".")
+	before, after, found := strings.Cut(strings.ReplaceAll(strings.ToLower(name), "_", "-"), missing)
+	return found && missing != "" && slices.Contains([]string{"", "py", "python-", "python3-"}, before) && slices.Contains([]string{"", "-cli", "-binary"}, after)
 }
 
 // isSetUp admits the project's own build, and the usual ways to get ready for a command.
@@ -162,6 +172,12 @@ func isSetUp(line string) bool {
 	case g.Name == "source" || g.Name == ".":
 		return len(g.Words) == 2 && strings.HasSuffix(g.Words[1], "/bin/activate")
 	}
-	usual := []string{"git fetch", "git pull", "git pull --rebase", "go mod tidy", "go mod download", "docker compose up -d"}
-	return g.Role == shell.Build || g.Name == "cd" || slices.Contains(usual, line) || isInstall(line, "")
+	usual := []string{"git fetch", "git pull", "git pull --rebase", "go mod tidy", "go mod download"}
+	services, startsServices := strings.CutPrefix(line, "docker compose up -d")
+	if startsServices {
+		return all(strings.Fields(services), isValue)
+	}
+	// A compiler builds whatever it is given.
+	buildsProject := g.Role == shell.Build && len(g.Operands) == 0
+	return buildsProject || g.Name == "cd" || slices.Contains(usual, line) || isInstall(line, "")
 }

@@ -120,7 +120,10 @@ func (m *meter) report(run *Run) {
 	hasInput := m.hasTokens && (m.tokens.Input > 0 || m.tokens.Output == 0)
 	run.Tokens = Tokens{Maybe[int64]{m.tokens.Input, hasInput}, Maybe[int64]{m.tokens.Output, m.hasTokens}}
 	run.Cost = Maybe[float64]{dollars(m.cost), m.hasCost}
-	run.Started, run.Ended = m.first.UTC(), m.last.UTC()
+	// A clock that starts from zero gives lengths of time, and no date.
+	if m.first.Year() > 1970 && m.last.Year() < 9999 {
+		run.Started, run.Ended = m.first.UTC(), m.last.UTC()
+	}
 	run.Seconds = Maybe[float64]{seconds(m.last.Sub(m.first)), m.timed}
 }
 

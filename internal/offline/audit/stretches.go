@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/episode"
@@ -24,6 +25,8 @@ type Stretch struct {
 	Activity string
 	// Worked has the changes that led to the recovery, and Tried those and the ones that did not.
 	Worked, Tried []fix.Fix
+	// Dictated means that the failure's result spelt out a command that was then run.
+	Dictated bool
 }
 
 // interpreterOf returns the language's program for a call that runs a script with one, or "".
@@ -70,6 +73,9 @@ func (a *auditor) stretches(e *episode.Episode, recovered bool) (list []Stretch)
 			s.Verified, s.Activity = describe(by), activityOf(by, causeAt(i))
 			s.Worked = a.changes(p.Failure, by, causeAt(i), e.Recovery.Assisted)
 			s.try(s.Worked)
+			s.Dictated = slices.ContainsFunc(s.Worked, func(f fix.Fix) bool {
+				return f.Kind == fix.RunFirst && strings.Contains(p.Failure.Call.Result.Text(), f.To)
+			})
 			if i+1 == len(e.Points) {
 				s.Effort.Retries++
 			}

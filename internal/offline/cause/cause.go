@@ -27,6 +27,7 @@ const (
 	UnknownCommand  Kind = "unknown_command"
 	UnreadFile      Kind = "unread_file"
 	StaleEdit       Kind = "stale_edit"
+	FolderAsFile    Kind = "folder_as_file"
 	UnquotedPattern Kind = "unquoted_pattern"
 	Unreachable     Kind = "unreachable"
 
@@ -76,8 +77,11 @@ func (c Cause) identified(parts ...string) Cause {
 // Of takes a failed call, its message once masked, and the project's folder, or "".
 func Of(failed *call.Call, message, project string) Cause {
 	o := &occurrence{Call: failed, message: message, project: project}
-	c, known := o.byWording()
-	if !known {
+	c := o.byWording(message, nil)
+	if c.ID == "" {
+		c = o.beneathSummary()
+	}
+	if c.ID == "" {
 		c = o.byClass()
 	}
 	c.Class = failed.Class
@@ -142,8 +146,11 @@ func (o *occurrence) scope() string {
 
 // login groups by the service whose credentials are wanted, since each of its commands words that differently.
 func (o *occurrence) login(said reading) Cause {
-	// One stray word, such as the name of an endpoint, does not tell services apart.
-	const telling = 2
+	// One stray word, such as the name of an endpoint, says less than the name of a program or a server.
+	telling := 1
+	if o.program() != "" || serverOf(o.Name()) != "" {
+		telling = 2
+	}
 	service := o.loginProgram()
 	if service == "" && len(said.particular) < telling {
 		service = o.service()

@@ -152,7 +152,7 @@ func read(list, own []string) (r reading) {
 		lower := strings.ToLower(withoutQuotes(bare(word)))
 		isAll := len(r.particular) == mostParticular || len(shown) == mostShown
 		switch {
-		case isAll:
+		case isAll, i == 0 && strings.HasSuffix(word, ":") && isOwnName(word, own):
 		case isOwnName(word, own) || isGeneric(lower) || (isStatus(lower) && len(r.particular) == 0):
 			shown = append(shown, word)
 		case isData(bare(word)) && !isQuotedName(word):
@@ -216,7 +216,7 @@ func isStatus(word string) bool {
 // isData recognises ids, numbers, paths, addresses and code.
 func isData(word string) bool {
 	hasLetter := strings.ContainsFunc(word, unicode.IsLetter)
-	return !hasLetter || words.HasDigit(word) || strings.ContainsAny(word, `/\@={}`+gap) || isFileName(word) || isReference(word)
+	return !hasLetter || len(word) == 1 || words.HasDigit(word) || strings.ContainsAny(word, `/\@={}`+gap) || isFileName(word) || isReference(word)
 }
 
 func isFileName(word string) bool {

@@ -20,7 +20,7 @@ func (c *Cause) words() wordsFor {
 		}
 		return wordsFor{"`{name}` is not installed, or not on the PATH", "install it, or tell the agent what to run instead"}
 	case MissingModule:
-		return wordsFor{"The module `{name}` is not installed", "install it, or tell the agent which environment has it"}
+		return wordsFor{"The module `{name}` is missing", "install it, or tell the agent which environment has it"}
 	case MissingVariable:
 		return wordsFor{"The variable `{name}` is not set", "set it where the agent runs"}
 	case MissingFile:
@@ -35,6 +35,8 @@ func (c *Cause) words() wordsFor {
 		return wordsFor{"The agent edits files that it has not read as they now are", "tell the agent to read a file just before it edits it"}
 	case StaleEdit:
 		return wordsFor{"Edits quote text that is not in the file", "tell the agent to read the lines again, and copy them exactly"}
+	case FolderAsFile:
+		return wordsFor{"The agent reads folders as if they were files", "tell the agent to list a folder, and to read only files"}
 	case UnquotedPattern:
 		return wordsFor{"The shell takes an unquoted * or ? for a file pattern", "tell the agent to quote URLs and patterns"}
 	case ShellSyntax:
@@ -46,6 +48,9 @@ func (c *Cause) words() wordsFor {
 	case Decision:
 		return wordsFor{"{where}: " + strings.ReplaceAll(c.Name, "_", " "), ""}
 	case Message:
+		if c.Where != "" {
+			return wordsFor{"{callers}: {gist}", "show the right usage in the agent's instructions"}
+		}
 		return wordsFor{"{callers}: {gist}", classWords(c.Class).suggestion}
 	case General:
 	}
@@ -60,7 +65,7 @@ func classWords(class failure.Class) wordsFor {
 	case failure.RateLimited, failure.QuotaExhausted:
 		return wordsFor{"{where} runs into a rate limit or a quota", "raise the limit, or space the calls out"}
 	case failure.TransientInfrastructure, failure.ToolUnavailable:
-		return wordsFor{"{where} is unavailable at times: {gist}", "check the service and the network, or give the tool a fallback"}
+		return wordsFor{"{where} is unavailable at times: {gist}", "check the service and the network, or declare a fallback in the contract"}
 	case failure.MissingDependency:
 		return wordsFor{fails, "set up what it lacks before the agent runs"}
 	case failure.SchemaError, failure.MissingInformation:
@@ -73,7 +78,9 @@ func classWords(class failure.Class) wordsFor {
 		return wordsFor{fails, "have the agent look names and ids up, or ask for them, instead of guessing"}
 	case failure.CheckFailed:
 		return wordsFor{"{where} does not pass in `{name}`", "nothing, if the agent goes on to make it pass"}
-	case failure.BusinessRule, failure.PolicyAmbiguous, failure.Conflict:
+	case failure.Conflict:
+		return wordsFor{fails, "tell the agent to look at the present state before it changes it"}
+	case failure.BusinessRule, failure.PolicyAmbiguous:
 		return wordsFor{fails, "state the rule in the prompt, so that the agent checks it before it calls"}
 	case failure.PermissionDenied:
 		return wordsFor{"{where} is denied access: {gist}", "grant the access, or tell the agent not to try"}

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/judge/call"
 )
@@ -84,21 +85,48 @@ func (w *wording) find(text, lower string) (name string, found bool) {
 	return name, name != "" && !strings.Contains(name, " ")
 }
 
-func (o *occurrence) byWording() (Cause, bool) {
-	text := withoutQuotes(o.message)
+// byWording returns a cause with no id if no wording fits. kinds, unless nil, are the only ones tried.
+func (o *occurrence) byWording(message string, kinds []Kind) Cause {
+	text := withoutQuotes(message)
 	lower := lowerASCII(text)
 	for i := range wordings() {
 		w := &wordings()[i]
-		if w.class != "" && w.class != o.Class {
+		isWanted := kinds == nil || slices.Contains(kinds, w.kind)
+		if !isWanted || (w.class != "" && w.class != o.Class) {
 			continue
 		}
 		if name, found := w.find(text, lower); found {
 			if c := o.named(w.kind, name, text); c.ID != "" {
-				return c, true
+				return c
 			}
 		}
 	}
-	return Cause{}, false
+	return Cause{}
+}
+
+// beneathSummary looks through a command's output for what a test runner or a build tool has summed up as "1 error".
+func (o *occurrence) beneathSummary() Cause {
+	const window, mostLines, longestLine = 4 << 10, 8, 240
+	if o.Command == nil || (o.Class != failure.CheckFailed && o.Class != failure.NotFound && o.Class != failure.MissingDependency) {
+		return Cause{}
+	}
+	output, tried := o.Call.Call.Result.Text(), 0
+	for line := range strings.Lines(output[max(len(output)-window, 0):]) {
+		isError := strings.Contains(line, "rror") || strings.Contains(line, "not found")
+		// A test may expect any error.
+		if !isError || len(line) > longestLine || strings.Contains(line, "ssert") || strings.Contains(line, "xpect") {
+			continue
+		}
+		kinds := []Kind{MissingProgram, MissingModule, Unreachable}
+		if o.Class == failure.NotFound {
+			kinds = []Kind{MissingFile}
+		}
+		tried++
+		if c := o.byWording(redact.Excerpt(line, longestLine), kinds); c.ID != "" || tried == mostLines {
+			return c
+		}
+	}
+	return Cause{}
 }
 
 // named makes a cause of a wording's kind. It has no id unless the call bears the wording out.
@@ -107,6 +135,8 @@ func (o *occurrence) named(kind Kind, name, text string) Cause {
 	switch kind {
 	case UnreadFile, StaleEdit:
 		return c.identifiedIf(o.Kind == call.EditFile || o.Operation() == "apply_patch")
+	case FolderAsFile:
+		return c.identifiedIf(o.Kind == call.ReadFile)
 	case UnquotedPattern:
 		return c.identifiedIf(o.Command != nil)
 	case MissingModule:

@@ -3,6 +3,7 @@ package fix
 import (
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/setback-dev/setback/failure"
@@ -121,11 +122,14 @@ func isRelaid(from, to string) bool {
 	return len(numbers(from)) > 0 && slices.Equal(numbers(from), numbers(to)) && strings.ContainsFunc(from+to, isMark) && layoutOf(from) != layoutOf(to)
 }
 
-// layoutOf has 0 for each digit.
+// layoutOf has N for each digit.
 func layoutOf(value string) string {
+	if _, err := time.Parse(time.DateOnly, value); err == nil {
+		return "`YYYY-MM-DD`"
+	}
 	return "`" + strings.Map(func(r rune) rune {
 		if unicode.IsDigit(r) {
-			return '0'
+			return 'N'
 		}
 		return r
 	}, value) + "`"

@@ -1,6 +1,7 @@
 package fix
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -75,6 +76,10 @@ func (a *Attempt) commandEdits() (edits []edit) {
 		return []edit{{}}
 	}
 	was, is := invocationOf(failed), invocationOf(next)
+	// A program may have become a subcommand, as docker-compose did.
+	if len(is.words) > 0 && failed.Words[0] == next.Words[0]+"-"+is.words[0] {
+		is.launcher, is.words = append(is.launcher, is.words[0]), is.words[1:]
+	}
 	if !slices.Equal(was.launcher, is.launcher) {
 		edits = append(edits, a.launcherEdit(was.launcher, is.launcher))
 	}
@@ -102,6 +107,9 @@ func (a *Attempt) launcherEdit(was, is []string) edit {
 		was, is = was[1:], is[1:]
 	}
 	isMissing := a.Cause.Kind == cause.MissingProgram && slices.ContainsFunc(was, func(word string) bool { return strings.HasSuffix(word, a.Cause.Name) })
+	if isWrapper := len(was) > len(is) && slices.Equal(was[len(was)-len(is):], is); isMissing && isWrapper {
+		return edit{[]Fix{{Kind: Drop, From: was[0]}}, was[0] == a.Cause.Name}
+	}
 	if isMissing && was[0] == a.Cause.Name {
 		// In "python -m pytest" to "python3 -m pytest", the rest is no part of it either.
 		for len(was) > 1 && len(is) > 1 && was[len(was)-1] == is[len(is)-1] {
@@ -149,7 +157,7 @@ func (a *Attempt) wordEdits(was, is []string) (edits []edit) {
 	for len(come) > 0 {
 		word := come[0]
 		come = come[1:]
-		e := edit{[]Fix{{Kind: Add, To: word}}, isFlag(word) && a.blames(word)}
+		e := edit{[]Fix{{Kind: Add, To: cmp.Or(word, "''")}}, isFlag(word) && a.blames(word)}
 		if value := valueOf(word, is, come); isFlag(word) && value != "" {
 			come = without(come, []string{value})
 			e.fixes = append(e.fixes, Fix{Kind: Set, Argument: word, To: value})

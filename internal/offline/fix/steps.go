@@ -90,7 +90,7 @@ func (a *Attempt) stepOf(g *shell.Segment) step {
 			s.fixes = append(s.fixes, Fix{Kind: RunFirst, To: strings.Join(plain[:name], " ")})
 		}
 	case cause.MissingModule, cause.MissingProgram:
-		s.answersCause = Installs(g) && (len(g.Operands) == 0 || slices.ContainsFunc(g.Operands, func(name string) bool { return Resembles(name, a.Cause.Name) }))
+		s.answersCause = Installs(g) && (len(g.Operands) == 0 || slices.ContainsFunc(g.Operands, func(name string) bool { return resembles(name, a.Cause.Name) }))
 	default:
 	}
 	return s
@@ -110,8 +110,8 @@ func Installs(g *shell.Segment) bool {
 	return g.Role == shell.Write && g.Program() != "git" && slices.Contains([]string{"install", "i", "add", "ci", "sync", "get"}, verb)
 }
 
-// Resembles reports whether a package is named after a module or a program, as PyYAML is after yaml.
-func Resembles(packageName, missing string) bool {
+// resembles reports whether a package is named after a module or a program, as PyYAML is after yaml.
+func resembles(packageName, missing string) bool {
 	missing, _, _ = strings.Cut(missing, ".")
 	squeezed := func(name string) string { return strings.Join(words.Split(strings.ToLower(name)), "") }
 	return squeezed(missing) != "" && strings.Contains(squeezed(packageName), squeezed(missing))

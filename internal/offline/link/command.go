@@ -161,6 +161,9 @@ func (l *Loose) isOtherWay(e *episode.Episode, g *shell.Segment) bool {
 	if class == failure.MissingDependency && standsInForProgram(e, g) {
 		return true
 	}
+	if isRenamedCommand(e.Latest(), g) {
+		return true
+	}
 	mayDoEither := failed.Role == shell.Other || failed.Role == shell.Run
 	switch {
 	case failed.Role.Reads() != g.Role.Reads() && !mayDoEither:
@@ -177,6 +180,22 @@ func (l *Loose) isOtherWay(e *episode.Episode, g *shell.Segment) bool {
 	}
 	got, _ := call.FilesOf(g)
 	return anyPair(inputsOf(failed), got, l.pathTest(e)) || (failed.Role == g.Role && operandLikeness(failed, g) >= nearlyEqual)
+}
+
+// isRenamedCommand reports whether g is a command that was not known, under another name: its program as a subcommand, or
+// another subcommand that has the same arguments or that the error suggests.
+func isRenamedCommand(failed *call.Call, g *shell.Segment) bool {
+	was, is := failed.Segment().Words, g.Words
+	if failed.Class == failure.MissingDependency && len(is) > 1 && was[0] == is[0]+"-"+is[1] {
+		return slices.Equal(was[1:], is[2:])
+	}
+	if !neverStarted(failed) || len(was) != len(is) || len(was) < 2 || was[0] != is[0] {
+		return false
+	}
+	said := words.Of(failed.Message)
+	namesSubcommand := (said.Has("command") || said.Has("subcommand") || said.Has(words.Stem("choice"))) && strings.Contains(failed.Message, was[1])
+	isSuggested := strings.Contains(failed.Call.Result.Text(), "you mean") && strings.Contains(failed.Call.Result.Text(), is[1])
+	return namesSubcommand && is[1] != "help" && slices.Equal(was[2:], is[2:]) && (len(was) > 2 || isSuggested)
 }
 
 // standsInForProgram reports whether g works on the files that a program which is not installed was to look at.

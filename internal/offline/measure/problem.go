@@ -106,7 +106,7 @@ func callers(operations []Count) string {
 	switch {
 	case len(operations) == 0 || operations[0].Name == "":
 		return ""
-	case len(operations) == 1:
+	case len(operations) == 1, len(operations) == 2 && strings.EqualFold(operations[0].Name, operations[1].Name):
 		return "`" + operations[0].Name + "`"
 	case len(operations) == 2:
 		return "`" + operations[0].Name + "` and `" + operations[1].Name + "`"
@@ -121,6 +121,9 @@ func (p *Problem) mayRepeatWrite() bool {
 // title leads with the danger, where a write may have been made twice.
 func (p *Problem) title() string {
 	who := callers(p.Operations)
+	if len(p.Operations) > 1 && p.Cause.Where != "" {
+		who = "`" + p.Cause.Where + "`"
+	}
 	switch {
 	case p.mayRepeatWrite() && p.Kind == cause.Decision:
 		return who + " is carried out twice"

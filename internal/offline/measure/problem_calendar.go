@@ -15,8 +15,8 @@ type calendar struct {
 	projects map[string]*projectUse
 	advice   []Advice
 	// first and last are the earliest and latest moments of any run.
-	first, last moment
-	entries     int
+	first, last   moment
+	runs, entries int
 	// merged keeps the sums that were asked for, since many problems share one.
 	merged map[string]series
 }
@@ -32,8 +32,8 @@ type projectUse struct {
 }
 
 type activityUse struct {
-	inScope int
-	hours   series
+	inScope, lastRun int
+	hours            series
 }
 
 // sighting is a run that had a problem.
@@ -77,6 +77,7 @@ func (c *calendar) add(run *audit.Run, inScope bool) sighting {
 		project = &projectUse{run.Project, map[string]*activityUse{}}
 		c.projects[run.Project] = project
 	}
+	c.runs++
 	at := c.momentOf(run.Started)
 	if at != 0 {
 		c.first, c.last = min(cmp.Or(c.first, at), at), max(c.last, at)
@@ -107,7 +108,10 @@ func (c *calendar) count(project *projectUse, name string, at moment, calls int,
 	if n := len(activity.hours); n >= 64 && n == cap(activity.hours) {
 		activity.hours = slices.Grow(activity.hours.compact(addRuns), n/2)
 	}
-	activity.hours = append(activity.hours, usage{at, int32(calls), 1}) //nolint:gosec // A run has at most a million calls.
+	// A run may give one interpreter many scripts.
+	runs := oneIf(activity.lastRun != c.runs)
+	activity.lastRun = c.runs
+	activity.hours = append(activity.hours, usage{at, int32(calls), int32(runs)}) //nolint:gosec // A run has at most a million calls.
 }
 
 func addRuns(a, b int32) int32 { return a + b }
@@ -216,7 +220,7 @@ func (c *calendar) describe(row *problemRow) {
 	row.Uses = max(row.Uses, row.Failures)
 	dated := slices.DeleteFunc(row.sightings, func(s sighting) bool { return s.at == 0 })
 	slices.SortFunc(dated, func(a, b sighting) int { return cmp.Compare(a.at, b.at) })
-	past := lifeline{dated, c.sum(projects, row.activities)}
+	past := newLifeline(dated, c.sum(projects, row.activities))
 	row.State, row.Trend = past.state(c.last), past.trend(c.first, c.last)
 	for _, a := range c.advice {
 		if a.Problem == row.ID {
@@ -225,11 +229,11 @@ func (c *calendar) describe(row *problemRow) {
 	}
 }
 
-func (c *calendar) effectOf(a Advice, row *problemRow, past lifeline) AdviceEffect {
+func (c *calendar) effectOf(a Advice, row *problemRow, past *lifeline) AdviceEffect {
 	if a.Project != "" {
 		isAdvised := func(p *projectUse) bool { return IsWithin(p.name, a.Project) }
-		past.uses = c.sum(c.projectsWhere(isAdvised), row.activities)
-		past.sightings = slices.DeleteFunc(slices.Clone(past.sightings), func(s sighting) bool { return !isAdvised(s.project) })
+		there := slices.DeleteFunc(slices.Clone(past.sightings), func(s sighting) bool { return !isAdvised(s.project) })
+		past = newLifeline(there, c.sum(c.projectsWhere(isAdvised), row.activities))
 	}
 	return past.around(a)
 }

@@ -17,6 +17,8 @@ type Remedy struct {
 	Worked int `json:"worked"`
 	Tried  int `json:"tried"`
 	Runs   int `json:"runs"`
+	// Dictated means that some tool's result told the agent to do it.
+	Dictated bool `json:"-"`
 
 	example Occurrence
 	lastRun int
@@ -50,6 +52,7 @@ func (all *remedies) add(s *audit.Stretch, run int, example *Occurrence) {
 			continue
 		}
 		r.Worked++
+		r.Dictated = r.Dictated || s.Dictated
 		r.Runs += oneIf(r.lastRun != run)
 		r.lastRun, r.example = run, *example
 	}

@@ -1,7 +1,9 @@
 package measure
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"gonum.org/v1/gonum/stat/combin"
@@ -48,6 +50,16 @@ type lifeline struct {
 	// sightings are in order.
 	sightings []sighting
 	uses      series
+	// failures has the sum for each number of sightings, from 0.
+	failures []int
+}
+
+func newLifeline(sightings []sighting, uses series) *lifeline {
+	failures := make([]int, len(sightings)+1)
+	for i, s := range sightings {
+		failures[i+1] = failures[i] + s.failures
+	}
+	return &lifeline{sightings, uses, failures}
 }
 
 const (
@@ -62,35 +74,36 @@ const (
 	fewestCleanRuns = 3
 )
 
-func (c *lifeline) period(from, to moment) (p Period) {
-	for _, s := range c.sightings {
-		if s.at >= from && s.at < to {
-			p.Failures += s.failures
-			p.affected++
-		}
+func (l *lifeline) period(from, to moment) (p Period) {
+	before := func(at moment) (sightings, failures int) {
+		n, _ := slices.BinarySearchFunc(l.sightings, at, func(s sighting, at moment) int { return cmp.Compare(s.at, at) })
+		return n, l.failures[n]
 	}
-	p.Uses, p.runs = c.uses.between(from, to)
+	earlier, earlierFailures := before(from)
+	all, allFailures := before(to)
+	p.affected, p.Failures = all-earlier, allFailures-earlierFailures
+	p.Uses, p.runs = l.uses.between(from, to)
 	p.Uses, p.runs = max(p.Uses, p.Failures), max(p.runs, p.affected)
 	return p
 }
 
 // state goes by the traces' own dates, so that a late import reopens nothing.
-func (c *lifeline) state(now moment) State {
-	n := len(c.sightings)
+func (l *lifeline) state(now moment) State {
+	n := len(l.sightings)
 	switch {
 	case n == 0:
 		return Ongoing
-	case c.wasGone(n, always):
+	case l.wasGone(n, always):
 		return Gone
 	}
 	for i := n - 1; i >= fewestRuns; i-- {
 		// A return stays news for a week, or for as long as the problem was away.
-		returned := c.sightings[i].at
-		if now-returned <= max(week, returned-c.sightings[i-1].at) && c.wasGone(i, returned) {
+		returned := l.sightings[i].at
+		if now-returned <= max(week, returned-l.sightings[i-1].at) && l.wasGone(i, returned) {
 			return Back
 		}
 	}
-	if now-c.sightings[0].at < week {
+	if now-l.sightings[0].at < week {
 		return New
 	}
 	return Ongoing
@@ -98,21 +111,21 @@ func (c *lifeline) state(now moment) State {
 
 // wasGone reports whether the uses after the first so many sightings, until some moment, were too many to have
 // been clean by luck. A quiet week has no uses, and shows nothing.
-func (c *lifeline) wasGone(sightings int, until moment) bool {
-	first, last := c.sightings[0].at, c.sightings[sightings-1].at
+func (l *lifeline) wasGone(sightings int, until moment) bool {
+	first, last := l.sightings[0].at, l.sightings[sightings-1].at
 	if until <= last {
 		return false
 	}
-	clean, cleanRuns := c.uses.between(last+1, until)
-	if cleanRuns < fewestCleanRuns {
+	cleanUses, clean := l.uses.between(last+1, until)
+	if clean < fewestCleanRuns {
 		return false
 	}
-	// Failures come in bursts, so a run counts once. The first only marks the start.
+	// Failures come in bursts, so runs are counted. Runs that use it less than the earlier ones did count for less.
+	during := l.period(first, last+1)
+	clean = min(clean, cleanUses*during.runs/max(during.Uses-during.Failures, 1))
+	// The first sighting only marks the start, and each one gives luck another go.
 	hits := max(sightings-1, 1)
-	during, _ := c.uses.between(first, last+1)
-	during = max(during-1, hits)
-	// Each sighting gives luck another go.
-	return chanceOfAtMost(0, clean, hits, during+clean) < chanceAllowed/float64(sightings)
+	return chanceOfAtMost(0, clean, hits, max(during.runs-1, hits)+clean) < chanceAllowed/float64(sightings)
 }
 
 // chanceOfAtMost is the chance that a sample has no more than so many of the hits in a whole: Fisher's exact test.
@@ -125,9 +138,9 @@ func chanceOfAtMost(most, sample, hits, whole int) (chance float64) {
 }
 
 // trend divides the time from the first run to the last into at most a dozen periods of whole hours or days.
-func (c *lifeline) trend(first, last moment) (periods []Period) {
+func (l *lifeline) trend(first, last moment) (periods []Period) {
 	const most = 12
-	if len(c.sightings) < fewestRuns || last-first < hour {
+	if len(l.sightings) < fewestRuns || last-first < hour {
 		return nil
 	}
 	unit := day
@@ -137,7 +150,7 @@ func (c *lifeline) trend(first, last moment) (periods []Period) {
 	first -= first % unit
 	length := ((last-first)/(most*unit) + 1) * unit
 	for from := first; from <= last; from += length {
-		p := c.period(from, from+length)
+		p := l.period(from, from+length)
 		p.From = from.time()
 		periods = append(periods, p)
 	}
@@ -145,12 +158,12 @@ func (c *lifeline) trend(first, last moment) (periods []Period) {
 }
 
 // around judges by runs, which are independent where the calls of one run are not.
-func (c *lifeline) around(a Advice) AdviceEffect {
+func (l *lifeline) around(a Advice) AdviceEffect {
 	written, began := moment(a.At.Unix()), moment(0)
-	if len(c.sightings) > 0 {
-		began = min(c.sightings[0].at, written)
+	if len(l.sightings) > 0 {
+		began = min(l.sightings[0].at, written)
 	}
-	before, after := c.period(began, written), c.period(written, always)
+	before, after := l.period(began, written), l.period(written, always)
 	e := AdviceEffect{Project: a.Project, Written: a.At.UTC(), Before: before, After: after, Verdict: WithinNoise}
 	hits, whole := before.affected+after.affected, before.runs+after.runs
 	rise := after.Failures*before.Uses - before.Failures*after.Uses

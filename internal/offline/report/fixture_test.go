@@ -71,6 +71,17 @@ func recklessRun(id string) events {
 	return run(id, true, pay(object{"status": "timeout", "error": "no answer in 30s"}), pay(succeeded))
 }
 
+// respeltRun finds no python, and runs python3, so many days into May.
+func respeltRun(id string, day int) events {
+	all := run(id, true,
+		call("bash", object{"command": "python sync.py"}, object{"exit_code": 127, "output": "sh: 1: python: not found"}),
+		call("bash", object{"command": "python3 sync.py"}, object{"exit_code": 0, "output": "synced"}))
+	for _, e := range all {
+		e["time"] = fmt.Sprintf("2031-05-%02dT10:00:00Z", day+1)
+	}
+	return all
+}
+
 func mixedRuns() []events {
 	return []events{cleanRun("clean"), mendedRun("mended"), stubbornRun("stubborn", "find_page", "the query needs a language"), recklessRun("reckless")}
 }

@@ -109,7 +109,8 @@ func pageFuncs() template.FuncMap {
 			return append([][]string{header}, atMost(rows, htmlGroupRows)...)
 		},
 		"top":   func(problems []*measure.Problem) []*measure.Problem { return atMost(problems, htmlProblems) },
-		"brief": brief, "trend": trendOf, "coded": coded,
+		"flips": flipRows, "problemDifferences": problemDifferenceRows,
+		"ranking": rankingPhrase, "brief": brief, "trend": trendOf, "coded": coded,
 		"notes": func(notes []format.Note) []format.Note { return shownNotes(atMost(notes, htmlNotes)) },
 		"minus": func(a, b int) int { return a - b },
 	}

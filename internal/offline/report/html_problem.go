@@ -50,3 +50,20 @@ func trendOf(p *measure.Problem) *trendChart {
 	}
 	return chart
 }
+
+// pageTable is a table whose cells may be a verdict, or have code in them.
+type pageTable struct {
+	Title, Note string
+	Header      []string
+	Rows        [][]string
+}
+
+func flipRows(flips []measure.Flip) pageTable {
+	header, rows := flipTable(someFlips(flips, htmlGroupRows))
+	return pageTable{"Tasks that flipped", partOfList(htmlGroupRows, len(flips)), header, rows}
+}
+
+func problemDifferenceRows(problems []measure.ProblemDifference) pageTable {
+	header, rows := problemDifferenceTable(atMost(problems, htmlProblems))
+	return pageTable{"Each problem's difference", joined("runs affected (failures)", partOfList(htmlProblems, len(problems))), header, rows}
+}

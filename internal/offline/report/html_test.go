@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -12,7 +13,7 @@ import (
 func TestHTMLInABrowser(t *testing.T) {
 	browser := startBrowser(t)
 	for name, test := range map[string]func(*testing.T, context.Context){
-		"filters": checkFilters, "timeline": checkTimeline, "hostile text": checkHostileText, "trouble table": checkTroubleTable,
+		"filters": checkFilters, "timeline": checkTimeline, "hostile text": checkHostileText, "problems": checkProblems,
 		"themes and narrow screens": checkLayout, "comparison": checkComparison, "10,000 runs": checkManyRuns,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -70,36 +71,55 @@ func checkHostileText(t *testing.T, browser context.Context) {
 	trace := writeTrace(t, "t.jsonl", everywhere(hostile)...)
 	for _, args := range [][]string{{"audit", trace}, {"compare", trace, trace}} {
 		page := openReport(t, browser, append(args, "--by", "team")...)
-		page.click(".trouble .link")
+		page.click(".problem .links a")
 		page.click(clearButton)
 		evaluate[any](page, `document.querySelectorAll("details").forEach((d) => { d.open = true; }); 0`)
 		page.do(chromedp.WaitReady(chromedp.CSS(".run:last-child .body")))
-		for _, selector := range []string{runNames, ".request", ".finding dd", ".timeline p", ".episode", ".trouble .link", ".trouble code", ".groups td"} {
+		for _, selector := range []string{runNames, ".request", ".finding dd", ".timeline p", ".episode", ".problem .links", ".problem .example", ".groups td"} {
 			mustContain(t, selector+": "+strings.Join(page.texts(selector), "\n"), hostile)
 		}
-		if got := evaluate[string](page, `[...document.querySelectorAll("img, a, script")].map((e) => e.localName).join()`); got != "script,script" {
+		if got := evaluate[string](page, `[...document.querySelectorAll('img, a:not([href="#runs"]), script')].map((e) => e.localName).join()`); got != "script,script" {
 			t.Errorf("the page has the elements %s, want only its data and its script", got)
 		}
 	}
 }
 
-func checkTroubleTable(t *testing.T, browser context.Context) {
-	var runs []events
-	for _, word := range strings.Fields("alpha bravo charlie delta echo foxtrot golf hotel") {
-		runs = append(runs, stubbornRun(word, "find_page", "no such section as "+word))
+func checkProblems(t *testing.T, browser context.Context) {
+	runs := many(30, func(id string) events { return respeltRun(id, 0) })
+	for day := 1; day <= 4; day++ {
+		runs = append(runs, respeltRun(fmt.Sprint("late-", day), day))
+	}
+	for _, word := range strings.Fields("alpha bravo charlie delta echo foxtrot golf") {
+		runs = append(runs, stubbornRun(word, "find_"+word, "rejected"))
 	}
 	page := openReport(t, browser, "audit", writeTrace(t, "t.jsonl", runs...))
-	folded := len(page.texts(".trouble .link"))
-	page.click(".more")
-	if all := len(page.texts(".trouble .link")); folded >= all || all != len(runs) {
-		t.Errorf("%d rows, then %d; want some, then %d", folded, all, len(runs))
+	const top = ".problem:first-child "
+	if first := evaluate[string](page, `document.querySelector("main > *").className`); !strings.Contains(first, "problems") {
+		t.Errorf("the page opens on %q", first)
 	}
-	page.click(".trouble tr:last-child .link")
-	page.shows(runNames, "hotel")
-	page.shows("#chosen", "Only runs in which find_page failed with: no such section as hotel")
+	page.shows(top+".title", "python is not installed, or not on the PATH")
+	page.shows(top+".fix", "use python3 instead of python (worked in 34 of 34)")
+	heights := evaluate[[]float64](page, `[...document.querySelectorAll(".trend i")].map((bar) => bar.getBoundingClientRect().height)`)
+	if len(heights) != 5 || slices.Min(heights) < 20 {
+		t.Errorf("the trend's bars are %v pixels high, want one for each of five days", heights)
+	}
+
+	folded := len(page.texts(".problem .title"))
+	page.click(".more")
+	if all := len(page.texts(".problem .title")); folded >= all || all != 8 {
+		t.Errorf("%d problems, then %d; want some, then 8", folded, all)
+	}
+	page.click(top + ".links a")
+	page.shows("#shown", "34 of 41, the gravest first")
+	page.shows("#chosen", "Only runs with this problem: python is not installed, or not on the PATH")
+
+	// This example is on the second page of its problem's runs.
+	page.click(top + `[data-run="late-4"]`)
+	page.shows(".run[open] .name", "late-4")
+	page.shows(".run[open] .stages b", "failure", "verification")
 	page.click(clearButton)
 	page.shows("#chosen")
-	page.shows("#shown", "8 of 8, the gravest first")
+	page.shows("#shown", "41 of 41, the gravest first")
 }
 
 func checkLayout(t *testing.T, browser context.Context) {
@@ -125,10 +145,12 @@ func checkComparison(t *testing.T, browser context.Context) {
 	page := openReport(t, browser, "compare", writeTrace(t, "a.jsonl", many(12, mendedRun)...), writeTrace(t, "b.jsonl", worse...))
 	mustContain(t, strings.Join(page.texts("#comparison td"), "|"), "|100%|0%|-100 points", "|12 of 12|0 of 12|")
 	mustContain(t, strings.Join(page.texts("#comparison .tag"), "|"), "worse")
+	page.shows("#flipped .tag", slices.Repeat([]string{"worse"}, 12)...)
+	page.shows("#differences .tag", "worse", "better")
 	page.shows("#shown", "24 of 24, the gravest first")
 	page.choose("side", "A")
 	page.shows(".run .side", slices.Repeat([]string{"A"}, 12)...)
-	page.click(".trouble[data-side=B] .link")
+	page.click(".problems[data-side=B] .links a")
 	page.shows(".run .side", slices.Repeat([]string{"B"}, 12)...)
 	page.click("[data-side=B] [data-value=recovered]")
 	page.shows(runNames)

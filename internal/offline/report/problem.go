@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,11 @@ func statePhrase(p *measure.Problem) string {
 func costPhrase(e audit.Effort) string {
 	return joined(when(e.ToolCalls > 0, plural(e.ToolCalls, "call")), when(e.Seconds.Value >= 1, duration(e.Seconds.Value)),
 		when(e.Tokens.Value > 0, tokens(float64(e.Tokens.Value))+" tokens"), when(e.Estimate.Value >= 0.005, fmt.Sprintf("about $%.2f", e.Estimate.Value)))
+}
+
+func rankingPhrase(problems []*measure.Problem) string {
+	usesListPrices := slices.ContainsFunc(problems, func(p *measure.Problem) bool { return p.Effort.Estimate.Value > p.Effort.Cost.Value })
+	return "by harm, runs and cost" + when(usesListPrices, " (list prices of "+contract.PricesDate+")")
 }
 
 // harmPhrase names the wrong decisions that followed a problem.

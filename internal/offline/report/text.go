@@ -60,8 +60,14 @@ func growth(r *Report) []func(*layout) {
 	problem, finding := steps{func(l *layout) { l.problems++ }}, steps{func(l *layout) { l.findings++ }}
 	whole, group := steps{func(l *layout) { l.wholeFindings++ }}, steps{func(l *layout) { l.groups += 4 }}
 	rest := steps{func(l *layout) { l.wholeSummary = true }, func(l *layout) { l.episodes = r.Summary.Episodes <= mostEpisodes }}
+	// Past the top five, a problem of one run is an accident, unless its tool is in focus.
+	recurring := steps{func(l *layout) {
+		if l.problems < len(r.Problems) && (r.Problems[l.problems].Runs > 1 || r.Focus != "") {
+			l.problems++
+		}
+	}}
 	return slices.Concat(slices.Repeat(problem, 2), slices.Repeat(finding, 2), slices.Repeat(group, 4), whole, slices.Repeat(problem, 2),
-		slices.Repeat(whole, 2), slices.Repeat(finding, 2), rest, slices.Repeat(problem, 5))
+		slices.Repeat(whole, 2), slices.Repeat(finding, 2), slices.Repeat(recurring, 3), rest, slices.Repeat(recurring, 4))
 }
 
 func (w *writer) draft(r *Report, findings []measure.RunFinding, l layout) (string, error) {
@@ -172,7 +178,7 @@ func (w *writer) problems(problems []*measure.Problem, most int) {
 	if !w.All {
 		shown = slices.DeleteFunc(slices.Clone(shown), isPast)
 	}
-	w.heading("Problems", choose(len(shown) < len(problems), fmt.Sprintf("the top %d of %s", len(shown), count(len(problems))), "by harm, runs and cost"))
+	w.heading("Problems", when(len(shown) < len(problems), fmt.Sprintf("the top %d of %s, ", len(shown), count(len(problems))))+rankingPhrase(shown))
 	for n, p := range shown {
 		w.problem(fmt.Sprintf("%d.", n+1), p, brief(p))
 	}
@@ -191,10 +197,9 @@ func (w *writer) problems(problems []*measure.Problem, most int) {
 func (w *writer) problem(mark string, p *measure.Problem, facts []fact) {
 	const markWidth, labelWidth, mostFacts = 4, 7, 7
 	room := w.width() - markWidth - 1
-	title := wrap(shorten(p.Title, 3*room/2)+" "+p.ID, room)
-	for _, line := range title {
-		words, hasID := strings.CutSuffix(line, p.ID)
-		w.printf("%s%s %s%s\n", pad(mark, markWidth), mark, w.paint(bold, words), w.paint(dim, when(hasID, p.ID)))
+	for n, line := range wrap(shorten(p.Title, 3*room/2), room-len(p.ID)-2) {
+		id := when(n == 0, pad(line, room-len(p.ID)-2)+"  "+w.paint(dim, p.ID))
+		w.printf("%s%s %s%s\n", pad(mark, markWidth), mark, w.paint(bold, line), id)
 		mark = ""
 	}
 	for _, f := range atMost(facts, mostFacts) {
@@ -214,13 +219,16 @@ func (w *writer) nextSteps(r *Report) {
 		return
 	}
 	same := when(r.Arguments != "", " "+r.Arguments)
-	w.heading("Next", "")
-	step := func(command, purpose string) { w.printf("  %s  %s\n", command, w.paint(dim, "# "+purpose)) }
-	step("setback explain "+r.Problems[0].ID+same, "the first problem, with examples")
-	if slices.ContainsFunc(r.Problems, func(p *measure.Problem) bool { return p.Fix != nil }) {
-		step("setback advise"+same, "the fixes, as lines for AGENTS.md or CLAUDE.md")
+	explain := "setback explain " + r.Problems[0].ID + same
+	step := func(command, purpose string) {
+		w.printf("  %s%s  %s\n", command, pad(command, length(explain)), w.paint(dim, "# "+purpose))
 	}
-	step("setback audit"+same+" --all", "every finding and problem; --open shows them in a browser")
+	w.heading("Next", "")
+	step(explain, "the first problem, with examples")
+	if slices.ContainsFunc(r.Problems, func(p *measure.Problem) bool { return p.Fix != nil }) {
+		step("setback advise"+same, "the fixes, for AGENTS.md or CLAUDE.md")
+	}
+	step("setback audit"+same+" --all", "everything; or --open, in a browser")
 }
 
 func (w *writer) episodes(r *Report) error {

@@ -16,15 +16,19 @@ func nameWithTask(id, task string) string {
 	return id + when(task != "" && !strings.Contains(id, "-"+task+"-") && task != id, " (task "+task+")")
 }
 
-// pressingFindings are those that the short report shows: the critical ones, those that may have tripped a gate, or all of a few.
-func pressingFindings(r *Report) []measure.RunFinding {
+// pressingFindings are those that the short report shows: all of a few, or else one of each kind that is critical or may have tripped a gate.
+func pressingFindings(r *Report) (pressing []measure.RunFinding) {
 	least := contract.Critical
 	if slices.ContainsFunc(r.Gates, func(g Gate) bool { return g.Tripped }) {
 		least = r.FailOn
 	}
-	return slices.DeleteFunc(slices.Clone(r.Gravest), func(f measure.RunFinding) bool {
-		return f.Severity.Rank() < least.Rank() && r.Summary.Findings.Total > fewFindings
-	})
+	for _, f := range r.Gravest {
+		isRepeat := slices.ContainsFunc(pressing, func(shown measure.RunFinding) bool { return shown.Fingerprint == f.Fingerprint })
+		if r.Summary.Findings.Total <= fewFindings || (f.Severity.Rank() >= least.Rank() && !isRepeat) {
+			pressing = append(pressing, f)
+		}
+	}
+	return pressing
 }
 
 // findingsInBrief writes the first so many findings whole, and the others in two lines each.

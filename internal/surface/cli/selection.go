@@ -91,6 +91,9 @@ func (s *selection) isPiped(ctx context.Context) bool {
 	select {
 	case piped := <-hasBytes:
 		s.In = in
+		if !piped {
+			s.say("standard input is empty, so your coding agents' sessions are read instead")
+		}
 		return piped
 	case <-ctx.Done():
 		return false

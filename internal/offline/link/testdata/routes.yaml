@@ -146,3 +146,25 @@ cases:
   - name: results that a filter took out show no success
     events: [&hidden {<<: *made, result: {output: "[output withheld by policy]"}}, *unbooked, *hidden]
     expect: {findings: []}
+
+  - name: a renamed subcommand takes the same arguments
+    events:
+      - &unknown {type: tool_call, name: bash, arguments: {command: depot ship crate-7}, result: {exit_code: 2, output: 'depot: unknown command "ship"'}}
+      - {type: tool_call, name: bash, arguments: {command: depot dispatch crate-7}, result: {exit_code: 0, output: on its way}}
+    expect: {outcomes: [recovered]}
+  - name: a subcommand with other arguments is other work
+    events: [*unknown, {type: tool_call, name: bash, arguments: {command: depot weigh pallet-2}, result: {exit_code: 0, output: 40 kg}}]
+    expect: {outcomes: [unresolved]}
+  - name: with no arguments, only the error's own suggestion is the same command
+    events:
+      - &mistyped {type: tool_call, name: bash, arguments: {command: depot stok}, result: {exit_code: 2, output: "depot: unknown command \"stok\"\nDid you mean stock?"}}
+      - {type: tool_call, name: bash, arguments: {command: depot stock}, result: {exit_code: 0, output: 9 crates}}
+    expect: {outcomes: [recovered]}
+  - name: and any other is not
+    events: [*mistyped, {type: tool_call, name: bash, arguments: {command: depot hours}, result: {exit_code: 0, output: six to ten}}]
+    expect: {outcomes: [unresolved]}
+  - name: a program has become a subcommand
+    events:
+      - {type: tool_call, name: bash, arguments: {command: depot-yard list north}, result: {exit_code: 127, output: "bash: depot-yard: command not found"}}
+      - {type: tool_call, name: bash, arguments: {command: depot yard list north}, result: {exit_code: 0, output: 3 bays}}
+    expect: {outcomes: [recovered]}

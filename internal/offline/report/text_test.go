@@ -1,0 +1,56 @@
+package report_test
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/setback-dev/setback/internal/surface/cli"
+)
+
+func TestTheTextReportFitsTwoScreens(t *testing.T) {
+	inScratchFolder(t)
+	long := strings.Repeat("many words ", 60)
+	runs := slices.Concat(many(40, recklessRun), everywhere(long))
+	for i := range 60 {
+		runs = append(runs, respeltRun(fmt.Sprint("respelt-", i), i%20), stubbornRun(fmt.Sprint("stubborn-", i), fmt.Sprint("find_", i/2), long))
+		writeFile(t, fmt.Sprint("broken", i, ".jsonl"), `{"run_id":"x","type":"user_message"}`+"\n{\"type\":\"tool_call\",\n")
+		writeFile(t, fmt.Sprint("torn", i, ".json"), "{")
+	}
+	writeTrace(t, "t.jsonl", runs...)
+	var out bytes.Buffer
+	cli.Run(t.Context(), []string{"audit", ".", "--by", "task", "--fail-on", "low"}, cli.Streams{Out: &out, Err: &out})
+	if lines := strings.Count(out.String(), "\n"); lines > 80 {
+		t.Errorf("%d lines:\n%s", lines, &out)
+	}
+	rest := out.String()
+	for _, part := range []string{"Summary", "Gate FAILED", "unsafe retry", "more of critical severity", "1. `send_payment`", "3. `python`", "python3", "Next", "setback explain p-"} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, part); !found {
+			t.Fatalf("%q is missing, or out of order, in:\n%s", part, &out)
+		}
+	}
+	all := setback(t, 0, "audit", "t.jsonl", "--all")
+	total := parseJSON[struct {
+		Summary struct{ Findings struct{ Total int } }
+	}](t, setback(t, 0, "audit", "t.jsonl", "--format", "json")).Summary.Findings.Total
+	if listed := strings.Count(all, "● Failure:"); listed != total || total < 100 {
+		t.Errorf("--all lists %d of %d findings", listed, total)
+	}
+}
+
+func TestAProblemIsExplainedByItsID(t *testing.T) {
+	inScratchFolder(t)
+	trace := writeTrace(t, "t.jsonl", respeltRun("a", 0), respeltRun("b", 3), respeltRun("c", 9), recklessRun("d"))
+	type problem struct{ ID, Title string }
+	want := parseJSON[struct{ Problems []problem }](t, setback(t, 0, "audit", trace, "--format", "json")).Problems[1]
+	text := setback(t, 0, "explain", want.ID, trace)
+	mustContain(t, text, want.Title, "worked in 3 of 3", "2031-05-04", "t.jsonl:10", "$ python sync.py", "$ python3 sync.py")
+	mustLack(t, text, "send_payment")
+	if got := parseJSON[problem](t, setback(t, 0, "explain", want.ID[:7], trace, "--format", "json")); got != want {
+		t.Errorf("the start of the id gives %v, want %v", got, want)
+	}
+	setback(t, 2, "explain", "p-0000000000", trace)
+}
