@@ -20,7 +20,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:   "testdata/script",
 		Setup: func(env *testscript.Env) error { return os.CopyFS(env.WorkDir, os.DirFS("testdata/traces")) },
-		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "field": field, "releases": releases},
+		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "field": field, "releases": releases, "sessions": sessions},
 	})
 }
 

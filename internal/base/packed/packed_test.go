@@ -93,6 +93,25 @@ func TestDataThatIsCutShortIsAnError(t *testing.T) {
 	})
 }
 
+func FuzzRead(f *testing.F) {
+	codec := packed.For[everything]()
+	for seed := range 8 {
+		value := rapid.Make[everything]().Example(seed)
+		data, _ := codec.Append(nil, &value)
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var first, second everything
+		if codec.Read(string(data), &first) != nil {
+			return
+		}
+		again, err := codec.Append(nil, &first)
+		if err != nil || codec.Read(string(again), &second) != nil || first.Last != second.Last || len(first.Parts) != len(second.Parts) {
+			t.Errorf("%+v came back as %+v: %v", first, second, err)
+		}
+	})
+}
+
 // A fixed seed makes every run try the same cases; -rapid.seed chooses others.
 func TestMain(m *testing.M) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {

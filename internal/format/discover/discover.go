@@ -33,8 +33,8 @@ type Agent struct {
 	// Looked has every place that was looked in, whether or not it exists.
 	Looked   []string
 	Families []Family
-	// Errors has what is there and could not be listed.
-	Errors []format.Note
+	// Errors has what is there and could not be listed, and Warnings what is left out on purpose.
+	Errors, Warnings []format.Note
 }
 
 // Family is the files that must be read together, such as a session's and its subagents'.

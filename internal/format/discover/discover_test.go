@@ -82,7 +82,7 @@ func (h *home) expect(want map[string][]string) {
 				got[family.Key] = append(got[family.Key], h.relative(path))
 			}
 		}
-		for _, note := range agent.Errors {
+		for _, note := range slices.Concat(agent.Errors, agent.Warnings) {
 			got["errors"] = append(got["errors"], h.relative(note.Path))
 		}
 	}

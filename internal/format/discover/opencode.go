@@ -2,12 +2,12 @@ package discover
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/setback-dev/setback/internal/format"
 	"github.com/setback-dev/setback/internal/format/opencode"
 )
 
@@ -34,7 +34,7 @@ func findOpenCode(ctx context.Context, e Env) Agent {
 	// The version that brought the database copied these sessions into it, and left their files.
 	earlier := filepath.Join(data, "storage", "session")
 	if _, err := os.Stat(earlier); err == nil && len(s.seen) == 0 {
-		s.succeeded(earlier, errors.New("sessions from before OpenCode had a database are not read; audit the output of opencode export"))
+		s.Warnings = append(s.Warnings, format.Note{Path: earlier, Message: "sessions from before OpenCode had a database are not read; audit the output of opencode export"})
 	}
 	return s.result()
 }

@@ -137,7 +137,7 @@ func (s *search) followLinks() (next []folder) {
 		case len(link.folders) == 0:
 			next = append(next, link)
 		default:
-			s.Errors = append(s.Errors, format.Note{Path: link.path, Message: "a link to a folder is not followed; name it to read it"})
+			s.Warnings = append(s.Warnings, format.Note{Path: link.path, Message: "a link to a folder is not followed; name it to read it"})
 		}
 	}
 	if len(next) > 0 {

@@ -4,14 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 
 	_ "modernc.org/sqlite" // The driver.
+
+	"github.com/setback-dev/setback/internal/base/sqlitefile"
 )
 
 // Database reads OpenCode's SQLite file, from any goroutine, and never writes to it or beside it. Close it after use.
@@ -63,19 +63,18 @@ func (d *Database) accessNow() (access, error) {
 	if !info.Mode().IsRegular() {
 		return access{}, errors.New("a database must be a file of its own")
 	}
-	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+	var options string
 	switch {
 	case !exists(path + "-wal"):
-		name.RawQuery = "mode=ro&immutable=1"
+		options = "mode=ro&immutable=1"
 	case !exists(path + "-shm"):
 		// It is a copy. In this mode SQLite indexes the log in its own memory.
-		name.RawQuery = "mode=ro&_pragma=locking_mode(exclusive)&vfs=" + locklessVFS()
+		options = "mode=ro&_pragma=locking_mode(exclusive)&vfs=" + locklessVFS()
 	default:
 		// OpenCode is running, or was killed.
-		name.RawQuery = "mode=ro&readonly_shm=1&_pragma=busy_timeout(5000)"
-		return access{url: name.String()}, nil
+		return access{url: sqlitefile.URL(path, "mode=ro&readonly_shm=1&_pragma=busy_timeout(5000)")}, nil
 	}
-	return access{name.String(), info.Size(), info.ModTime().UnixNano()}, nil
+	return access{sqlitefile.URL(path, options), info.Size(), info.ModTime().UnixNano()}, nil
 }
 
 func exists(path string) bool {

@@ -66,7 +66,7 @@ func Audit(c *contract.Contract, run *trace.Run, opts Options) *Run {
 	a.episodes = slices.DeleteFunc(slices.Clone(a.tracker.Episodes), func(e *episode.Episode) bool { return !a.inFocus(e.First()) })
 
 	a.out = &Run{ID: label(run.ID), Source: run.Source, Format: run.Format, Parent: label(run.Parent), Task: label(run.Task)}
-	a.out.Project = redact.Plain(strings.Clone(run.Project))
+	a.out.Project = redact.Plain(redact.Secrets(strings.Clone(trace.Clip(run.Project))))
 	for name, value := range run.Labels {
 		a.out.SetLabel(name, value)
 	}
@@ -200,7 +200,6 @@ func (a *auditor) listFailures() {
 			Cite: a.cite(s.Event, s.Number), Tool: label(s.Call.Name), Operation: label(s.Operation()), Class: s.Class,
 			Message: redact.Excerpt(s.Message, messageLength), Hidden: s.Hidden, Expected: s.Expected != "", Reason: s.Expected,
 		}
-		f.Pattern = pattern(f.Message)
 		if !f.Expected {
 			f.Cause = cause.Of(s, f.Message, a.out.Project)
 			f.Problem, f.Activity = f.Cause.ID, activityOf(s, &f.Cause)

@@ -137,8 +137,6 @@ type Failure struct {
 	Operation string        `json:"operation"`
 	Class     failure.Class `json:"class"`
 	Message   string        `json:"message"`
-	// Pattern is the message without what differs from one occurrence to the next.
-	Pattern string `json:"-"`
 	// Problem is the id of its Cause, and Activity names the uses that it counts against. An expected failure has neither.
 	Problem  string      `json:"problem,omitempty"`
 	Cause    cause.Cause `json:"-"`
@@ -151,6 +149,9 @@ type Failure struct {
 	// Answered says which of the record's questions the trace itself answers.
 	Answered Answered `json:"-"`
 }
+
+// Pattern is the message without what differs from one occurrence to the next.
+func (f *Failure) Pattern() string { return pattern(f.Message) }
 
 // Answered has a flag for each of a failure record's questions.
 type Answered struct{ Location, Effect, Retry, Next bool }

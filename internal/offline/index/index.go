@@ -7,14 +7,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/setback-dev/setback/internal/base/sqlitefile"
 )
 
 // The file's header has both: applicationID tells an index from other databases.
@@ -49,12 +47,15 @@ type Index struct{ db *sql.DB }
 // Open creates the index if need be, private to this user. It refuses a file that is newer
 // than this program or is not an index, and leaves it as it is.
 func Open(ctx context.Context, path string) (*Index, error) {
-	path, err := create(path)
+	path, err := sqlitefile.Create(path)
 	if err != nil {
 		return nil, err
 	}
-	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: connectionOptions}
-	db, err := sql.Open("sqlite", name.String())
+	// SQLite would take a file of one byte for an empty database.
+	if info, err := os.Stat(path); err == nil && info.Size() == 1 {
+		return nil, errDamaged
+	}
+	db, err := sql.Open("sqlite", sqlitefile.URL(path, connectionOptions))
 	if err != nil {
 		return nil, err
 	}
@@ -69,33 +70,6 @@ func Open(ctx context.Context, path string) (*Index, error) {
 
 // Close releases the file. Everything has been committed by then.
 func (x *Index) Close() { _ = x.db.Close() }
-
-// create returns the absolute path. SQLite gives the journal the file's own mode.
-func create(path string) (string, error) {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		var file *os.File
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			file, err = os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
-		}
-		if err == nil {
-			err = file.Close()
-		}
-	case err != nil:
-	case !info.Mode().IsRegular():
-		err = errors.New("it is not a regular file")
-	case info.Size() == 0:
-		err = os.Chmod(path, 0o600)
-	case info.Size() == 1:
-		// SQLite would take it for an empty database.
-		err = errDamaged
-	}
-	if err != nil {
-		return "", err
-	}
-	return filepath.Abs(path)
-}
 
 // prepare writes nothing to an index that has its tables.
 func (x *Index) prepare(ctx context.Context) error {

@@ -54,6 +54,8 @@ func (u *update) list(at int, c *contents, overlaps *format.Overlaps) error {
 		run := &c.Runs[nth]
 		recording := run.Recording
 		recording.Fixed = recording.Fixed || m.found == nil
+		// The path is not needed, and would keep all of the family's text in memory.
+		recording.Source = ""
 		s := slot{
 			member: at, nth: nth, key: recording.Key, snapshot: recording.Snapshot, spare: recording.Spare, fixed: recording.Fixed,
 			deleted: run.Deleted || m.found == nil, incomplete: run.Incomplete, judgedBy: run.Judge.apartFrom(u.judge),

@@ -158,9 +158,7 @@ func (r *reading) add(member int, found *discover.Family, old []row) {
 }
 
 // mask covers what an audit takes from a run as it is.
-func mask(run *trace.Run) {
-	run.Source, run.Project = redact.Secrets(run.Source), redact.Secrets(run.Project)
-}
+func mask(run *trace.Run) { run.Source = redact.Secrets(run.Source) }
 
 type audited struct {
 	recording *format.Recording

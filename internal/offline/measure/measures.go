@@ -17,7 +17,6 @@ type Measures struct {
 	Summary       Summary
 	NotUnderstood []UnreadFile
 	Problems      []*Problem
-	Trouble       []*Trouble
 	// Gravest has the first few findings of the highest severities.
 	Gravest []RunFinding
 	// OutOfScope counts the runs that the set's scope hides, Undated ones among them.
@@ -64,7 +63,6 @@ func (s *Set) Measure(by string) (*Measures, error) {
 	whole, groups := newTally(), map[string]*tally{}
 	// Only the names of these are used, to say which there are.
 	labels := maps.Clone(builtInLabels())
-	var trouble troubleTable
 	m := &Measures{By: by}
 	problems := newProblemTable(s.scope.Advice)
 	err := s.eachEver(func(run *audit.Run) error {
@@ -81,7 +79,6 @@ func (s *Set) Measure(by string) (*Measures, error) {
 		m.Outdated += oneIf(run.JudgedBy != "")
 		m.Gravest = keepGravest(m.Gravest, run)
 		whole.add(run, s.IsTask(run))
-		trouble.add(run)
 		if by == "" {
 			return nil
 		}
@@ -102,7 +99,7 @@ func (s *Set) Measure(by string) (*Measures, error) {
 		return nil, fmt.Errorf("--by: no run has a value for %q; the labels are %s", by, strings.Join(slices.Sorted(maps.Keys(labels)), ", "))
 	}
 	m.Summary, m.NotUnderstood = whole.summary(), s.NotUnderstood()
-	m.Problems, m.Trouble = problems.ranked(), trouble.ranked()
+	m.Problems = problems.ranked()
 	for _, value := range slices.Sorted(maps.Keys(groups)) {
 		m.Groups = append(m.Groups, Group{value, groups[value].summary()})
 	}

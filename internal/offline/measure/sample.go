@@ -1,7 +1,6 @@
 package measure
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -19,7 +18,8 @@ type Spread struct {
 
 // sample counts values. Past maxDistinct of them it keeps three significant digits, which bounds its size.
 type sample struct {
-	counts map[float64]int
+	// counts goes by a value's bits, which are far quicker to hash.
+	counts map[uint64]int
 	size   int
 	sum    float64
 	coarse bool
@@ -32,19 +32,19 @@ func (s *sample) add(value float64, known bool) {
 		return
 	}
 	if s.counts == nil {
-		s.counts = map[float64]int{}
+		s.counts = map[uint64]int{}
 	}
 	s.size++
 	s.sum += value
 	if s.coarse {
 		value = threeDigits(value)
 	}
-	s.counts[value]++
+	s.counts[math.Float64bits(value)]++
 	if len(s.counts) > maxDistinct && !s.coarse {
 		exact := s.counts
-		s.counts, s.coarse = map[float64]int{}, true
-		for value, count := range exact {
-			s.counts[threeDigits(value)] += count
+		s.counts, s.coarse = map[uint64]int{}, true
+		for bits, count := range exact {
+			s.counts[math.Float64bits(threeDigits(math.Float64frombits(bits)))] += count
 		}
 	}
 }
@@ -58,10 +58,14 @@ func (s *sample) spread() Spread {
 	if s.size == 0 {
 		return Spread{}
 	}
-	values := slices.Sorted(maps.Keys(s.counts))
+	values := make([]float64, 0, len(s.counts))
+	for bits := range s.counts {
+		values = append(values, math.Float64frombits(bits))
+	}
+	slices.Sort(values)
 	counts := make([]int, len(values))
 	for i, value := range values {
-		counts[i] = s.counts[value]
+		counts[i] = s.counts[math.Float64bits(value)]
 	}
 	return Spread{
 		Measured: s.size, Mean: audit.Some(tidy(s.sum / float64(s.size))),

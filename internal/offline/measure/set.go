@@ -1,5 +1,5 @@
 // Package measure turns audited runs into figures: rates with their intervals,
-// effort, the trouble table, and comparisons.
+// effort, problems, and comparisons.
 package measure
 
 import (

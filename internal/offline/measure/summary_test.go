@@ -99,7 +99,7 @@ func TestNothingToMeasureIsNullNotZero(t *testing.T) {
 
 func TestTroubleTableRanksByEffort(t *testing.T) {
 	var rows []string
-	table := measured(t, collect(t, fiveRuns(t), audit.Options{}), "").Trouble
+	table, _ := TroubleOf(collect(t, fiveRuns(t), audit.Options{}).Each)
 	for _, r := range table {
 		rows = append(rows, fmt.Sprintf("%s: %d of %d uses in %d runs, %d of %d recovered, %d calls",
 			r.Operation, r.Failures, r.Uses, r.Runs, r.Recovered, r.Episodes, r.Effort.ToolCalls))
@@ -120,7 +120,7 @@ func TestTroubleTableRanksByEffort(t *testing.T) {
 
 func TestTroubleGroupsMessagesThatDifferInAnID(t *testing.T) {
 	const missing = `"type":"tool_call","name":"get_parcel","arguments":{"id":%d},"result":{"error":"parcel %[1]d not found"}`
-	table := measured(t, setOf(t, native("a", fmt.Sprintf(missing, 40117)), native("b", fmt.Sprintf(missing, 52260))), "").Trouble
+	table, _ := TroubleOf(setOf(t, native("a", fmt.Sprintf(missing, 40117)), native("b", fmt.Sprintf(missing, 52260))).Each)
 	if len(table) != 1 || table[0].Runs != 2 {
 		t.Errorf("want one row of two runs, got %+v", table)
 	}

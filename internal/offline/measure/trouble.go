@@ -57,11 +57,18 @@ const (
 	maxFixes       = 3
 )
 
+// TroubleOf makes the trouble table of the runs that each visits.
+func TroubleOf(each func(func(*audit.Run) error) error) ([]*Trouble, error) {
+	t := &troubleTable{rows: map[troubleKey]*Trouble{}, uses: map[string]int{}}
+	err := each(func(run *audit.Run) error {
+		t.add(run)
+		return nil
+	})
+	return t.ranked(), err
+}
+
 func (t *troubleTable) add(run *audit.Run) {
 	t.runs++
-	if t.rows == nil {
-		t.rows, t.uses = map[troubleKey]*Trouble{}, map[string]int{}
-	}
 	for _, use := range run.Uses {
 		if len(t.uses) < 10*maxTroubleRows || t.uses[use.Operation] > 0 {
 			t.uses[use.Operation] += use.Calls
@@ -96,7 +103,7 @@ func (t *troubleTable) add(run *audit.Run) {
 }
 
 func (t *troubleTable) row(f *audit.Failure) *Trouble {
-	key := troubleKey{f.Operation, f.Pattern, f.Class}
+	key := troubleKey{f.Operation, f.Pattern(), f.Class}
 	if t.rows[key] == nil && len(t.rows) >= maxTroubleRows {
 		key = troubleKey{"(others)", "…", f.Class}
 	}

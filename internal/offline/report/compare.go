@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -113,6 +114,11 @@ func compareMarkdown(w *writer, c *Comparison) error {
 }
 
 func compareJSON(w *writer, c *Comparison) error {
+	a, errA := across(c.A)
+	b, errB := across(c.B)
+	if err := errors.Join(errA, errB); err != nil {
+		return err
+	}
 	text, err := marshal(struct {
 		Version       int             `json:"version"`
 		NotUnderstood blindSpots      `json:"not_understood"`
@@ -124,7 +130,7 @@ func compareJSON(w *writer, c *Comparison) error {
 		Gates   []Gate     `json:"gates"`
 		DetailA acrossJSON `json:"a_detail"`
 		DetailB acrossJSON `json:"b_detail"`
-	}{schemaVersion, orEmpty(blindSpotsOf(c.A, c.B)), c.A.Contract, c.A.Focus, c.A.Summary, c.B.Summary, c.Comparison, orEmpty(c.Gates), across(c.A), across(c.B)}, "")
+	}{schemaVersion, orEmpty(blindSpotsOf(c.A, c.B)), c.A.Contract, c.A.Focus, c.A.Summary, c.B.Summary, c.Comparison, orEmpty(c.Gates), a, b}, "")
 	w.printf("%s\n", text)
 	return err
 }

@@ -64,9 +64,10 @@ type acrossJSON struct {
 	Drill    *measure.Drill     `json:"drill,omitempty"`
 }
 
-func across(r *Report) acrossJSON {
+func across(r *Report) (acrossJSON, error) {
+	trouble, err := measure.TroubleOf(r.Each)
 	in := &r.Input
-	return acrossJSON{inputJSON{in.Files, in.PassedOver, shownNotes(in.Errors), shownNotes(in.Warnings)}, r.By, r.Groups, orEmpty(r.Problems), orEmpty(r.Trouble), r.Drill}
+	return acrossJSON{inputJSON{in.Files, in.PassedOver, shownNotes(in.Errors), shownNotes(in.Warnings)}, r.By, r.Groups, orEmpty(r.Problems), trouble, r.Drill}, err
 }
 
 // RunJSON returns a run as the JSON report writes it, with no list left null.
@@ -91,6 +92,10 @@ func RunJSON(run *audit.Run) *audit.Run {
 }
 
 func auditJSON(w *writer, r *Report) error {
+	detail, err := across(r)
+	if err != nil {
+		return err
+	}
 	head := struct {
 		Version       int             `json:"version"`
 		NotUnderstood blindSpots      `json:"not_understood"`
@@ -99,7 +104,7 @@ func auditJSON(w *writer, r *Report) error {
 		Summary       measure.Summary `json:"summary"`
 		Gates         []Gate          `json:"gates"`
 		acrossJSON
-	}{schemaVersion, orEmpty(r.NotUnderstood), r.Contract, r.Focus, r.Summary, orEmpty(r.Gates), across(r)}
+	}{schemaVersion, orEmpty(r.NotUnderstood), r.Contract, r.Focus, r.Summary, orEmpty(r.Gates), detail}
 	return w.streamJSON(head, "", "runs", func(yield func(any) error) error {
 		return r.Each(func(run *audit.Run) error { return yield(RunJSON(run)) })
 	})

@@ -69,7 +69,7 @@ func TestMarkdownFitsInAComment(t *testing.T) {
 		_, findings, _ := strings.Cut(out, "### Findings")
 		first, _, _ := strings.Cut(findings, "- Failed step")
 		mustContain(t, first, "`unsafe_retry`", "- Case: last")
-		findings, _, _ = strings.Cut(findings, "### Trouble")
+		findings, _, _ = strings.Cut(findings, "### Problems")
 		mustContain(t, findings, fmt.Sprintf("And %d more", 61-shown))
 	}
 }

@@ -128,7 +128,7 @@ func (s *selection) advisedFolder(target string, projects []measure.Count) (stri
 	if len(projects) == 1 {
 		return projects[0].Name, nil
 	}
-	if s.agents == nil {
+	if !s.discovered {
 		return "", nil
 	}
 	return "", fmt.Errorf("no session ran in %s; say whose advice to write with --project, such as --project %s", candidates[0], cmp.Or(projects[0].Name, projects[1].Name))

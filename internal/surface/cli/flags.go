@@ -2,12 +2,15 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/setback-dev/setback/internal/base/yamlform"
+	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
 // choice is a flag whose value is one of a few words.
@@ -46,4 +49,28 @@ func (r *rateFlag) Set(text string) error {
 		return nil
 	}
 	return errors.New("a rate is between 0 and 1, or a percentage such as 80%")
+}
+
+// sinceFlag is a length of time before now, or a date in the local zone.
+type sinceFlag struct {
+	from  time.Time
+	given string
+}
+
+func (f *sinceFlag) String() string { return f.given }
+func (f *sinceFlag) Type() string   { return "TIME" }
+
+func (f *sinceFlag) Set(text string) (err error) {
+	f.given = text
+	for _, layout := range []string{time.DateOnly, time.RFC3339} {
+		if f.from, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+			return nil
+		}
+	}
+	var length contract.Duration
+	if err := length.UnmarshalText([]byte(text)); err != nil {
+		return fmt.Errorf("%w, or a date such as 2026-12-01", err)
+	}
+	f.from = time.Now().Add(-time.Duration(length))
+	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
@@ -27,8 +26,9 @@ type selection struct {
 	since   sinceFlag
 	project string
 
-	// agents is set once sessions have been looked for.
-	agents []discover.Agent
+	// discovered means that sessions were looked for, and sessions counts those of each agent that has any.
+	discovered bool
+	sessions   []measure.Count
 }
 
 func newSelection(s Streams) *selection { return &selection{auditor: &auditor{Streams: s}} }
@@ -54,7 +54,12 @@ func (s *selection) gather(ctx context.Context, paths []string, wanted audit.Opt
 	if err != nil {
 		return nil, err
 	}
-	s.agents = agents
+	s.discovered = true
+	for _, agent := range agents {
+		if len(agent.Families) > 0 {
+			s.sessions = append(s.sessions, measure.Count{Name: agent.Name, Count: len(agent.Families)})
+		}
+	}
 	past, err := s.pastAdvice(ctx)
 	if err != nil {
 		s.say("warning: the effect of advice is not shown: %v", err)
@@ -173,9 +178,9 @@ func (s *selection) arguments(paths []string) string {
 	}
 	const longest = 80
 	switch {
-	case s.agents != nil && s.noIndex:
+	case s.discovered && s.noIndex:
 		list = append(list, "--no-index")
-	case s.agents != nil:
+	case s.discovered:
 	case len(paths) == 0 || slices.Contains(paths, format.Stdin) || len(strings.Join(paths, " ")) > longest:
 		list = append([]string{"PATH..."}, list...)
 	default:
@@ -188,20 +193,10 @@ func (s *selection) arguments(paths []string) string {
 	return strings.Join(list, " ")
 }
 
-// sessions counts those of each agent that has any.
-func (s *selection) sessions() (counts []measure.Count) {
-	for _, agent := range s.agents {
-		if len(agent.Families) > 0 {
-			counts = append(counts, measure.Count{Name: agent.Name, Count: len(agent.Families)})
-		}
-	}
-	return counts
-}
-
 // report measures the set, which must have a run in scope.
 func (s *selection) report(set *measure.Set, paths []string) (*report.Report, error) {
 	named := paths
-	if s.agents != nil {
+	if s.discovered {
 		named = []string{"this user's sessions"}
 	}
 	r, err := s.measure(set, named)
@@ -211,30 +206,6 @@ func (s *selection) report(set *measure.Set, paths []string) (*report.Report, er
 	if r.Summary.Runs == 0 {
 		return nil, s.nothingInScope(set)
 	}
-	r.Sessions, r.Arguments = s.sessions(), s.arguments(paths)
+	r.Sessions, r.Arguments = s.sessions, s.arguments(paths)
 	return r, nil
-}
-
-// sinceFlag is a length of time before now, or a date in the local zone.
-type sinceFlag struct {
-	from  time.Time
-	given string
-}
-
-func (f *sinceFlag) String() string { return f.given }
-func (f *sinceFlag) Type() string   { return "TIME" }
-
-func (f *sinceFlag) Set(text string) (err error) {
-	f.given = text
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if f.from, err = time.ParseInLocation(layout, text, time.Local); err == nil {
-			return nil
-		}
-	}
-	var length contract.Duration
-	if err := length.UnmarshalText([]byte(text)); err != nil {
-		return fmt.Errorf("%w, or a date such as 2026-12-01", err)
-	}
-	f.from = time.Now().Add(-time.Duration(length))
-	return nil
 }

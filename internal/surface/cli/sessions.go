@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -79,7 +80,9 @@ func (a *auditor) collectSessions(ctx context.Context, wanted audit.Options) (se
 		return nil, nil, err
 	}
 	find := sync.OnceValue(func() []discover.Agent {
-		return slices.DeleteFunc(discover.Find(ctx, env), func(agent discover.Agent) bool { return a.format != "" && agent.Name != a.format })
+		found := slices.DeleteFunc(discover.Find(ctx, env), func(agent discover.Agent) bool { return a.format != "" && agent.Name != a.format })
+		limitGarbage(found)
+		return found
 	})
 	go find()
 	wanted.Focus = a.focus
@@ -94,7 +97,7 @@ func (a *auditor) collectSessions(ctx context.Context, wanted audit.Options) (se
 			}
 		}
 		for _, agent := range agents {
-			set.Errors = append(set.Errors, agent.Errors...)
+			set.Add(format.Tally{Errors: agent.Errors, Warnings: agent.Warnings})
 		}
 		return set.Tally, nil
 	})
@@ -105,6 +108,19 @@ func (a *auditor) collectSessions(ctx context.Context, wanted audit.Options) (se
 		a.say("warning: %s", warning)
 	}
 	return set, agents, nil
+}
+
+// limitGarbage has the collector run sooner on a long history. Something of each session stays in memory,
+// and by default the collector leaves as much room again.
+func limitGarbage(agents []discover.Agent) {
+	const longHistory, percent = 10_000, 40
+	sessions := 0
+	for _, agent := range agents {
+		sessions += len(agent.Families)
+	}
+	if sessions > longHistory && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }
 
 // recall returns no set if the audit must do without the index.

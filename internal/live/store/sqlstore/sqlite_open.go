@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/setback-dev/setback/internal/base/sqlitefile"
 )
 
 // checkedSize is the largest file whose every page is checked on opening. In a larger one, a bad page fails the transaction that reads it.
@@ -30,7 +29,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	if path == "" || path == ":memory:" {
 		return nil, errors.New("a ledger needs a file's path")
 	}
-	file, err := create(path)
+	file, err := sqlitefile.Create(path)
 	if err != nil {
 		return nil, fmt.Errorf("ledger %s: %w", path, err)
 	}
@@ -71,42 +70,8 @@ func identify(paths ...string) (map[string]fs.FileInfo, error) {
 	return files, nil
 }
 
-// creating is held because closing any descriptor of a file drops all of this process's SQLite locks on it.
-var creating sync.Mutex
-
-// create returns the file's one true path. SQLite gives the WAL and its index the file's own mode.
-func create(path string) (string, error) {
-	creating.Lock()
-	defer creating.Unlock()
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		var file *os.File
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			file, err = os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
-		}
-		if err == nil {
-			err = file.Close()
-		}
-	case err != nil:
-	case !info.Mode().IsRegular():
-		err = errors.New("it is not a regular file")
-	case info.Size() == 0:
-		// It is about to become a ledger. If it is another user's, the mode is theirs to choose.
-		_ = os.Chmod(path, 0o600)
-	}
-	if err != nil {
-		return "", err
-	}
-	if path, err = filepath.Abs(path); err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
-}
-
 func connect(file string, connections int, options string) *sql.DB {
-	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: options}
-	pool := sql.OpenDB(sqliteConnector(name.String()))
+	pool := sql.OpenDB(sqliteConnector(sqlitefile.URL(file, options)))
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
 	return pool
