@@ -109,7 +109,12 @@ const (
 	messageLength = 240
 )
 
-func label(text string) string { return redact.Excerpt(text, labelLength) }
+func label(text string) string {
+	if text == "" {
+		return ""
+	}
+	return redact.Excerpt(text, labelLength)
+}
 
 // SetLabel adds a label, made fit to show.
 func (r *Run) SetLabel(name, value string) {

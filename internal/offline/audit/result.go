@@ -277,5 +277,5 @@ const (
 
 // Weight estimates the bytes that the audit holds.
 func (r *Run) Weight() int {
-	return 600 + 100*len(r.Effects) + 800*len(r.Failures) + 900*len(r.Episodes) + 900*(len(r.Findings)+len(r.Decisions)) + 300*len(r.Timeline) + 40*len(r.Uses)
+	return 600 + 100*len(r.Effects) + 650*len(r.Failures) + 750*len(r.Episodes) + 900*(len(r.Findings)+len(r.Decisions)) + 300*len(r.Timeline) + 40*len(r.Uses)
 }

@@ -106,15 +106,15 @@ func (o *occurrence) byClass() Cause {
 		return Cause{Kind: UnknownTool, Name: o.Name()}.identified(canonicalTool(o.Name()))
 	case o.Command != nil && o.Command.Garbled:
 		return Cause{Kind: ShellSyntax}.identified()
+	case o.Class == failure.CheckFailed && o.Command != nil:
+		// Two projects' tests do not fail for one reason.
+		_, folder := path.Split(strings.ReplaceAll(o.project, `\`, "/"))
+		return Cause{Kind: General, Name: folder, Where: o.Operation()}.identified(string(o.Class), o.Operation(), o.project)
 	}
 	said := o.readMessage()
 	switch {
 	case o.Class == failure.AuthenticationFailed:
 		return o.login(said)
-	case o.Class == failure.CheckFailed && o.Command != nil:
-		// Two projects' tests do not fail for one reason.
-		_, folder := path.Split(strings.ReplaceAll(o.project, `\`, "/"))
-		return Cause{Kind: General, Name: folder, Where: o.Operation()}.identified(string(o.Class), o.Operation(), o.project)
 	case len(said.particular) == 0 || isWordedByHarness(o.Class):
 		where := o.scope()
 		return Cause{Kind: General, Where: where, Gist: said.gist}.identified(string(o.Class), canonicalTool(where))

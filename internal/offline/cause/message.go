@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/words"
@@ -50,7 +51,7 @@ const gap = "…"
 var exceptionCall = strings.NewReplacer(`Error('`, "Error: ", `Error("`, "Error: ", `')`, "'", `")`, `"`)
 
 func (o *occurrence) readMessage() reading {
-	list := strings.FieldsFunc(exceptionCall.Replace(o.withoutEchoes()), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("：，。（）", r) })
+	list := strings.FieldsFunc(exceptionCall.Replace(o.withoutEchoes()), isBreak)
 	own := o.ownNames()
 	said := read(withoutQuotations(list, own), own)
 	if len(said.particular) == 0 {
@@ -61,6 +62,11 @@ func (o *occurrence) readMessage() reading {
 		}
 	}
 	return said
+}
+
+// isBreak also knows the punctuation of scripts that have no spaces.
+func isBreak(r rune) bool {
+	return r == ' ' || (r >= utf8.RuneSelf && strings.ContainsRune("：，。（）", r))
 }
 
 // isChoice recognises one of several quoted values.
@@ -113,8 +119,10 @@ func withoutEcho(message, value string) string {
 func endsInWord(text string) bool { return text != "" && isWordByte(text[len(text)-1]) }
 
 func isWordByte(c byte) bool {
-	return c == '_' || c == '-' || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c))
+	return c == '_' || c == '-' || (c < utf8.RuneSelf && isAlphanumeric(rune(c)))
 }
+
+func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
 func opensQuotation(word string) bool { return word != "" && strings.IndexByte("'\"`", word[0]) >= 0 }
 

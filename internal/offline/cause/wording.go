@@ -3,6 +3,7 @@ package cause
 import (
 	"cmp"
 	_ "embed"
+	"encoding/binary"
 	"path"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ type wording struct {
 	class         failure.Class
 	before, after string
 	hasGap        bool
+	// opening and ending are the sketches of the ends of the part that is looked for.
+	opening, ending uint16
 }
 
 var wordings = sync.OnceValue(func() (list []wording) {
@@ -32,10 +35,20 @@ var wordings = sync.OnceValue(func() (list []wording) {
 		kind, class, _ := strings.Cut(label, " ")
 		w := wording{kind: Kind(kind), class: failure.Class(class)}
 		w.before, w.after, w.hasGap = strings.Cut(entry, "{}")
+		sought := cmp.Or(w.before, w.after)
+		w.opening, w.ending = sketch(sought), sketch(sought[len(sought)-sketched:])
 		list = append(list, w)
 	})
 	return list
 })
+
+// A sketch is a small hash of so many bytes. A message that lacks a wording's sketches is spared the search for it.
+const sketched, sketches = 4, 1 << 11
+
+func sketch(text string) uint16 {
+	const oddMultiplier = 0x9e3779b1
+	return uint16(binary.LittleEndian.Uint32([]byte(text[:sketched])) * oddMultiplier >> 16 % sketches)
+}
 
 const (
 	quotationMarks = "'\"`‘’“”"
@@ -44,7 +57,8 @@ const (
 
 func withoutQuotes(text string) string {
 	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune(quotationMarks, r) {
+		switch r {
+		case '\'', '"', '`', '‘', '’', '“', '”':
 			return -1
 		}
 		return r
@@ -64,6 +78,9 @@ func lowerASCII(text string) string {
 
 // bare takes the punctuation from around a word, but for the dots that start a path.
 func bare(word string) string {
+	if word != "" && isWordByte(word[0]) && isWordByte(word[len(word)-1]) {
+		return word
+	}
 	return strings.TrimLeft(strings.TrimRight(word, punctuation), "([{<"+quotationMarks)
 }
 
@@ -89,8 +106,16 @@ func (w *wording) find(text, lower string) (name string, found bool) {
 func (o *occurrence) byWording(message string, kinds []Kind) Cause {
 	text := withoutQuotes(message)
 	lower := lowerASCII(text)
-	for i := range wordings() {
-		w := &wordings()[i]
+	var has [sketches]bool
+	for i := 0; i+sketched <= len(lower); i++ {
+		has[sketch(lower[i:])] = true
+	}
+	all := wordings()
+	for i := range all {
+		w := &all[i]
+		if !has[w.opening] || !has[w.ending] {
+			continue
+		}
 		isWanted := kinds == nil || slices.Contains(kinds, w.kind)
 		if !isWanted || (w.class != "" && w.class != o.Class) {
 			continue

@@ -1,6 +1,7 @@
 package fix
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"time"
@@ -34,7 +35,7 @@ func (a *Attempt) argumentEdits(was, is jsontree.Value) (edits []edit) {
 		}
 	}
 	for _, name := range gone {
-		at := slices.IndexFunc(come, func(other string) bool { return is.Get(other).JSON() == was.Get(name).JSON() })
+		at := slices.IndexFunc(come, func(other string) bool { return isSame(was.Get(name), is.Get(other)) })
 		if len(gone) == 1 && len(come) == 1 {
 			at = 0
 		}
@@ -55,13 +56,19 @@ func (a *Attempt) argumentEdits(was, is jsontree.Value) (edits []edit) {
 	return edits
 }
 
+// isSame relies on arguments being compact.
+func isSame(a, b jsontree.Value) bool { return bytes.Equal(a.Raw(), b.Raw()) }
+
 func isScalar(v jsontree.Value) bool {
 	return v.Kind() != jsontree.Object && v.Kind() != jsontree.Array
 }
 
 func (a *Attempt) valueEdits(name string, was, is jsontree.Value) []edit {
-	if was.JSON() == is.JSON() {
+	if isSame(was, is) {
 		return nil
+	}
+	if isText := isScalar(was) && isScalar(is) && max(len(was.Raw()), len(is.Raw())) > 2*longest; isText {
+		return []edit{{blamed: a.blames(name)}}
 	}
 	from, to := was.Text(), is.Text()
 	e := edit{blamed: a.blames(name) || a.blames(from)}

@@ -91,12 +91,13 @@ type Attempt struct {
 	Between []*call.Call
 }
 
+// A longer text is a piece of work, and no remedy.
+const longest = 80
+
 // Changes returns what was changed to get past the failure: nothing, if that is not plain. It may describe
 // one change in several ways, such as with its value and without, since only other runs show which of them recurs.
 func (a *Attempt) Changes() (fixes []Fix) {
 	for _, f := range a.candidates() {
-		// A longer text is a piece of work, and no remedy.
-		const longest = 80
 		if max(len(f.Argument), len(f.From), len(f.To)) <= longest {
 			f.From, f.To = redact.Field(f.Argument, f.From), redact.Field(f.Argument, f.To)
 			fixes = append(fixes, Fix{f.Kind, redact.Excerpt(f.Argument, longest), redact.Excerpt(f.From, longest), redact.Excerpt(f.To, longest)})
@@ -109,13 +110,14 @@ func (a *Attempt) candidates() []Fix {
 	if a.Cause.Kind == cause.UnreadFile || a.Cause.Kind == cause.StaleEdit {
 		return a.reading()
 	}
-	edits, done := a.edits(), a.preparation()
 	// What the error itself points to is the fix, whatever else changed.
+	edits := a.edits()
 	for _, e := range edits {
 		if e.blamed {
 			return e.fixes
 		}
 	}
+	done := a.preparation()
 	for _, s := range done.steps {
 		if s.answersCause {
 			return s.fixes

@@ -36,7 +36,10 @@ func (a *auditor) openPage(ctx context.Context) {
 	path, err := filepath.Abs(a.outputPath)
 	a.say("the report is at %s", path)
 	if chosen := os.Getenv("BROWSER"); err == nil && chosen != "" {
-		err = exec.CommandContext(context.WithoutCancel(ctx), chosen, path).Start() //nolint:gosec // The user names the browser.
+		// It may be one for the terminal.
+		show := exec.CommandContext(ctx, chosen, path) //nolint:gosec // The user names the browser.
+		show.Stdin, show.Stdout, show.Stderr = os.Stdin, a.Out, a.Err
+		err = show.Run()
 	} else if err == nil {
 		err = browser.OpenFile(path)
 	}
