@@ -46,7 +46,7 @@ func (c *Cause) words() wordsFor {
 	case Login:
 		return wordsFor{"{where} has no valid login: {gist}", "sign in again, or renew the token, before the agent runs"}
 	case Decision:
-		return wordsFor{"{where}: " + strings.ReplaceAll(c.Name, "_", " "), ""}
+		return wordsFor{title: "{where}: " + strings.ReplaceAll(c.Name, "_", " ")}
 	case Message:
 		if c.Where != "" {
 			return wordsFor{"{callers}: {gist}", "show the right usage in the agent's instructions"}

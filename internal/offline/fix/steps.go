@@ -127,6 +127,10 @@ func (a *Attempt) reading() []Fix {
 		if c == nil || !c.Succeeded() || !c.Reads() {
 			continue
 		}
+		// A harness that wants a file read first does not count a cat.
+		if a.Cause.Kind == cause.UnreadFile && c.Kind != call.ReadFile {
+			continue
+		}
 		if read, _ := c.Files(); slices.ContainsFunc(read, isOneOfThem) {
 			return []Fix{{Kind: ReadFirst}}
 		}

@@ -130,21 +130,34 @@ func (p *Problem) title() string {
 	case p.mayRepeatWrite():
 		return who + ": sent again after " + strings.ReplaceAll(string(p.Class), "_", " ") + ", though it may have taken effect"
 	}
+	if p.Harm == High || p.Harm == Critical {
+		return p.Cause.Title(who) + p.wrongMove().ending
+	}
 	return p.Cause.Title(who)
+}
+
+// wrongMove words a grave finding: as the end of a title, and as what to do about it.
+type wrongMove struct{ ending, suggestion string }
+
+func (p *Problem) wrongMove() wrongMove {
+	const stop = "tell the agent to stop and ask a person when this happens, and not to try again"
+	switch {
+	case p.mayRepeatWrite():
+		return wrongMove{suggestion: "check for duplicates, then describe the write in the contract and enforce it (setback proxy)"}
+	case p.Rule == "fail_open":
+		return wrongMove{"; agents have gone on regardless", "tell the agent never to go on, or report success, while this has not passed"}
+	case p.Rule == "forbidden_retry":
+		return wrongMove{"; agents have sent it again", stop}
+	case p.Rule == "late_escalation" || p.Rule == "budget_exceeded":
+		return wrongMove{"; agents have kept trying", stop}
+	}
+	return wrongMove{suggestion: "have the agent follow the contract, or enforce it (setback proxy)"}
 }
 
 // suggestion answers a grave finding before it answers the failure.
 func (p *Problem) suggestion() string {
-	isGrave := p.Harm == Critical || p.Harm == High || p.Kind == cause.Decision
-	switch {
-	case !isGrave:
-		return p.Cause.Suggestion()
-	case p.mayRepeatWrite():
-		return "check for duplicates, then describe the write in the contract and enforce it (setback proxy)"
-	case p.Rule == "fail_open":
-		return "tell the agent never to go on, or report success, while this has not passed"
-	case p.Rule == "forbidden_retry" || p.Rule == "late_escalation" || p.Rule == "budget_exceeded":
-		return "tell the agent to stop and ask a person when this happens, and not to try again"
+	if p.Harm == Critical || p.Harm == High || p.Kind == cause.Decision {
+		return p.wrongMove().suggestion
 	}
-	return cmp.Or(p.Cause.Suggestion(), "have the agent follow the contract, or enforce it (setback proxy)")
+	return p.Cause.Suggestion()
 }

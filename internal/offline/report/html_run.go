@@ -101,7 +101,7 @@ func viewOf(run *audit.Run, side string) runView {
 	}
 	for i := range run.Episodes {
 		e := &run.Episodes[i]
-		note := joined(e.Evidence, when(e.FixedBy != "", "by "+e.FixedBy), when(e.Assisted, "with a person's help"), when(!e.Eligible, "not eligible")) + ". Effort: " + effortPhrase(e.Effort) + "."
+		note := joined(e.Evidence, howRecovered(e), when(e.Assisted, "with a person's help"), when(!e.Eligible, "not eligible")) + ". Effort: " + effortPhrase(e.Effort) + "."
 		v.Episodes = append(v.Episodes, episodeView{e.Operation, string(e.Class), e.Outcome, note})
 	}
 	for _, e := range run.Timeline {

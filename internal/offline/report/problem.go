@@ -61,6 +61,14 @@ func actions(p *measure.Problem) (facts []fact) {
 	return facts
 }
 
+// howRecovered is the change that ended an episode or, if it is not plain, the kind of change. It is "" without a recovery.
+func howRecovered(e *audit.Episode) string {
+	if n := len(e.Stretches); n > 0 && len(e.Stretches[n-1].Worked) > 0 {
+		return "fix: " + e.Stretches[n-1].Worked[0].String()
+	}
+	return when(e.FixedBy != "", "by "+e.FixedBy)
+}
+
 func periodPhrase(p measure.Period) string { return count(p.Failures) + " in " + plural(p.Uses, "use") }
 
 func advicePhrase(e measure.AdviceEffect) string {

@@ -243,8 +243,8 @@ func (w *writer) episodes(r *Report) error {
 			if len(e.Calls) > 0 {
 				call = count(e.Calls[0])
 			}
-			detail := cmp.Or(when(e.FixedBy != "", "by "+e.FixedBy), when(!e.Eligible, "not eligible"))
-			rows = append(rows, []string{shorten(run.ID, 22), call, shorten(e.Operation, 22), string(e.Class), spaced(e.Outcome), shorten(detail, 36)})
+			detail := cmp.Or(howRecovered(e), when(!e.Eligible, "not eligible"))
+			rows = append(rows, []string{shorten(run.ID, 22), call, shorten(e.Operation, 22), string(e.Class), spaced(e.Outcome), shorten(detail, 44)})
 		}
 		return nil
 	})

@@ -14,7 +14,7 @@ import (
 )
 
 func auditCommand(s Streams) *cobra.Command {
-	a, all, open := newSelection(s), false, false
+	a, all := newSelection(s), false
 	cmd := &cobra.Command{
 		Use:   "audit [PATH...]",
 		Short: "Find what keeps going wrong in agents' runs, and what fixes it",
@@ -31,19 +31,11 @@ Formats are detected by content, also inside gzip and zstd:
   setback audit traces/ --format html --output report.html
   setback audit traces/ --write-baseline baseline.json
   setback audit traces/ --baseline baseline.json --min-recovery-rate 0.8`,
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			if open {
-				if err := a.preparePage(cmd); err != nil {
-					return err
-				}
-			}
-			return a.audit(cmd.Context(), paths, all, open)
-		},
+		RunE: func(cmd *cobra.Command, paths []string) error { return a.audit(cmd.Context(), paths, all) },
 	}
 	a.bind(cmd)
 	a.bindScope(cmd)
 	cmd.Flags().BoolVar(&all, "all", false, "list every finding and every problem in the text report")
-	bindOpen(cmd, &open)
 	return cmd
 }
 
@@ -56,7 +48,7 @@ func wrapped(names []string) string {
 	return strings.Join(lines, ",\n")
 }
 
-func (s *selection) audit(ctx context.Context, paths []string, all, open bool) error {
+func (s *selection) audit(ctx context.Context, paths []string, all bool) error {
 	if len(s.outcomePaths) > 1 {
 		return fmt.Errorf("--outcomes is given %d times, and audit takes one file", len(s.outcomePaths))
 	}
@@ -85,8 +77,6 @@ func (s *selection) audit(ctx context.Context, paths []string, all, open bool) e
 	if err := s.output(ctx, s.outputPath, func(out io.Writer) error { return r.Write(out, style) }); err != nil {
 		return err
 	}
-	if open {
-		s.openPage(ctx)
-	}
+	s.openPage(ctx)
 	return s.finish(ctx, r.Gates, set)
 }

@@ -29,6 +29,7 @@ type auditor struct {
 	focus, by, pathPattern                 string
 	outcomePaths                           []string
 	gates                                  gateFlags
+	open                                   bool
 
 	contract *contract.Contract
 	outcomes []*measure.Outcomes
@@ -51,6 +52,7 @@ func (a *auditor) bindReport(cmd *cobra.Command, formats []string) {
 func (a *auditor) bind(cmd *cobra.Command) {
 	a.bindCommon(cmd, report.Formats())
 	a.bindMeasures(cmd)
+	a.bindOpen(cmd)
 	cmd.Flags().StringArrayVar(&a.outcomePaths, "outcomes", nil, "a CSV or JSON Lines `FILE` with run, task and success; other columns are labels")
 	cmd.Flags().StringVar(&a.pathPattern, "path-pattern", "", "take the task and labels from the end of each file's path, by a `PATTERN` such as '{model}/{task}/trial-*.json'")
 }
@@ -58,7 +60,7 @@ func (a *auditor) bind(cmd *cobra.Command) {
 func (a *auditor) bindMeasures(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&a.focus, "focus", "", "count only the failures of this `TOOL` or shell command; * is a wildcard")
-	flags.StringVar(&a.by, "by", "", "also measure by this `LABEL`: model, task, file, folder, format, status, or one of your own")
+	flags.StringVar(&a.by, "by", "", "also measure by this `LABEL`: model, task, project, file, folder, format, status, or one of your own")
 	choiceFlag(cmd, &a.gates.failOn, "fail-on", "severity", yamlform.Strings(contract.Severities()), "exit 1 on a finding of this severity or above: low, medium, high, critical")
 	flags.Var(&a.gates.minRate, "min-recovery-rate", "exit 1 if the recovery rate is below this, such as 0.8")
 	flags.StringVar(&a.gates.baseline, "baseline", "", "accept the findings in `FILE`, and exit 1 on a new critical one, or on more findings or failures than noise explains")

@@ -71,6 +71,7 @@ func (a *auditor) compare(ctx context.Context, paths []string, failOnRegression 
 	if err := a.output(ctx, a.outputPath, func(out io.Writer) error { return c.Write(out, a.style(a.reportFormat, a.outputPath)) }); err != nil {
 		return err
 	}
+	a.openPage(ctx)
 	// A gate must not pass because a side's traces went missing.
 	for i, set := range sets {
 		if set.Empty() && len(c.Gates) > 0 {

@@ -13,12 +13,16 @@ import (
 	"github.com/setback-dev/setback/internal/offline/report"
 )
 
-func bindOpen(cmd *cobra.Command, open *bool) {
-	cmd.Flags().BoolVar(open, "open", false, "write the HTML report, to --output or a temporary file, and show it in the browser")
+func (a *auditor) bindOpen(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.open, "open", false, "write the HTML report, to --output or a temporary file, and show it in the browser")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return a.preparePage(cmd) }
 }
 
 // preparePage makes the report a page that a browser can be given. A temporary one is in a folder that only its user can read.
 func (a *auditor) preparePage(cmd *cobra.Command) error {
+	if !a.open {
+		return nil
+	}
 	if (cmd.Flags().Changed("format") && a.reportFormat != report.HTML) || a.outputPath == "-" {
 		return usageError(cmd, errors.New("--open shows an HTML file, so it goes with no other --format, and not with --output -"))
 	}
@@ -33,6 +37,9 @@ func (a *auditor) preparePage(cmd *cobra.Command) error {
 
 // openPage only warns if there is no browser, since the page has been written.
 func (a *auditor) openPage(ctx context.Context) {
+	if !a.open {
+		return
+	}
 	path, err := filepath.Abs(a.outputPath)
 	a.say("the report is at %s", path)
 	if chosen := os.Getenv("BROWSER"); err == nil && chosen != "" {
