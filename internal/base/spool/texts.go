@@ -7,6 +7,9 @@ import (
 
 // Texts keeps texts to be read in any order. The zero value is ready to use, and is safe for concurrent use.
 type Texts struct {
+	// Room is how many bytes it may hold in memory beyond its usual budget.
+	Room int
+
 	mu   sync.Mutex
 	held int
 	file File
@@ -24,7 +27,7 @@ const textsBudget = 4 << 20
 func (ts *Texts) Add(text string) (Text, error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if ts.held+len(text) <= textsBudget {
+	if ts.held+len(text) <= textsBudget+ts.Room {
 		ts.held += len(text)
 		return Text{held: text}, nil
 	}

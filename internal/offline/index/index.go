@@ -28,8 +28,9 @@ CREATE TABLE families (
 );
 CREATE TABLE advice (problem TEXT NOT NULL, project TEXT NOT NULL, at INTEGER NOT NULL, PRIMARY KEY (problem, project));`
 
-// Every transaction is short, so the rollback journal does, which unlike a WAL works in a home on a network drive.
-const connectionOptions = "mode=rw&_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=page_size(16384)"
+// Pages are read once, so a large cache would only cost time. Every transaction is short,
+// so the rollback journal does, which unlike a WAL works in a home on a network drive.
+const connectionOptions = "mode=rw&_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=page_size(16384)&_pragma=cache_size(-256)"
 
 var errDamaged = errors.New("it is damaged, or is no index: move it away to start a new one")
 
@@ -42,7 +43,11 @@ func explained(err error) error {
 }
 
 // Index is an open index. Several processes may use one file at once.
-type Index struct{ db *sql.DB }
+type Index struct {
+	db *sql.DB
+	// size is that of the file when it was opened.
+	size int64
+}
 
 // Open creates the index if need be, private to this user. It refuses a file that is newer
 // than this program or is not an index, and leaves it as it is.
@@ -51,8 +56,12 @@ func Open(ctx context.Context, path string) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
 	// SQLite would take a file of one byte for an empty database.
-	if info, err := os.Stat(path); err == nil && info.Size() == 1 {
+	if info.Size() == 1 {
 		return nil, errDamaged
 	}
 	db, err := sql.Open("sqlite", sqlitefile.URL(path, connectionOptions))
@@ -60,7 +69,7 @@ func Open(ctx context.Context, path string) (*Index, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	x := &Index{db}
+	x := &Index{db, info.Size()}
 	if err := x.prepare(ctx); err != nil {
 		x.Close()
 		return nil, explained(err)

@@ -44,9 +44,15 @@ const (
 	batchInputBytes = 256 << 20
 )
 
+const largestHeld = 32 << 20
+
 func newShelf(x *Index) *shelf {
 	s := &shelf{index: x}
 	s.writer.SetLimit(1)
+	// An index of the usual size is worth holding whole, which spares a copy on disk.
+	if x.size <= largestHeld {
+		s.texts.Room = int(x.size)
+	}
 	return s
 }
 

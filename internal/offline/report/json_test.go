@@ -18,11 +18,12 @@ var updateFields = flag.Bool("update-fields", false, "rewrite testdata/fields.tx
 // A shape that occurs in many places is listed once, under the name that docs/reference/reports.md gives it.
 var shapes = map[string]*regexp.Regexp{
 	"summary": regexp.MustCompile(`\.summary$|^compare\.[ab]$`),
-	"effort":  regexp.MustCompile(`^(run|trouble)\.effort$|\[\]\.effort$|\.effort\.total$`),
+	"effort":  regexp.MustCompile(`^(run|trouble|problem)\.effort$|\[\]\.effort$|\.effort\.total$`),
 	"spread":  regexp.MustCompile(`\.effort\.(eligible|recovered)\.\w+$|\.escalation\.\w+$`),
 	"record":  regexp.MustCompile(`\.record$`),
 	"input":   regexp.MustCompile(`\.input$`),
 	"trouble": regexp.MustCompile(`\.trouble\[\]$`),
+	"problem": regexp.MustCompile(`^(audit|.*_detail)\.problems\[\]$`),
 	"run":     regexp.MustCompile(`\.runs\[\]$`),
 }
 
