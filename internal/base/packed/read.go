@@ -17,7 +17,8 @@ type reader struct {
 	at   int
 }
 
-// Read fills a zero value from what Append wrote. The value's texts are parts of data.
+// Read fills a zero value from what Append wrote. A slice in it may have spare room, if that is zero too.
+// The value's texts are parts of data.
 func (c Codec[T]) Read(data string, value *T) (err error) {
 	defer func() {
 		if flaw := recover(); flaw != nil {

@@ -126,7 +126,11 @@ func isRelaid(from, to string) bool {
 	numbers := func(text string) []string {
 		return slices.Sorted(strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsDigit(r) }))
 	}
-	return len(numbers(from)) > 0 && slices.Equal(numbers(from), numbers(to)) && strings.ContainsFunc(from+to, isMark) && layoutOf(from) != layoutOf(to)
+	// A layout shows its letters, and more than a few are data.
+	const mostLetters = 4
+	letters := len(slices.DeleteFunc([]rune(from+to), func(r rune) bool { return !unicode.IsLetter(r) }))
+	hasSameNumbers := len(numbers(from)) > 0 && slices.Equal(numbers(from), numbers(to))
+	return hasSameNumbers && letters <= mostLetters && strings.ContainsFunc(from+to, isMark) && layoutOf(from) != layoutOf(to)
 }
 
 // layoutOf has N for each digit.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/offline/cause"
@@ -98,12 +99,25 @@ const longest = 80
 // one change in several ways, such as with its value and without, since only other runs show which of them recurs.
 func (a *Attempt) Changes() (fixes []Fix) {
 	for _, f := range a.candidates() {
-		if max(len(f.Argument), len(f.From), len(f.To)) <= longest {
+		isShort := max(len(f.Argument), len(f.From), len(f.To)) <= longest
+		if isShort && !isSecretIn(a.Failed, f.From) && !isSecretIn(a.Next, f.To) {
 			f.From, f.To = redact.Field(f.Argument, f.From), redact.Field(f.Argument, f.To)
 			fixes = append(fixes, Fix{f.Kind, redact.Excerpt(f.Argument, longest), redact.Excerpt(f.From, longest), redact.Excerpt(f.To, longest)})
 		}
 	}
 	return fixes
+}
+
+// isSecretIn reports whether masking takes a value out of a call. Alone, the password of "curl -u" would look harmless.
+func isSecretIn(c *call.Call, value string) bool {
+	switch {
+	case value == "":
+		return false
+	case c.Command != nil:
+		return strings.Contains(c.Command.Line, value) && !strings.Contains(redact.Secrets(c.Command.Line), value)
+	}
+	encoded := strings.Trim(jsontree.Quote(value), `"`)
+	return strings.Contains(c.Call.Arguments, encoded) && !strings.Contains(c.Arguments().Rewrite(redact.Field), encoded)
 }
 
 func (a *Attempt) candidates() []Fix {

@@ -1,6 +1,7 @@
 package fix_test
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/setback-dev/setback/internal/testing/planted"
@@ -69,10 +70,23 @@ func TestTheSmallestChangeIsTheFix(t *testing.T) {
 	}
 }
 
-func TestASecretInAFixIsMasked(t *testing.T) {
-	const secret = "correct-horse-battery"
-	p := Problems(t, Set(t, Times(3, Fails("./sync", "Error: DEPOT_PASSWORD is not set"), Works("DEPOT_PASSWORD="+secret+" ./sync"))))[0]
-	if p.Fix == nil || p.Fix.Argument != "DEPOT_PASSWORD" || p.Fix.To == secret {
-		t.Errorf("the fix is %+v", p.Fix)
+func TestNoFixHoldsASecret(t *testing.T) {
+	const secret = "correct-horse"
+	login := func(value string) string { return `{"password":{"value":"` + value + `"}}` }
+	for _, calls := range [][]Call{
+		{Fails("./sync", "Error: DEPOT_PASSWORD is not set"), Works("DEPOT_PASSWORD=" + secret + " ./sync")},
+		{Fails("curl -f -u ann:stale-horse depot.test/a", "curl: (22) The requested URL returned error: 401"), Works("curl -f -u ann:" + secret + " depot.test/a")},
+		{Fails("crane lift --password stale-horse", "error: invalid option"), Works("crane lift --password " + secret)},
+		{Tool("get_rota", login("stale-horse"), "invalid value"), Tool("get_rota", login(secret), "")},
+	} {
+		p := Problems(t, Set(t, Times(3, calls...)))[0]
+		if p.Recovered != 3 {
+			t.Errorf("%s: %d recoveries, so nothing is tested", p.Title, p.Recovered)
+		}
+		for _, change := range p.Changes {
+			if strings.Contains(change.Text, "horse") {
+				t.Errorf("%s: %s", p.Title, change.Text)
+			}
+		}
 	}
 }

@@ -96,7 +96,10 @@ func (h *home) outcomeOf(set *measure.Set, err error) outcome {
 	defer set.Close()
 	o := outcome{Tally: set.Tally, Unread: set.NotUnderstood(), Tools: set.Tools()}
 	h.must(set.Each(func(run *audit.Run) error {
-		o.Runs, o.Tasks = append(o.Runs, run), append(o.Tasks, set.IsTask(run))
+		kept := *run
+		kept.Failures, kept.Episodes = slices.Concat(run.Failures), slices.Concat(run.Episodes)
+		kept.Uses = slices.Concat(run.Uses)
+		o.Runs, o.Tasks = append(o.Runs, &kept), append(o.Tasks, set.IsTask(run))
 		return nil
 	}))
 	return o

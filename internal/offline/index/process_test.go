@@ -3,6 +3,7 @@ package index_test
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -43,6 +44,8 @@ func startChild(t *testing.T, h *home, contractName string) *exec.Cmd {
 	line, err := bufio.NewReader(out).ReadString('\n')
 	h.must(err)
 	h.same("ready\n", line)
+	// A child that fails has much to say, and must not block on it.
+	go func() { _, _ = io.Copy(os.Stderr, out) }()
 	return cmd
 }
 

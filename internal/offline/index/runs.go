@@ -1,6 +1,8 @@
 package index
 
 import (
+	"sync"
+
 	"github.com/setback-dev/setback/internal/base/spool"
 	"github.com/setback-dev/setback/internal/format"
 	"github.com/setback-dev/setback/internal/offline/audit"
@@ -43,9 +45,10 @@ func (s *slot) choose(stored *storedRun, family row) {
 	s.run, s.effects = family.results.Part(v.Run.Start, v.Run.Size), family.results.Part(v.Effects.Start, v.Effects.Size)
 }
 
-// Each visits the runs and stops at the first error.
+// Each visits the runs and stops at the first error. A visit must not keep the run, or its failures, episodes or uses.
 func (r *Runs) Each(visit func(*audit.Run) error) error {
 	return eachAhead(len(r.slots), r.decode, func(i int, run *audit.Run) error {
+		defer recycle(run)
 		if r.slots[i].omitted {
 			return nil
 		}
@@ -53,9 +56,22 @@ func (r *Runs) Each(visit func(*audit.Run) error) error {
 	})
 }
 
+// spareRuns lets the runs' largest lists be filled again. Fresh memory is much of the cost of a later audit.
+var spareRuns = sync.Pool{New: func() any { return new(audit.Run) }}
+
+func recycle(run *audit.Run) {
+	*run = audit.Run{Failures: emptied(run.Failures), Episodes: emptied(run.Episodes), Uses: emptied(run.Uses)}
+	spareRuns.Put(run)
+}
+
+func emptied[T any](list []T) []T {
+	clear(list)
+	return list[:0]
+}
+
 func (r *Runs) decode(position int) (*audit.Run, error) {
 	s := &r.slots[position]
-	run := &audit.Run{}
+	run := spareRuns.Get().(*audit.Run)
 	err := unpack(r.shelf, runCodec(), s.run, run)
 	if err == nil && !r.noEffects {
 		err = unpack(r.shelf, effectsCodec(), s.effects, &run.Effects)

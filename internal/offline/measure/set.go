@@ -17,6 +17,7 @@ import (
 
 // Runs is audited runs, of which no two hold the same call.
 type Runs interface {
+	// Each may use a run's memory again once it has been visited.
 	Each(visit func(*audit.Run) error) error
 	// EachOutline is Each for a caller that needs no more than a run's names, task, labels, tools and unread parts.
 	EachOutline(visit func(*audit.Run) error) error

@@ -60,7 +60,9 @@ func TestJSONFieldNames(t *testing.T) {
 	probe[0]["parent_run_id"], probe[1]["time"] = "clean", "soon"
 	probe[0]["gaps"] = []string{"what was said: only calls were recorded"}
 	reworded := run("reworded", true, call("find_page", object{"page": "indx"}, failed("not found")), call("find_page", object{"page": "index"}, succeeded))
-	trace := writeTrace(t, "t.jsonl", append(mixedRuns(), probe, reworded)...)
+	placed := respeltRun("placed", 9)
+	placed[0]["project"] = "/srv/handbook"
+	trace := writeTrace(t, "t.jsonl", append(mixedRuns(), probe, reworded, placed, respeltRun("early", 0), respeltRun("later", 1))...)
 	partial := writeTrace(t, "partial.jsonl", runWithLostResult("lost"))
 	setback(t, 0, "audit", trace, "--write-baseline", "baseline.json")
 
