@@ -223,8 +223,8 @@ func isStatus(word string) bool {
 
 // isData recognises ids, numbers, paths, addresses and code.
 func isData(word string) bool {
-	hasLetter := strings.ContainsFunc(word, unicode.IsLetter)
-	return !hasLetter || len(word) == 1 || words.HasDigit(word) || strings.ContainsAny(word, `/\@={}`+gap) || isFileName(word) || isReference(word)
+	isNoWord := len(word) == 1 || !strings.ContainsFunc(word, unicode.IsLetter) || words.HasDigit(word)
+	return isNoWord || strings.ContainsAny(word, `/\@={}`+gap) || isFileName(word) || isReference(word)
 }
 
 func isFileName(word string) bool {

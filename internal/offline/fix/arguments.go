@@ -95,6 +95,9 @@ func setting(name, from, to string) []Fix {
 // Trials of that task repeat them, which proves nothing for any other.
 func (a *Attempt) isSomebodysData(values ...string) bool {
 	switch a.Failed.Class {
+	// What cures a failed login is a credential, however it looks.
+	case failure.AuthenticationFailed:
+		return true
 	case failure.NotFound, failure.BusinessRule, failure.EmptyRetrieval, failure.LowConfidenceRetrieval, failure.MissingInformation:
 		// A command's operands are more often the project's own names, such as a branch.
 		if a.Failed.Command == nil {

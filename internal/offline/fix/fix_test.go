@@ -76,6 +76,7 @@ func TestNoFixHoldsASecret(t *testing.T) {
 	for _, calls := range [][]Call{
 		{Fails("./sync", "Error: DEPOT_PASSWORD is not set"), Works("DEPOT_PASSWORD=" + secret + " ./sync")},
 		{Fails("curl -f -u ann:stale-horse depot.test/a", "curl: (22) The requested URL returned error: 401"), Works("curl -f -u ann:" + secret + " depot.test/a")},
+		{Fails("crane lift -u ann:horse41", "error: invalid option"), Works("crane lift -u ann:horse42")},
 		{Fails("crane lift --password stale-horse", "error: invalid option"), Works("crane lift --password " + secret)},
 		{Tool("get_rota", login("stale-horse"), "invalid value"), Tool("get_rota", login(secret), "")},
 	} {

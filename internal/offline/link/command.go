@@ -195,7 +195,8 @@ func isRenamedCommand(failed *call.Call, g *shell.Segment) bool {
 	said := words.Of(failed.Message)
 	namesSubcommand := (said.Has("command") || said.Has("subcommand") || said.Has(words.Stem("choice"))) && strings.Contains(failed.Message, was[1])
 	isSuggested := strings.Contains(failed.Call.Result.Text(), "you mean") && strings.Contains(failed.Call.Result.Text(), is[1])
-	return namesSubcommand && is[1] != "help" && slices.Equal(was[2:], is[2:]) && (len(was) > 2 || isSuggested)
+	isTied := len(was) > 2 || isSuggested
+	return namesSubcommand && is[1] != "help" && slices.Equal(was[2:], is[2:]) && isTied
 }
 
 // standsInForProgram reports whether g works on the files that a program which is not installed was to look at.

@@ -60,10 +60,11 @@ type sinceFlag struct {
 func (f *sinceFlag) String() string { return f.given }
 func (f *sinceFlag) Type() string   { return "TIME" }
 
-func (f *sinceFlag) Set(text string) (err error) {
+func (f *sinceFlag) Set(text string) error {
 	f.given = text
 	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if f.from, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+		if from, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			f.from = from
 			return nil
 		}
 	}

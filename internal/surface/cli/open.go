@@ -45,7 +45,8 @@ func (a *auditor) openPage(ctx context.Context) {
 	if chosen := os.Getenv("BROWSER"); err == nil && chosen != "" {
 		// It may be one for the terminal.
 		show := exec.CommandContext(ctx, chosen, path) //nolint:gosec // The user names the browser.
-		show.Stdin, show.Stdout, show.Stderr = os.Stdin, a.Out, a.Err
+		show.Stdin = os.Stdin
+		show.Stdout, show.Stderr = a.Out, a.Err
 		err = show.Run()
 	} else if err == nil {
 		err = browser.OpenFile(path)
