@@ -224,7 +224,7 @@ func TestWhereOpenCodesDatabaseIsFound(t *testing.T) {
 	} {
 		o.check(os.Rename(o.path, filepath.Join(data, c.name)))
 		o.path = filepath.Join(data, c.name)
-		if got := o.find(map[string]string{c.variable: c.value}); len(got.Families) != c.families || len(got.Errors) != c.errors {
+		if got := o.find(map[string]string{c.variable: c.value}); len(got.Families) != c.families || len(got.Errors)+len(got.Warnings) != c.errors {
 			t.Errorf("%+v: %+v", c, got)
 		}
 	}
