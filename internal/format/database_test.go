@@ -65,7 +65,7 @@ func (o *openCode) exec(query string, arguments ...any) {
 // add stores the messages last first, so that only their times give their order.
 func (o *openCode) add(id, parent string) {
 	o.exec("BEGIN")
-	o.exec("INSERT INTO session VALUES (?1, nullif(?2, ''), '/work/' || ?1, 'Sales', 1)", id, parent)
+	o.exec("INSERT INTO session VALUES (?1, nullif(?2, ''), '/srv/' || ?1, 'Sales', 1)", id, parent)
 	for i, m := range slices.Backward(slices.Collect(o.story.Get("messages").Items())) {
 		message := fmt.Sprint(id, "-", i)
 		o.exec("INSERT INTO message VALUES (?, ?, ?, 1, ?)", message, id, i, m.Get("info").JSON())
@@ -121,7 +121,7 @@ func TestADatabaseTellsWhatAnExportDoes(t *testing.T) {
 	o := startOpenCode(t)
 	want := soleRun(t, format.Options{}, fixtureBytes(t, "opencode/export.json"))
 	o.add(want.ID, "")
-	want.Project = "/work/" + want.ID
+	want.Project = "/srv/" + want.ID
 	for _, path := range []string{o.path, o.path + "#" + want.ID, filepath.Dir(o.path)} {
 		got := soleRun(t, format.Options{Paths: []string{path}})
 		if diff := cmp.Diff(asNative(want), asNative(got)); diff != "" || got.Source != o.path+"#"+want.ID {
@@ -142,7 +142,7 @@ func TestReadingADatabaseChangesNoFile(t *testing.T) {
 	} {
 		folder := filepath.Join(t.TempDir(), "what #1 100%")
 		o.check(os.Rename(saveAll(t, files), folder))
-		o.expect(o.read(filepath.Join(folder, "opencode.db")), "a in /work/a")
+		o.expect(o.read(filepath.Join(folder, "opencode.db")), "a in /srv/a")
 		if !cmp.Equal(files, contentsOf(t, folder)) {
 			t.Errorf("%s: the folder has changed", state)
 		}
@@ -183,7 +183,7 @@ func TestEachSessionOfADatabaseIsInOneFamily(t *testing.T) {
 		keys, paths = append(keys, family.Key), append(paths, family.Paths...)
 	}
 	o.expect(keys, "opencode/orphan", "opencode/ring1", "opencode/z")
-	o.expect(o.read(paths...), "orphan in /work/orphan", "ring1 in /work/ring1", "ring2 in /work/ring1", "z in /work/z", "child in /work/z", "grandchild in /work/z")
+	o.expect(o.read(paths...), "orphan in /srv/orphan", "ring1 in /srv/ring1", "ring2 in /srv/ring1", "z in /srv/z", "child in /srv/z", "grandchild in /srv/z")
 }
 
 func TestAStampChangesOnlyWithItsFamily(t *testing.T) {
@@ -233,8 +233,8 @@ func TestWhereOpenCodesDatabaseIsFound(t *testing.T) {
 func TestWhatADatabaseHidesIsSaid(t *testing.T) {
 	const unknown = "not a database of OpenCode's that Setback can read"
 	for change, want := range map[string][]string{
-		`UPDATE part SET data = '{"type":' WHERE id = 'a-1-0'`:                          {"a in /work/a 1 × damaged row, at line 2", "b in"},
-		`UPDATE message SET data = NULL WHERE id = 'b-0'`:                               {"a in", "b in /work/b 1 × damaged row, at line 1"},
+		`UPDATE part SET data = '{"type":' WHERE id = 'a-1-0'`:                          {"a in /srv/a 1 × damaged row, at line 2", "b in"},
+		`UPDATE message SET data = NULL WHERE id = 'b-0'`:                               {"a in", "b in /srv/b 1 × damaged row, at line 1"},
 		`ALTER TABLE part RENAME TO piece`:                                              {unknown},
 		`DELETE FROM session`:                                                           {"the database has no sessions"},
 		`CREATE TABLE session_message AS SELECT 'c' AS session_id, 'assistant' AS type`: {"a in", "b in", "sessions that are only in the table session_message"},
