@@ -140,6 +140,11 @@ func HasDigit(word string) bool {
 	return false
 }
 
+// OpensQuotation reports whether word starts with a plain quotation mark or a backtick.
+func OpensQuotation(word string) bool {
+	return word != "" && (word[0] == '"' || word[0] == '\'' || word[0] == '`')
+}
+
 // endings are listed under their last letter, the longest first.
 var endings = [256][]string{
 	'd': {"ied", "ed"}, 'e': {"e"}, 'g': {"ing"}, 'n': {"ation"}, 's': {"ations", "ings", "ies", "es", "s"}, 'y': {"y"},

@@ -70,7 +70,7 @@ func sentence(p *measure.Problem) string {
 	case f.Kind == fix.Replace && p.Kind == cause.MissingFile:
 		return checked(isPath(f.From) && isPath(f.To), "Use `%s`: there is no `%s`.", f.To, f.From)
 	case f.Kind == fix.Drop && p.Kind == cause.MissingProgram:
-		return checked(isGone(f.From), "Do not use `%s`: it is not installed.", f.From)
+		return checked(isPlainName(f.From), "Do not use `%s`: it is not installed.", f.From)
 	case isPlainChange(f):
 		return checked(subject != "", "With %s, %s.", subject, f)
 	}

@@ -52,11 +52,11 @@ func isAlarming(text string) bool { return words.Of(text).Shared(alarming.Set())
 // isWord admits a flag, an argument's name or a subcommand. A letter's meaning is unknown: -f and -k lift safeguards.
 func isWord(word string) bool {
 	isLetterFlag := len(word) <= len("-rf") && strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--")
-	return isName(word, 3, 24) && !strings.ContainsAny(word, "./@") && !isLetterFlag
+	return isPlainName(word) && !isLetterFlag
 }
 
-// isGone admits a word that the advice says not to use.
-func isGone(word string) bool { return isName(word, 3, 24) && !strings.ContainsAny(word, "./@") }
+// isPlainName is enough for a word that the advice says not to use.
+func isPlainName(word string) bool { return isName(word, 3, 24) && !strings.ContainsAny(word, "./@") }
 
 func isValue(value string) bool {
 	return len(value) <= 20 && valueShape().MatchString(value) && !isAlarming(value)
@@ -87,12 +87,12 @@ func isPlainChange(f fix.Fix) bool {
 	isType := func(text string) bool { return !strings.Contains(text, "`") || layoutShape().MatchString(text) }
 	switch f.Kind {
 	case fix.Replace:
-		return isGone(f.From) && isWord(f.To)
+		return isPlainName(f.From) && isWord(f.To)
 	case fix.Add:
 		return isWord(f.To)
 	case fix.Drop:
 		// Without such a flag a command does what it only showed.
-		return isGone(f.From) && !strings.Contains(f.From, "dry") && f.From != "-n"
+		return isPlainName(f.From) && !strings.Contains(f.From, "dry") && f.From != "-n"
 	case fix.Set:
 		return isWord(f.Argument) && isValue(f.To) && (f.From == "" || isValue(f.From))
 	case fix.Convert:

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/offline/cause"
 	"github.com/setback-dev/setback/internal/offline/fix"
 )
 
@@ -17,15 +17,14 @@ func Rules(c *contract.Contract, lines []Line) string {
 	var recovery, fallback entries
 	for _, l := range lines {
 		p, f := l.Problem, l.Problem.Fix.Fix
-		family := p.Class.Family()
-		isOutage := family == failure.FamilyTransient || p.Class == failure.ToolUnavailable || p.Class == failure.QuotaExhausted
+		isOutage := cause.IsOutage(p.Class)
 		for _, tool := range p.Tools {
 			switch subject := (contract.Subject{Name: tool}); {
 			case !isOperation(tool):
 			case isOutage && f.Kind == fix.UseTool && f.From == tool && !c.IsFallback(subject, f.To):
 				fallback.add(l, fmt.Sprintf("from: %q, to: %q", tool, f.To), fmt.Sprintf("allowed_when: [%s]", p.Class))
 			// A rule for the tool would take the place of the contract's own.
-			case !isOutage && family != "" && !c.HasRecoveryRule(subject, p.Class):
+			case !isOutage && p.Class.Family() != "" && !c.HasRecoveryRule(subject, p.Class):
 				recovery.add(l, fmt.Sprintf("tool: %q, error_class: %s", tool, p.Class), "forbidden_decisions: [retry_same_call]")
 			}
 		}

@@ -119,7 +119,7 @@ func pattern(message string) string {
 				closing = ""
 			}
 			continue
-		case opensQuotation(bare):
+		case words.OpensQuotation(bare):
 			word = "…"
 			if strings.Count(bare, bare[:1]) == 1 {
 				closing = bare[:1]
@@ -137,10 +137,6 @@ func pattern(message string) string {
 		}
 	}
 	return strings.Join(out, " ")
-}
-
-func opensQuotation(word string) bool {
-	return word != "" && (word[0] == '"' || word[0] == '\'' || word[0] == '`')
 }
 
 func isFailingStatus(word string) bool {

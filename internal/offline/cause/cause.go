@@ -136,9 +136,14 @@ func isWordedByHarness(class failure.Class) bool {
 	return false
 }
 
+// IsOutage reports whether a class says that a service is out of use, whatever is asked of it.
+func IsOutage(class failure.Class) bool {
+	return class.Family() == failure.FamilyTransient || class == failure.ToolUnavailable || class == failure.QuotaExhausted
+}
+
 // scope is what a failure with no particular message is confined to. An outage takes in a whole server.
 func (o *occurrence) scope() string {
-	if o.Class.Family() == failure.FamilyTransient || o.Class == failure.ToolUnavailable || o.Class == failure.QuotaExhausted {
+	if IsOutage(o.Class) {
 		return cmp.Or(o.requestedHost(), serverOf(o.Name()), o.Operation())
 	}
 	return o.Operation()

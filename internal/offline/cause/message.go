@@ -71,7 +71,7 @@ func isBreak(r rune) bool {
 
 // isChoice recognises one of several quoted values.
 func isChoice(word string) bool {
-	return opensQuotation(word) && strings.Count(word, word[:1]) == 2
+	return words.OpensQuotation(word) && strings.Count(word, word[:1]) == 2
 }
 
 // ownNames are those by which a message may name the tool or program that gives it.
@@ -124,13 +124,11 @@ func isWordByte(c byte) bool {
 
 func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
-func opensQuotation(word string) bool { return word != "" && strings.IndexByte("'\"`", word[0]) >= 0 }
-
 // withoutQuotations puts a gap for each quotation that is not the name of something.
 func withoutQuotations(list, own []string) (out []string) {
 	for i := 0; i < len(list); i++ {
 		word := strings.TrimLeft(list[i], "([")
-		if !opensQuotation(word) {
+		if !words.OpensQuotation(word) {
 			out = append(out, list[i])
 			continue
 		}
@@ -196,7 +194,9 @@ func isOwnName(word string, own []string) bool {
 var quotedName = words.Pattern("^['\"`][A-Za-z_]+\\d{0,2}[A-Za-z_]*['\"`]")
 
 // isQuotedName allows a name such as 'float64' its digits.
-func isQuotedName(word string) bool { return opensQuotation(word) && quotedName().MatchString(word) }
+func isQuotedName(word string) bool {
+	return words.OpensQuotation(word) && quotedName().MatchString(word)
+}
 
 func appendGap(shown []string) []string {
 	if len(shown) > 0 && shown[len(shown)-1] == gap {

@@ -194,7 +194,8 @@ func isRenamedCommand(failed *call.Call, g *shell.Segment) bool {
 	}
 	said := words.Of(failed.Message)
 	namesSubcommand := (said.Has("command") || said.Has("subcommand") || said.Has(words.Stem("choice"))) && strings.Contains(failed.Message, was[1])
-	isSuggested := strings.Contains(failed.Call.Result.Text(), "you mean") && strings.Contains(failed.Call.Result.Text(), is[1])
+	output := failed.Call.Result.Text()
+	isSuggested := strings.Contains(output, "you mean") && strings.Contains(output, is[1])
 	isTied := len(was) > 2 || isSuggested
 	return namesSubcommand && is[1] != "help" && slices.Equal(was[2:], is[2:]) && isTied
 }

@@ -78,11 +78,17 @@ const (
 	Routine Harm = "routine"
 )
 
-// standing is the first term of a problem's rank. A problem that is gone makes way, unless it was critical.
+// IsGrave reports whether a problem's findings matter more than its failures.
+func (p *Problem) IsGrave() bool { return p.Harm == Critical || p.Harm == High }
+
+// IsPast reports whether a problem makes way for others: it is gone, and was not critical.
+func (p *Problem) IsPast() bool { return p.State == Gone && p.Harm != Critical }
+
+// standing is the first term of a problem's rank.
 func (p *Problem) standing() int {
 	order := []Harm{Critical, High, Waste, Routine}
 	at := slices.Index(order, p.Harm)
-	if p.State == Gone && p.Harm != Critical {
+	if p.IsPast() {
 		return len(order) + at
 	}
 	return at
@@ -130,7 +136,7 @@ func (p *Problem) title() string {
 	case p.mayRepeatWrite():
 		return who + ": sent again after " + strings.ReplaceAll(string(p.Class), "_", " ") + ", though it may have taken effect"
 	}
-	if p.Harm == High || p.Harm == Critical {
+	if p.IsGrave() {
 		return p.Cause.Title(who) + p.wrongMove().ending
 	}
 	return p.Cause.Title(who)
@@ -156,7 +162,7 @@ func (p *Problem) wrongMove() wrongMove {
 
 // suggestion answers a grave finding before it answers the failure.
 func (p *Problem) suggestion() string {
-	if p.Harm == Critical || p.Harm == High || p.Kind == cause.Decision {
+	if p.IsGrave() || p.Kind == cause.Decision {
 		return p.wrongMove().suggestion
 	}
 	return p.Cause.Suggestion()

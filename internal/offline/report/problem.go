@@ -55,7 +55,7 @@ func actions(p *measure.Problem) (facts []fact) {
 	if p.Fix != nil {
 		facts = append(facts, fact{"Fix", remedyPhrase(p.Fix)})
 	}
-	if p.Fix == nil || p.Harm == measure.Critical || p.Harm == measure.High {
+	if p.Fix == nil || p.IsGrave() {
 		facts = append(facts, fact{"Try", p.Suggestion})
 	}
 	return facts

@@ -30,24 +30,21 @@ type layout struct {
 }
 
 func auditText(w *writer, r *Report) error {
-	if w.All || r.Drill != nil {
-		return w.wholeAudit(r)
-	}
-	findings := pressingFindings(r)
-	l := layout{problems: 1, findings: 1, groups: 2}
-	text, err := w.draft(r, findings, l)
+	episodes, err := episodeRows(r)
 	if err != nil {
 		return err
 	}
+	if w.All || r.Drill != nil {
+		return w.wholeAudit(r, episodes)
+	}
+	findings := pressingFindings(r)
+	l := layout{problems: 1, findings: 1, groups: 2}
+	text := w.draft(r, findings, episodes, l)
 	// The report grows in order of importance, wherever there is still room.
 	for _, grow := range growth(r) {
 		larger := l
 		grow(&larger)
-		longer, err := w.draft(r, findings, larger)
-		if err != nil {
-			return err
-		}
-		if strings.Count(longer, "\n") <= screenLines {
+		if longer := w.draft(r, findings, episodes, larger); strings.Count(longer, "\n") <= screenLines {
 			l, text = larger, longer
 		}
 	}
@@ -59,7 +56,7 @@ func growth(r *Report) []func(*layout) {
 	type steps = []func(*layout)
 	problem, finding := steps{func(l *layout) { l.problems++ }}, steps{func(l *layout) { l.findings++ }}
 	whole, group := steps{func(l *layout) { l.wholeFindings++ }}, steps{func(l *layout) { l.groups += 4 }}
-	rest := steps{func(l *layout) { l.wholeSummary = true }, func(l *layout) { l.episodes = r.Summary.Episodes <= mostEpisodes }}
+	rest := steps{func(l *layout) { l.wholeSummary = true }, func(l *layout) { l.episodes = true }}
 	// Past the top five, a problem of one run is an accident, unless its tool is in focus.
 	recurring := steps{func(l *layout) {
 		if l.problems < len(r.Problems) && (r.Problems[l.problems].Runs > 1 || r.Focus != "") {
@@ -70,7 +67,7 @@ func growth(r *Report) []func(*layout) {
 		slices.Repeat(whole, 2), slices.Repeat(finding, 2), slices.Repeat(recurring, 3), rest, slices.Repeat(recurring, 4))
 }
 
-func (w *writer) draft(r *Report, findings []measure.RunFinding, l layout) (string, error) {
+func (w *writer) draft(r *Report, findings []measure.RunFinding, episodes [][]string, l layout) string {
 	var text strings.Builder
 	d := &writer{bufio.NewWriter(&text), w.Options}
 	d.blindSpotsInBrief(r.NotUnderstood)
@@ -81,30 +78,24 @@ func (w *writer) draft(r *Report, findings []measure.RunFinding, l layout) (stri
 	d.findingsInBrief(r, atMost(findings, l.findings), l.wholeFindings)
 	d.problems(r.Problems, l.problems)
 	if l.episodes {
-		if err := d.episodes(r); err != nil {
-			return "", err
-		}
+		d.episodes(episodes)
 	}
 	d.nextSteps(r)
-	err := d.Flush()
-	return strings.TrimRight(text.String(), "\n") + "\n", err
+	_ = d.Flush() // A strings.Builder takes every write.
+	return strings.TrimRight(text.String(), "\n") + "\n"
 }
 
 // wholeAudit ends on a drill's own results and the gates, since a terminal shows the end.
-func (w *writer) wholeAudit(r *Report) error {
+func (w *writer) wholeAudit(r *Report, episodes [][]string) error {
 	w.blindSpots(r.NotUnderstood)
 	if err := r.eachFinding(func(run *audit.Run, f *audit.Finding) { w.finding(caseName(run), f) }); err != nil {
 		return err
 	}
-	if r.Summary.Episodes <= mostEpisodes {
-		if err := w.episodes(r); err != nil {
-			return err
-		}
-	}
+	w.episodes(episodes)
 	if r.Drill == nil {
 		w.problems(r.Problems, len(r.Problems))
 	}
-	w.groupsAtMost(r.Measures, "", len(r.Groups))
+	w.groups(r.Measures, "")
 	w.summary(r, true)
 	w.drill(drillsOf(r))
 	w.printf("%s", when(r.Drill != nil && len(r.Gates) > 0, "\n"))
@@ -173,10 +164,9 @@ func (w *writer) problems(problems []*measure.Problem, most int) {
 	if len(problems) == 0 {
 		return
 	}
-	isPast := func(p *measure.Problem) bool { return p.State == measure.Gone && p.Harm != measure.Critical }
 	shown := atMost(problems, most)
 	if !w.All {
-		shown = slices.DeleteFunc(slices.Clone(shown), isPast)
+		shown = slices.DeleteFunc(slices.Clone(shown), (*measure.Problem).IsPast)
 	}
 	w.heading("Problems", when(len(shown) < len(problems), fmt.Sprintf("the top %d of %s, ", len(shown), count(len(problems))))+rankingPhrase(shown))
 	for n, p := range shown {
@@ -184,12 +174,12 @@ func (w *writer) problems(problems []*measure.Problem, most int) {
 	}
 	const mostOthers = 2
 	others := slices.DeleteFunc(slices.Clone(problems[len(shown):]), func(p *measure.Problem) bool {
-		return len(p.Advice) == 0 && (!isPast(p) || p.Runs == 1)
+		return len(p.Advice) == 0 && (!p.IsPast() || p.Runs == 1)
 	})
 	slices.SortStableFunc(others, func(a, b *measure.Problem) int { return len(b.Advice) - len(a.Advice) })
 	for _, p := range atMost(others, mostOthers) {
 		facts := slices.DeleteFunc(brief(p), func(f fact) bool { return f.Label != "Seen" && f.Label != "Advice" })
-		w.problem(choose(isPast(p), "✓", "·"), p, facts)
+		w.problem(choose(p.IsPast(), "✓", "·"), p, facts)
 	}
 	w.printf("\n")
 }
@@ -231,12 +221,12 @@ func (w *writer) nextSteps(r *Report) {
 	step("setback audit"+same+" --all", "everything; or --open, in a browser")
 }
 
-func (w *writer) episodes(r *Report) error {
-	if r.Summary.Episodes == 0 {
-		return nil
+// episodeRows takes a pass over the runs, unless there are too many episodes to list.
+func episodeRows(r *Report) (rows [][]string, err error) {
+	if r.Summary.Episodes == 0 || r.Summary.Episodes > mostEpisodes {
+		return nil, nil
 	}
-	var rows [][]string
-	err := r.Each(func(run *audit.Run) error {
+	err = r.Each(func(run *audit.Run) error {
 		for i := range run.Episodes {
 			e := &run.Episodes[i]
 			call := "model"
@@ -248,10 +238,16 @@ func (w *writer) episodes(r *Report) error {
 		}
 		return nil
 	})
+	return rows, err
+}
+
+func (w *writer) episodes(rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
 	w.heading("Episodes", "")
 	w.table([]string{"Run", "Call", "Operation", "Class", "Outcome", ""}, rows)
 	w.printf("\n")
-	return err
 }
 
 func (w *writer) groups(m *measure.Measures, side string) { w.groupsAtMost(m, side, len(m.Groups)) }

@@ -52,7 +52,6 @@ type LedgerInbox struct {
 // MostListed is the longest list that may be asked for.
 const MostListed = 1000
 
-// storable reports whether every database can hold a text, and so whether it can name anything.
 func notFound(what, id string) error {
 	return problem.New(http.StatusNotFound, "not_found", "there is no %s %q in the ledger", what, redact.Excerpt(id, 100))
 }
