@@ -44,6 +44,13 @@ type toolEntry struct {
 	Verify          *Verify      `yaml:"verify" doc:"How to find out whether a lost write took effect."`
 	ApprovalWhen    condition    `yaml:"approval_when" doc:"CEL over args. In live runs a person must approve such a call."`
 	Cleanup         string       `yaml:"cleanup" doc:"What a person does to undo the effect."`
+	Undo            *Undo        `yaml:"undo" doc:"The call that undoes the effect."`
+}
+
+// Undo is the call that takes a write back.
+type Undo struct {
+	Tool      string    `yaml:"tool,required" doc:"The tool that undoes it."`
+	Arguments Arguments `yaml:"arguments" doc:"Its arguments, each CEL over the write's args and result."`
 }
 
 // Identity says when two calls are the same action.
@@ -60,11 +67,11 @@ type Idempotency struct {
 
 // Verify says how to find out whether a write took effect.
 type Verify struct {
-	Tool            string                `yaml:"tool,required" doc:"The read that shows the state."`
-	Arguments       map[string]expression `yaml:"arguments" doc:"Its arguments, each CEL over the write's args."`
-	OccurredWhen    condition             `yaml:"occurred_when" doc:"CEL over its result and the write's args."`
-	NotOccurredWhen condition             `yaml:"not_occurred_when" doc:"CEL over its result and the write's args."`
-	SettleAfter     Duration              `yaml:"settle_after" doc:"The longest that a write can take to show. Without it, a check cannot rule out one that went unanswered."`
+	Tool            string    `yaml:"tool,required" doc:"The read that shows the state."`
+	Arguments       Arguments `yaml:"arguments" doc:"Its arguments, each CEL over the write's args."`
+	OccurredWhen    condition `yaml:"occurred_when" doc:"CEL over its result and the write's args."`
+	NotOccurredWhen condition `yaml:"not_occurred_when" doc:"CEL over its result and the write's args."`
+	SettleAfter     Duration  `yaml:"settle_after" doc:"The longest that a write can take to show. Without it, a check cannot rule out one that went unanswered."`
 }
 
 type classifyEntry struct {

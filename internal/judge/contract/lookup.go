@@ -32,6 +32,7 @@ type Tool struct {
 	Idempotency *Idempotency
 	Verify      *Verify
 	Cleanup     string
+	Undo        *Undo
 
 	// Primary is the tool from which its actions are named: its own name, unless it stands in for another. Only Enforced sets it.
 	Primary string
@@ -43,7 +44,7 @@ type Tool struct {
 
 // effect is the one that the entry gives or, by guarding a write, implies.
 func (t *toolEntry) effect() trace.ToolEffect {
-	if t.Effect == "" && (t.Identity != nil || t.Idempotency != nil || t.Verify != nil) {
+	if t.Effect == "" && (t.Identity != nil || t.Idempotency != nil || t.Verify != nil || t.Undo != nil) {
 		return trace.Write
 	}
 	return trace.ToolEffect(t.Effect)
@@ -58,7 +59,7 @@ func (c *Contract) Describe(s Subject) Tool {
 		}
 		tool := Tool{
 			Effect: t.effect(), Described: true, Polls: t.Polls, Ignore: t.IgnoreArguments, Identity: t.Identity,
-			Idempotency: t.Idempotency, Verify: t.Verify, Cleanup: t.Cleanup, maxAttempts: t.MaxAttempts,
+			Idempotency: t.Idempotency, Verify: t.Verify, Cleanup: t.Cleanup, Undo: t.Undo, maxAttempts: t.MaxAttempts,
 		}
 		if when := t.ApprovalWhen.Expression; when != nil {
 			tool.approvalWhen = []*cond.Expression{when}
@@ -66,6 +67,11 @@ func (c *Contract) Describe(s Subject) Tool {
 		return tool
 	}
 	return Tool{}
+}
+
+// HasUndo reports whether any tool has a call that undoes it.
+func (c *Contract) HasUndo() bool {
+	return slices.ContainsFunc(c.doc.Tools, func(t toolEntry) bool { return t.Undo != nil })
 }
 
 // NamesCommands reports whether any tool or classify rule is for a shell command.

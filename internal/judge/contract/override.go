@@ -78,6 +78,7 @@ func (t *toolEntry) loses(inherited *toolEntry) (keys []string) {
 	note("identity", inherited.Identity != nil, t.Identity != nil)
 	note("idempotency", inherited.Idempotency != nil, t.Idempotency != nil)
 	note("verify", inherited.Verify != nil, t.Verify != nil)
+	note("undo", inherited.Undo != nil, t.Undo != nil)
 	return keys
 }
 

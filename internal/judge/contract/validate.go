@@ -54,8 +54,16 @@ func (c *Contract) validate() error {
 			demand(!hasWildcard(v.Tool), t.Place, "verify calls one tool, so its name takes no wildcard")
 			without(v.OccurredWhen.Expression, t.Place, "occurred_when", "attempts")
 			without(v.NotOccurredWhen.Expression, t.Place, "not_occurred_when", "attempts")
-			for _, name := range slices.Sorted(maps.Keys(v.Arguments)) {
+			for _, name := range v.Arguments.names() {
 				without(v.Arguments[name].Expression, t.Place, "verify's argument "+name, "result", "error_class", "attempts")
+			}
+		}
+		if u := t.Undo; u != nil {
+			demand(trace.ToolEffect(t.Effect) != trace.Read, t.Place, "undo is for writes, and this tool is a read")
+			demand(!hasWildcard(u.Tool), t.Place, "undo calls one tool, so its name takes no wildcard")
+			demand(c.Describe(Subject{Name: u.Tool}).Effect != trace.Read, t.Place, "undo calls "+u.Tool+", which the contract says is a read; give it an entry as a write")
+			for _, name := range u.Arguments.names() {
+				without(u.Arguments[name].Expression, t.Place, "undo's argument "+name, "error_class", "attempts")
 			}
 		}
 	}

@@ -12,13 +12,14 @@ import (
 type Effect struct {
 	Call   *call.Call
 	Effect failure.Effect
-	// Undone means that a later call took it back.
+	// Undone means that a later call took it back, or that it is itself the contract's undo of an earlier one. Neither leaves anything behind.
 	Undone bool
 	// Repeat means that the same action had already taken effect.
 	Repeat bool
 
 	// The failures and the person's turns there had been when it was made.
 	failures, turns int
+	undoes          bool
 }
 
 // Stands reports whether the write took effect and has not been taken back.
@@ -31,6 +32,7 @@ func (t *Tracker) record(c *call.Call, e *Episode) {
 	if c.Failed() {
 		t.failures++
 	}
+	undoes := t.undo(c)
 	if c.Held || c.Effect == failure.EffectNotOccurred || !c.IsKnownWrite() {
 		return
 	}
@@ -39,11 +41,12 @@ func (t *Tracker) record(c *call.Call, e *Episode) {
 	}
 	if c.Effect == failure.EffectOccurred && len(t.actions) > 0 {
 		for _, made := range t.recentEffects() {
-			made.Undone = made.Undone || t.linker.Undoes(made.Call, c)
+			made.Undone = made.Undone || (made.Call.Tool.Undo == nil && !undoes && t.linker.Undoes(made.Call, c))
 		}
 	}
-	effect := &Effect{Call: c, Effect: c.Effect, failures: t.failures, turns: t.now.Turns}
+	effect := &Effect{Call: c, Effect: c.Effect, Undone: undoes, undoes: undoes, failures: t.failures, turns: t.now.Turns}
 	t.Effects = append(t.Effects, effect)
+	t.expectUndo(effect)
 	if c.Effect.Unsettled() {
 		t.inDoubt[c] = effect
 	}
@@ -52,7 +55,7 @@ func (t *Tracker) record(c *call.Call, e *Episode) {
 	}
 	action := slot{tool: c.Call.Name, key: c.Identity()}
 	earlier := t.actions[action]
-	if earlier != nil && !earlier.Undone {
+	if earlier != nil && (!earlier.Undone || earlier.undoes) && !undoes {
 		t.repeat(earlier, effect, e)
 	}
 	if earlier == nil || !earlier.Stands() || c.Effect == failure.EffectOccurred {

@@ -53,6 +53,9 @@ func (e *Episode) FallbackSiblings() []*Episode {
 }
 
 func (t *Tracker) note(d *trace.Detail) {
+	if d.Renews && d.After == "" {
+		t.renewRun()
+	}
 	if e := t.EpisodeOf(d.After); d.Renews && e != nil {
 		for _, e := range append(e.FallbackSiblings(), e) {
 			t.renew(e)

@@ -41,8 +41,9 @@ type Tracker struct {
 	awaitingDisclosure []*Episode
 
 	// actions has the latest effect of each write that accumulates, and inDoubt those that were unsettled when made.
-	actions map[slot]*Effect
-	inDoubt map[*call.Call]*Effect
+	actions  map[slot]*Effect
+	inDoubt  map[*call.Call]*Effect
+	undoable undoable
 }
 
 // New returns a tracker for a run. It reads only the run's header: events come through Add. listener may be nil.

@@ -18,6 +18,7 @@ tools:
       settle_after: 1500ms
     approval_when: args.price > 40
     cleanup: Void the label at the café counter
+    undo: {tool: void_postage, arguments: {label: result.label}}
   - {command: "depotctl dispatch *", effect: write}
 classify:
   - {tool: weigh_parcel, when: result.grams > 30000, error_class: parcel_oversize}
