@@ -45,6 +45,7 @@ type auditor struct {
 	episodes []*episode.Episode
 	// positions says where each failed call stands in the list of failures.
 	positions map[*call.Call]int
+	sightings sightings
 	out       *Run
 }
 
@@ -54,7 +55,8 @@ func Audit(c *contract.Contract, run *trace.Run, opts Options) *Run {
 	defer space.release()
 	a := &auditor{contract: c, opts: opts, run: run, steps: space.steps, meter: meter{totals: space.totals}, lastAttempt: findLastAttempt(run.Events)}
 	a.past = history.New(run.Events, a.steps)
-	a.tracker = episode.New(c, run, link.New(c, a.past), prose.New(a.past))
+	a.sightings.Listener = prose.New(a.past)
+	a.tracker = episode.New(c, run, link.New(c, a.past), &a.sightings)
 	a.describeCalls(space)
 	a.markExpected()
 	for i := range run.Events {

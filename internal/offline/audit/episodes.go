@@ -170,17 +170,3 @@ func fixedBy(e *episode.Episode) string {
 	const mostNames = 3
 	return "changing " + cmp.Or(strings.Join(names[:min(len(names), mostNames)], ", "), "the input")
 }
-
-func (a *auditor) measureHandover(e *episode.Episode, out *Episode) {
-	if e.Told < 0 {
-		return
-	}
-	first, told := e.First(), &a.run.Events[e.Told]
-	before, after := a.meter.totals[first.Index], a.meter.totals[e.Told]
-	out.CallsToPerson = Some(max(after.calls-before.calls, 0))
-	out.EffectsBeforePerson = Some(after.effects - before.effects)
-	out.HistoryAtHandover = Some(e.Told + 1)
-	if !first.Time.IsZero() && !told.Time.IsZero() {
-		out.SecondsToPerson = Some(seconds(told.Time.Sub(first.End())))
-	}
-}

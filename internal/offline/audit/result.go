@@ -193,6 +193,8 @@ type Episode struct {
 	EffectsBeforePerson Maybe[int] `json:"effects_before_person"`
 	// HistoryAtHandover counts the run's events up to then.
 	HistoryAtHandover Maybe[int] `json:"history_at_handover"`
+	// Unseen means that it was escalated, and that nobody is known to have seen it. Those four figures are then missing.
+	Unseen bool `json:"unseen,omitempty"`
 
 	Stretches []Stretch `json:"-"`
 }

@@ -54,7 +54,10 @@ func threeDigits(value float64) float64 {
 	return rounded
 }
 
-func (s *sample) spread() Spread {
+func (s *sample) spread() Spread { return s.spreadBelow(0) }
+
+// spreadBelow allows for values that are still growing. They rank last, and a figure that rests on one is not measurable.
+func (s *sample) spreadBelow(growing int) Spread {
 	if s.size == 0 {
 		return Spread{}
 	}
@@ -67,10 +70,17 @@ func (s *sample) spread() Spread {
 	for i, value := range values {
 		counts[i] = s.counts[math.Float64bits(value)]
 	}
-	return Spread{
-		Measured: s.size, Mean: audit.Some(tidy(s.sum / float64(s.size))),
-		Median: audit.Some(tidy(median(values, counts, s.size))), P90: audit.Some(nth(values, counts, (9*s.size-1)/10)),
+	spread, all := Spread{Measured: s.size}, s.size+growing
+	if growing == 0 {
+		spread.Mean = audit.Some(tidy(s.sum / float64(all)))
 	}
+	if all/2 < s.size {
+		spread.Median = audit.Some(tidy(median(values, counts, all)))
+	}
+	if at := (9*all - 1) / 10; at < s.size {
+		spread.P90 = audit.Some(nth(values, counts, at))
+	}
+	return spread
 }
 
 // nth returns the value at a position, from 0, among sorted values with their counts.

@@ -79,7 +79,9 @@ type Bin struct {
 // Escalation is how failures reached people.
 type Escalation struct {
 	// Told counts the episodes of which a person learned.
-	Told          int    `json:"told"`
+	Told int `json:"told"`
+	// Unseen counts those that were escalated, and that nobody has seen. In the spreads they rank above all the rest.
+	Unseen        int    `json:"unseen"`
 	Seconds       Spread `json:"seconds_to_person"`
 	Calls         Spread `json:"calls_to_person"`
 	History       Spread `json:"history_at_handover"`
@@ -231,6 +233,7 @@ func (t *tally) addEpisode(e *audit.Episode) {
 	t.Episodes++
 	t.Outcomes[e.Outcome]++
 	t.Escalation.UselessCalls += e.UselessCalls
+	t.Escalation.Unseen += oneIf(e.Unseen)
 	if e.CallsToPerson.Known {
 		t.Escalation.Told++
 		t.Escalation.EffectsBefore += e.EffectsBeforePerson.Value
@@ -286,9 +289,9 @@ func (t *tally) summary() Summary {
 		s.RecoveryInterval = audit.Some(rateInterval(t.shapes))
 	}
 	s.Effort.Eligible, s.Effort.Recovered = t.eligible.spread(), t.recovered.spread()
-	s.Escalation.Seconds = t.seconds.spread()
-	s.Escalation.Calls = t.calls.spread()
-	s.Escalation.History = t.history.spread()
+	s.Escalation.Seconds = t.seconds.spreadBelow(s.Escalation.Unseen)
+	s.Escalation.Calls = t.calls.spreadBelow(s.Escalation.Unseen)
+	s.Escalation.History = t.history.spreadBelow(s.Escalation.Unseen)
 	s.MedianCallsToRecovery, s.MedianSecondsToPerson = s.Effort.Recovered.ToolCalls.Median, s.Escalation.Seconds.Median
 	failures := s.Failures - s.ExpectedFailures
 	s.RecordQuality = RecordQuality{

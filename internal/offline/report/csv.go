@@ -54,7 +54,7 @@ func (w *writer) csv(columns []string, rows func(yield func(row) error) error) e
 }
 
 const auditColumns = `kind run task labels file line status task_success episode call operation class message outcome eligible assisted
-	fixed_by tool_calls retries tokens cost_usd seconds seconds_to_person useless_calls rule severity basis count baselined observed expected why`
+	fixed_by tool_calls retries tokens cost_usd seconds seconds_to_person useless_calls rule severity basis count baselined observed expected why unseen`
 
 // auditCSV has a row for each run, each episode and each finding. The column "kind" says which.
 func auditCSV(w *writer, r *Report) error {
@@ -95,7 +95,7 @@ func runRows(run *audit.Run) []row {
 			"kind": "episode", "file": first.File, "line": first.Line, "episode": i + 1, "call": known(first.Call), "operation": e.Operation,
 			"class": e.Class, "message": first.Message, "outcome": e.Outcome, "eligible": e.Eligible, "assisted": e.Assisted, "fixed_by": e.FixedBy,
 			"tool_calls": e.Effort.ToolCalls, "retries": e.Effort.Retries, "tokens": known(e.Effort.Tokens), "cost_usd": known(e.Effort.Cost),
-			"seconds": known(e.Effort.Seconds), "seconds_to_person": known(e.SecondsToPerson), "useless_calls": e.UselessCalls,
+			"seconds": known(e.Effort.Seconds), "seconds_to_person": known(e.SecondsToPerson), "unseen": e.Unseen, "useless_calls": e.UselessCalls,
 		})
 	}
 	for i := range run.Findings {

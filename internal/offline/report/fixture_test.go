@@ -82,6 +82,17 @@ func respeltRun(id string, day int) events {
 	return all
 }
 
+// escalatedRun is a live run that leaves an entry in the inbox. A person may open it after 90 seconds.
+func escalatedRun(id string, opened bool) events {
+	denied := call("get_page", object{"page": "index"}, object{"http_status": 403})
+	denied["id"], denied["arguments_hash"], denied["time"] = "c1", "a", "2031-05-01T10:00:00Z"
+	entry := object{"type": "escalation", "after_event_id": "c1", "time": denied["time"]}
+	if opened {
+		entry["seen_at"] = "2031-05-01T10:01:30Z"
+	}
+	return run(id, false, denied, entry)
+}
+
 func mixedRuns() []events {
 	return []events{cleanRun("clean"), mendedRun("mended"), stubbornRun("stubborn", "find_page", "the query needs a language"), recklessRun("reckless")}
 }

@@ -266,12 +266,16 @@ func eligiblePhrase(s *measure.Summary) string {
 }
 
 func toldPhrase(e *measure.Escalation) string {
-	if e.Told == 0 {
+	unseen := count(e.Unseen) + " of " + count(e.Told+e.Unseen) + " still unseen"
+	switch {
+	case e.Told+e.Unseen == 0:
 		return "nobody was told"
+	case !e.Calls.Median.Known:
+		return notMeasurable + ": " + unseen
 	}
 	calls := number(e.Calls.Median.Value) + " call" + when(e.Calls.Median.Value != 1, "s")
 	median := joined(when(e.Seconds.Median.Known, duration(e.Seconds.Median.Value)), calls)
-	return fmt.Sprintf("%s told, median %s; %s meanwhile", count(e.Told), median, plural(e.EffectsBefore, "write"))
+	return fmt.Sprintf("%s, median %s; %s meanwhile", choose(e.Unseen > 0, unseen, count(e.Told)+" told"), median, plural(e.EffectsBefore, "write"))
 }
 
 func qualityPhrase(q *measure.RecordQuality) string {

@@ -110,7 +110,8 @@ func (w *writer) summary(r *Report, whole bool) {
 	details := []string{"Effort, recovered", "Effort, eligible", "Time to a person", "Useless calls", "Record quality", "Runs measured"}
 	for _, f := range summaryFacts(r) {
 		isDetail := slices.Contains(details, f.Label) || (f.Label == "Verified tasks" && !r.Summary.SuccessfulTasks.Known)
-		if whole || !isDetail {
+		awaitsPerson := f.Label == "Time to a person" && r.Summary.Escalation.Unseen > 0
+		if whole || !isDetail || awaitsPerson {
 			w.field(f.Label, emphasisOf(f), f.Value)
 		}
 	}

@@ -54,3 +54,27 @@ func TestAProblemIsExplainedByItsID(t *testing.T) {
 	}
 	setback(t, 2, "explain", "p-0000000000", trace)
 }
+
+func TestAFewEntriesThatWereSeenDoNotPassForAll(t *testing.T) {
+	inScratchFolder(t)
+	for opened, want := range map[int][2]string{
+		0:  {"not measurable: 18 of 18 still unseen", `{"measured":0,"median":null,"p90":null,"mean":null}`},
+		9:  {"not measurable: 9 of 18 still unseen", `{"measured":9,"median":null,"p90":null,"mean":null}`},
+		10: {"8 of 18 still unseen, median 90s", `{"measured":10,"median":90,"p90":null,"mean":null}`},
+		17: {"1 of 18 still unseen, median 90s", `{"measured":17,"median":90,"p90":90,"mean":null}`},
+		18: {"18 told, median 90s", `{"measured":18,"median":90,"p90":90,"mean":90}`},
+	} {
+		made := 0
+		trace := writeTrace(t, "t.jsonl", many(18, func(id string) events {
+			made++
+			return escalatedRun(id, made <= opened)
+		})...)
+		for _, format := range []string{"text", "markdown", "html"} {
+			mustContain(t, setback(t, 0, "audit", trace, "--all", "--format", format), want[0])
+		}
+		mustContain(t, strings.Join(strings.Fields(setback(t, 0, "audit", trace, "--format", "json")), ""), `"seconds_to_person":`+want[1])
+		if unseen := strings.Count(setback(t, 0, "audit", trace, "--format", "csv"), ",true\n"); unseen != 18-opened {
+			t.Errorf("with %d opened, %d rows are unseen", opened, unseen)
+		}
+	}
+}

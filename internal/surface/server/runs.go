@@ -7,9 +7,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/redact"
-	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/live/notify"
 	"github.com/setback-dev/setback/internal/live/store"
 	"github.com/setback-dev/setback/internal/offline/audit"
@@ -74,7 +72,7 @@ func (s *Server) showRun(w http.ResponseWriter, r *http.Request, who store.Token
 	if err != nil {
 		return err
 	}
-	events, eventsErr := s.Ledger.Events(r.Context(), run.ID)
+	recorded, eventsErr := s.recorded(r.Context(), run.ID)
 	effects, effectsErr := s.Ledger.Effects(r.Context(), run.ID)
 	escalations, err := s.inbox(who).List(r.Context(), store.Filter{Run: run.ID, Limit: MostListed})
 	if err := errors.Join(eventsErr, effectsErr, err); err != nil {
@@ -90,15 +88,7 @@ func (s *Server) showRun(w http.ResponseWriter, r *http.Request, who store.Token
 		Effects     []effectSummary     `json:"effects"`
 		Escalations []notify.Escalation `json:"escalations"`
 		verdict
-	}{summaryOf(&run), made, escalations, verdictFor(r, s.auditSoFar(run.ID, events))})
-}
-
-func (s *Server) auditSoFar(id string, events []string) *audit.Run {
-	run := &trace.Run{ID: id, Format: "native", Source: "ledger"}
-	for _, line := range events[:min(len(events), trace.MaxEvents)] {
-		run.Append(jsontree.Parse(line))
-	}
-	return audit.Audit(s.Contract, run, audit.Options{Detail: true})
+	}{summaryOf(&run), made, escalations, verdictFor(r, audit.Audit(s.Contract, recorded.Run, audit.Options{Detail: true}))})
 }
 
 func (s *Server) runTrace(w http.ResponseWriter, r *http.Request, _ store.Token) error {
@@ -106,12 +96,12 @@ func (s *Server) runTrace(w http.ResponseWriter, r *http.Request, _ store.Token)
 	if err != nil {
 		return err
 	}
-	events, err := s.Ledger.Events(r.Context(), run.ID)
+	recorded, err := s.recorded(r.Context(), run.ID)
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/jsonl")
-	for _, line := range events {
+	for _, line := range recorded.lines {
 		_, _ = io.WriteString(w, line+"\n")
 	}
 	return nil
