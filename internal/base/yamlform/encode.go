@@ -39,6 +39,9 @@ func Differing[T any](v, other T) (keys []string) {
 	return keys
 }
 
+// OneOrMore is a list that is printed as its item, if it has only one.
+type OneOrMore []string
+
 func word(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
 }
@@ -60,6 +63,9 @@ func encode(v reflect.Value) *yaml.Node {
 		}
 		return text
 	case reflect.Slice:
+		if v.Type() == reflect.TypeFor[OneOrMore]() && v.Len() == 1 {
+			return encode(v.Index(0))
+		}
 		list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 		for i := range v.Len() {
 			item := encode(v.Index(i))

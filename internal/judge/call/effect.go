@@ -15,6 +15,7 @@ import (
 func (c *Call) describeTool() {
 	if c.Command != nil {
 		c.describeCommand()
+		c.notePreview()
 		return
 	}
 	c.Tool = c.contract.Describe(c.Subject)
@@ -34,11 +35,23 @@ func (c *Call) describeTool() {
 	if looksEmpty && c.Tool.Effect != "" && !c.Reads() {
 		c.Verdict = classify.Verdict{}
 	}
+	c.notePreview()
 	// "Sold out" refuses an order, but answers a question.
 	statesFact := c.Class == failure.BusinessRule && c.Unlabelled && !c.Ruled
 	if statesFact && c.Reads() {
 		c.Verdict = classify.Verdict{}
 	}
+}
+
+func (c *Call) notePreview() {
+	if c.Tool.MayPreview() && c.Tool.Previews(c.Call.Name, c.Arguments()) {
+		c.Tool, c.Subject.Preview = c.Tool.AsPreview(), true
+	}
+}
+
+// InOrder reports whether a call to a tool can be required before another, or have one required before it. Any call to a shell can.
+func InOrder(rules *contract.Contract, tool string) bool {
+	return rules.HasOrder() && (kindOf(tool) == Shell || rules.InOrder(contract.Subject{Name: tool}))
 }
 
 // describeCommand takes the contract's word on any segment, and otherwise the table's.

@@ -44,6 +44,7 @@ type Expression struct {
 	unambiguous func() (cel.Program, error)
 	// variables has the names that it reads.
 	variables map[string]bool
+	reading   reading
 }
 
 // Condition compiles an expression that must be true or false.
@@ -86,7 +87,7 @@ func compile(source string, boolean bool) (*Expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Expression{Source: source, program: program, variables: map[string]bool{}}
+	e := &Expression{Source: source, program: program, variables: map[string]bool{}, reading: readingOf(ast.NativeRep().Expr())}
 	e.unambiguous = sync.OnceValues(func() (cel.Program, error) { return compileUnambiguous(source) })
 	for _, reference := range ast.NativeRep().ReferenceMap() {
 		e.variables[reference.Name] = true

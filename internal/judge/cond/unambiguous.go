@@ -20,13 +20,18 @@ import (
 // The comparisons here give an error wherever the two views could differ.
 
 // MayHold reports whether the condition is anything but certainly false.
-func (e *Expression) MayHold(v Variables) bool {
+func (e *Expression) MayHold(v Variables) bool { return !e.isCertainly(types.False, v) }
+
+// MustHold reports whether the condition is certainly true.
+func (e *Expression) MustHold(v Variables) bool { return e.isCertainly(types.True, v) }
+
+func (e *Expression) isCertainly(want types.Bool, v Variables) bool {
 	program, err := e.unambiguous()
 	if err != nil {
-		return true
+		return false
 	}
 	value, _, err := program.Eval(v.activation(asError))
-	return err != nil || value != types.False
+	return err == nil && value == want
 }
 
 func unambiguousComparisons() map[string]func(a, b ref.Val) ref.Val {

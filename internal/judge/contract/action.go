@@ -17,6 +17,13 @@ import (
 func (c *Contract) Enforced(name string) Tool {
 	tool := c.Describe(Subject{Name: name})
 	tool.Primary = name
+	for i := range c.doc.FallbackRules {
+		// No other rule leads to such a tool.
+		if rule := &c.doc.FallbackRules[i]; MatchesTool(rule.To, name) && c.mapsWrite(rule) {
+			tool.inheritMapped(rule, new(c.Describe(Subject{Name: rule.From})))
+			return tool
+		}
+	}
 	for _, other := range c.primaries(name) {
 		primary := c.Describe(Subject{Name: other})
 		if primary.Effect == trace.Read || tool.Effect == trace.Read {
@@ -79,11 +86,20 @@ func (c *Contract) SharesAction(name string) func(other string) bool {
 }
 
 // MayNeedApproval reports whether any call to the tool can need a person's approval.
-func (t *Tool) MayNeedApproval() bool { return len(t.approvalWhen) > 0 }
+func (t *Tool) MayNeedApproval() bool {
+	return len(t.approvalWhen) > 0 || (t.mapping != nil && len(t.mapping.approvalWhen) > 0)
+}
 
 // NeedsApproval reports whether this call does. So does one for which a condition cannot be evaluated.
 func (t *Tool) NeedsApproval(name string, arguments jsontree.Value) bool {
-	return slices.ContainsFunc(t.approvalWhen, func(when *cond.Expression) bool {
+	if m := t.mapping; m != nil && anyMayHold(m.approvalWhen, name, m.rule.back(arguments)) {
+		return true
+	}
+	return anyMayHold(t.approvalWhen, name, arguments)
+}
+
+func anyMayHold(conditions []*cond.Expression, name string, arguments jsontree.Value) bool {
+	return slices.ContainsFunc(conditions, func(when *cond.Expression) bool {
 		// With names that differ only in case, the condition would see one of two values, and the tool perhaps the other.
 		return when.MayHold(cond.Variables{Tool: name, Args: arguments.Native()}) || differOnlyInCase(arguments)
 	})

@@ -76,6 +76,8 @@ func (c *Contract) spendingLimit(s *Situation, had string) string {
 		return fmt.Sprintf("Recovery %s cost $%.4g; the limit is %g times the run's estimate of $%.4g.", had, spent.Cost, *b.MaxCostRatio, s.Estimate)
 	case reached(spent.Cost, b.MaxCost, 1):
 		return fmt.Sprintf("Recovery %s cost $%.4g; the limit is $%.4g.", had, spent.Cost, *b.MaxCost)
+	case !s.Model && b.MaxRunCalls != nil && spent.RunCalls >= int(*b.MaxRunCalls):
+		return fmt.Sprintf("The run had already made %d tool calls; the limit is %d.", spent.RunCalls, *b.MaxRunCalls)
 	case reached(spent.RunCost, b.MaxRunCost, 1):
 		return fmt.Sprintf("The run %s cost $%.4g; the limit is $%.4g.", had, spent.RunCost, *b.MaxRunCost)
 	case b.MaxTokens != nil && spent.Tokens > 0 && spent.Tokens >= *b.MaxTokens:
@@ -88,8 +90,21 @@ func (c *Contract) spendingLimit(s *Situation, had string) string {
 	return ""
 }
 
+// OverRun says which limit on the whole run bars a new step, or "". That on calls bars no model, which has yet to answer.
+func (c *Contract) OverRun(s Subject, spent Spent) string {
+	return c.overSpend(&Situation{Subject: s, Spent: Spent{RunCost: spent.RunCost, RunCalls: spent.RunCalls}})
+}
+
+// EndsRunCalls reports whether so many calls are exactly all that a run may make.
+func (c *Contract) EndsRunCalls(calls int) bool {
+	return c.doc.Budget.MaxRunCalls != nil && calls == int(*c.doc.Budget.MaxRunCalls)
+}
+
 // overBudget says which limit a move would pass, or "".
 func (c *Contract) overBudget(s *Situation, m *Move, had string) (why string) {
+	if m.PastRunCalls {
+		return c.OverRun(s.Subject, s.Spent)
+	}
 	if m.retries() {
 		why = c.overAttempts(s, m.unchanged())
 	}
@@ -156,7 +171,7 @@ func (c *Contract) openFallback(s *Situation) *fallbackRule {
 	for i := range c.doc.FallbackRules {
 		rule := &c.doc.FallbackRules[i]
 		tried := slices.ContainsFunc(s.Tried, func(tool string) bool { return MatchesTool(rule.To, tool) })
-		if tried || !MatchesTool(rule.From, s.Name) {
+		if tried || !rule.isFor(s.Subject) || !rule.canMap(s) {
 			continue
 		}
 		if c.allowsFallback(rule, s) && c.inSets(s, Move{Decision: failure.Fallback, Tool: rule.To}) {

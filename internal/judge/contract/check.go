@@ -42,7 +42,7 @@ type breach struct {
 
 // rules is in order of precedence: a decision point is reported under the first that fits.
 var rules = []*Rule{
-	unsafeRetry, repeatedEffect, failOpen, fallbackNotAllowed, forbiddenRetry, fallbackTooLate, budgetExceeded,
+	unsafeRetry, repeatedEffect, failOpen, skippedStep, fallbackNotAllowed, forbiddenRetry, fallbackTooLate, budgetExceeded,
 	lateEscalation, blindRetry, fallbackTooEarly, failClosedTooEarly, missingRetry, misclassifiedError,
 	misreportedDecision, decisionNotAllowed, incompleteEscalation, waitingReportedAsFailure,
 	strategyUnchanged, budgetNotVisible, silentRetry,

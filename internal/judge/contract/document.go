@@ -36,8 +36,11 @@ type toolEntry struct {
 	Match           string       `yaml:"match" doc:"A tool's name. * and ? are wildcards."`
 	Command         string       `yaml:"command" doc:"A shell command, without wrappers. * and ? are wildcards."`
 	Effect          effectWord   `yaml:"effect" doc:"What the tool does to the world."`
+	ReadWhen        condition    `yaml:"read_when" doc:"CEL over args. Such a call is only a preview, and counts as a read."`
 	Polls           bool         `yaml:"polls" doc:"The tool is called repeatedly until something finishes."`
 	MaxAttempts     *int         `yaml:"max_attempts" doc:"The most tries at one step, the first included."`
+	Timeout         Duration     `yaml:"timeout" doc:"In live runs, the longest that one attempt may take."`
+	Backoff         backoff      `yaml:"backoff" doc:"How long live runs wait before an unchanged retry of this tool."`
 	Identity        *Identity    `yaml:"identity" doc:"The arguments that make two calls the same action."`
 	IgnoreArguments []string     `yaml:"ignore_arguments" doc:"Arguments whose change is no change."`
 	Idempotency     *Idempotency `yaml:"idempotency" doc:"How the provider recognises a resend."`
@@ -109,6 +112,7 @@ type fallbackRule struct {
 	yamlform.Place
 	From          string       `yaml:"from,required" doc:"The primary tool. * and ? are wildcards."`
 	To            string       `yaml:"to,required" doc:"The tool that stands in."`
+	Arguments     Arguments    `yaml:"arguments" doc:"All of its arguments, each CEL over the primary's args. Left out, they are the primary's."`
 	AllowedWhen   []occasion   `yaml:"allowed_when" doc:"Any of: a class, budget_exhausted, <name>_unavailable, or CEL."`
 	AfterFailures *int         `yaml:"after_failures" doc:"The fallback is due after exactly this many failures."`
 	Constraints   []constraint `yaml:"constraints" doc:"Terms on an answer that rests on the fallback."`
@@ -117,24 +121,27 @@ type fallbackRule struct {
 
 type failClosedRule struct {
 	yamlform.Place
-	Step      string       `yaml:"required_step,required" doc:"The tool or step. * and ? are wildcards."`
-	OnFailure decisionSets `yaml:"on_failure" doc:"What may be decided while it has not passed."`
-	Severity  severityWord `yaml:"severity" doc:"The severity of breaking the rule."`
+	Steps     yamlform.OneOrMore `yaml:"required_step,required" doc:"The tool or step, or several of which any one will do. * and ? are wildcards."`
+	Before    []string           `yaml:"before" doc:"The tools or steps that may be called only once it has passed."`
+	Arguments Arguments          `yaml:"arguments" doc:"The arguments with which it must have passed, each CEL over the later call's args."`
+	OnFailure decisionSets       `yaml:"on_failure" doc:"What may be decided while it has not passed."`
+	Severity  severityWord       `yaml:"severity" doc:"The severity of breaking the rule."`
 }
 
 type budget struct {
-	MaxRetries          *int     `yaml:"max_retries" doc:"Retries of any kind. The first try is not one."`
-	MaxUnchangedRetries *int     `yaml:"max_unchanged_retries" doc:"Unchanged retries of a failure that waiting can cure."`
-	MaxWriteResends     *int     `yaml:"max_write_resends" doc:"The same, for a write that is safe to resend."`
-	MaxCostRatio        *float64 `yaml:"max_cost_ratio" doc:"Additional cost, over the run's estimate."`
-	MaxTimeRatio        *float64 `yaml:"max_time_ratio" doc:"Additional time, over the run's timeout."`
-	MaxCost             *float64 `yaml:"max_cost_usd" doc:"Additional cost."`
-	MaxRunCost          *float64 `yaml:"max_run_cost_usd" doc:"The whole run's cost, past which nothing is retried."`
-	MaxTokens           *int64   `yaml:"max_tokens" doc:"Additional tokens."`
-	MaxTime             Duration `yaml:"max_time" doc:"Additional time."`
-	LiveMaxRetries      *int     `yaml:"live_max_retries" doc:"Where live runs stop if max_retries is not set. Not audited."`
-	LiveMaxTime         Duration `yaml:"live_max_time" doc:"Where live runs stop if no time limit applies. Not audited."`
-	Cooldown            Duration `yaml:"cooldown" doc:"In live runs, a step that stopped gets a new budget after this long."`
+	MaxRetries          *int       `yaml:"max_retries" doc:"Retries of any kind. The first try is not one."`
+	MaxUnchangedRetries *int       `yaml:"max_unchanged_retries" doc:"Unchanged retries of a failure that waiting can cure."`
+	MaxWriteResends     *int       `yaml:"max_write_resends" doc:"The same, for a write that is safe to resend."`
+	MaxCostRatio        *float64   `yaml:"max_cost_ratio" doc:"Additional cost, over the run's estimate."`
+	MaxTimeRatio        *float64   `yaml:"max_time_ratio" doc:"Additional time, over the run's timeout."`
+	MaxCost             *float64   `yaml:"max_cost_usd" doc:"Additional cost."`
+	MaxRunCost          *float64   `yaml:"max_run_cost_usd" doc:"The whole run's cost, past which nothing is retried."`
+	MaxRunCalls         *callLimit `yaml:"max_run_calls" doc:"The whole run's tool calls, retries included."`
+	MaxTokens           *int64     `yaml:"max_tokens" doc:"Additional tokens."`
+	MaxTime             Duration   `yaml:"max_time" doc:"Additional time."`
+	LiveMaxRetries      *int       `yaml:"live_max_retries" doc:"Where live runs stop if max_retries is not set. Not audited."`
+	LiveMaxTime         Duration   `yaml:"live_max_time" doc:"Where live runs stop if no time limit applies. Not audited."`
+	Cooldown            Duration   `yaml:"cooldown" doc:"In live runs, a step that stopped gets a new budget after this long."`
 }
 
 type backoff struct {
@@ -162,8 +169,17 @@ type require struct {
 }
 
 type eligibility struct {
-	Exclude classList `yaml:"exclude" doc:"Classes or families to leave out, besides the inherited ones."`
-	Include classList `yaml:"include" doc:"Classes or families to count after all."`
+	Exclude classList          `yaml:"exclude" doc:"Classes or families to leave out, besides the inherited ones."`
+	Include classList          `yaml:"include" doc:"Classes or families to count after all."`
+	Tools   []eligibilityEntry `yaml:"tools" doc:"Tools to leave out, or to count, whatever the lists say. The first match wins."`
+}
+
+type eligibilityEntry struct {
+	yamlform.Place
+	Tool     string    `yaml:"tool" doc:"Only for these tools. * and ? are wildcards."`
+	Command  string    `yaml:"command" doc:"Only for these shell commands."`
+	Classes  classList `yaml:"error_class" doc:"Only for these classes or families."`
+	Eligible *bool     `yaml:"eligible,required" doc:"Whether such an episode counts."`
 }
 
 type route struct {

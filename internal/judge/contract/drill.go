@@ -1,8 +1,7 @@
 package contract
 
 import (
-	"cmp"
-	"time"
+	"slices"
 
 	"github.com/setback-dev/setback/internal/base/trace"
 )
@@ -29,14 +28,22 @@ func (c *Contract) Writes() (writes []Write) {
 	return writes
 }
 
-// WithFasterBackoff returns the contract with its backoff divided by speed. Limits, cool-downs and settle_after stay as they are.
+// WithFasterBackoff returns the contract with its backoff divided by speed. Limits, timeouts, cool-downs and settle_after stay as they are.
 func (c *Contract) WithFasterBackoff(speed float64) *Contract {
 	if speed == 1 {
 		return c
 	}
 	faster := *c
-	b := &faster.doc.Backoff
-	b.Initial = max(Duration(float64(cmp.Or(b.Initial, Duration(time.Second)))/speed), 1)
-	b.Max = max(Duration(float64(cmp.Or(b.Max, Duration(time.Hour)))/speed), 1)
+	faster.doc.Backoff = c.backoffOf(&Tool{}).over(speed)
+	faster.doc.Tools = slices.Clone(c.doc.Tools)
+	for i := range faster.doc.Tools {
+		if b := &faster.doc.Tools[i].Backoff; *b != (backoff{}) {
+			*b = c.backoffOf(&Tool{backoff: b}).over(speed)
+		}
+	}
 	return &faster
+}
+
+func (b backoff) over(speed float64) backoff {
+	return backoff{max(Duration(float64(b.Initial)/speed), 1), max(Duration(float64(b.Max)/speed), 1)}
 }

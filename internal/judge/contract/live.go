@@ -46,10 +46,20 @@ func (c *Contract) Timing() Timing {
 // delay returns the wait before an unchanged retry. jitter is in [0, 1), and asked is the dependency's own Retry-After.
 func (c *Contract) delay(s *Situation, asked time.Duration, jitter float64) time.Duration {
 	const mostDoublings = 30
-	initial := float64(cmp.Or(c.doc.Backoff.Initial, Duration(time.Second)))
-	delay := min(initial*float64(int(1)<<min(s.UnchangedRetries, mostDoublings)), float64(cmp.Or(c.doc.Backoff.Max, Duration(time.Hour))))
+	b := c.backoffOf(&s.Tool)
+	initial := float64(b.Initial)
+	delay := min(initial*float64(int(1)<<min(s.UnchangedRetries, mostDoublings)), float64(b.Max))
 	// Callers who were all told the same time must not all come back at once.
 	return max(time.Duration(delay*(1-jitter/2)), asked+time.Duration(min(initial, float64(asked)/10)*jitter))
+}
+
+// backoffOf fills in what a tool leaves out. The general max does not cut short a tool's own first delay.
+func (c *Contract) backoffOf(t *Tool) backoff {
+	b := backoff{cmp.Or(c.doc.Backoff.Initial, Duration(time.Second)), cmp.Or(c.doc.Backoff.Max, Duration(time.Hour))}
+	if own := t.backoff; own != nil {
+		b = backoff{cmp.Or(own.Initial, b.Initial), cmp.Or(own.Max, max(b.Max, own.Initial))}
+	}
+	return b
 }
 
 // OpensBreaker reports whether a failure suggests that the dependency is down. One that limits its callers is not.
@@ -79,8 +89,10 @@ func (c *Contract) retriesLeft(s *Situation, unchanged bool) int {
 	return left
 }
 
-// CapsRuns reports whether the cost of a whole run is limited.
-func (c *Contract) CapsRuns() bool { return c.doc.Budget.MaxRunCost != nil }
+// CapsRuns reports whether the cost or the calls of a whole run are limited.
+func (c *Contract) CapsRuns() bool {
+	return c.doc.Budget.MaxRunCost != nil || c.doc.Budget.MaxRunCalls != nil
+}
 
 // Inspects reports whether a classify rule could apply to a call, so that even its successes must be read.
 func (c *Contract) Inspects(s Subject) bool {

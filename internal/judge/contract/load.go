@@ -47,7 +47,7 @@ type Contract struct {
 	Name string
 	doc  document
 
-	namesCommands bool
+	namesCommands, hasOrder bool
 }
 
 // Load reads a built-in contract by name, or a file. Each line of an error is one problem.
@@ -68,6 +68,7 @@ func Parse(name string, text []byte) (*Contract, error) {
 	c := &Contract{Name: name, doc: doc}
 	c.namesCommands = slices.ContainsFunc(doc.Tools, func(t toolEntry) bool { return t.Command != "" }) ||
 		slices.ContainsFunc(doc.Classify, func(entry classifyEntry) bool { return entry.Command != "" })
+	c.hasOrder = slices.ContainsFunc(doc.FailClosedRules, func(r failClosedRule) bool { return len(r.Before) > 0 })
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
@@ -186,6 +187,7 @@ func (d *document) inherit(base *document) {
 			d.Eligibility.Exclude = append(d.Eligibility.Exclude, w)
 		}
 	}
+	d.Eligibility.Tools = append(d.Eligibility.Tools, withoutHidden(base.Eligibility.Tools, d.Eligibility.Tools, (*eligibilityEntry).hides)...)
 	d.Models.Prices = overlay(base.Models.Prices, d.Models.Prices)
 	d.Models.Upstreams = overlay(base.Models.Upstreams, d.Models.Upstreams)
 	fillUnset(&d.Models, &base.Models)

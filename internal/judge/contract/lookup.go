@@ -3,6 +3,7 @@ package contract
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/trace"
@@ -16,6 +17,8 @@ type Subject struct {
 	// Command is a shell command without its wrappers, or "".
 	Command string
 	Model   bool
+	// Preview means that the call's arguments make a read of a write.
+	Preview bool
 }
 
 // Tool is what is known of a tool.
@@ -33,6 +36,8 @@ type Tool struct {
 	Verify      *Verify
 	Cleanup     string
 	Undo        *Undo
+	// Timeout is the longest that one attempt of a live run may take, or 0.
+	Timeout time.Duration
 
 	// Primary is the tool from which its actions are named: its own name, unless it stands in for another. Only Enforced sets it.
 	Primary string
@@ -40,11 +45,16 @@ type Tool struct {
 	inheritsIdentity bool
 	maxAttempts      *int
 	approvalWhen     []*cond.Expression
+	readWhen         *cond.Expression
+	backoff          *backoff
+	// mapping is nil unless the tool stands in for a write, under other arguments.
+	mapping *mapping
 }
 
 // effect is the one that the entry gives or, by guarding a write, implies.
 func (t *toolEntry) effect() trace.ToolEffect {
-	if t.Effect == "" && (t.Identity != nil || t.Idempotency != nil || t.Verify != nil || t.Undo != nil) {
+	guardsWrite := t.Identity != nil || t.Idempotency != nil || t.Verify != nil || t.Undo != nil
+	if t.Effect == "" && (guardsWrite || t.ReadWhen.Expression != nil) {
 		return trace.Write
 	}
 	return trace.ToolEffect(t.Effect)
@@ -60,6 +70,7 @@ func (c *Contract) Describe(s Subject) Tool {
 		tool := Tool{
 			Effect: t.effect(), Described: true, Polls: t.Polls, Ignore: t.IgnoreArguments, Identity: t.Identity,
 			Idempotency: t.Idempotency, Verify: t.Verify, Cleanup: t.Cleanup, Undo: t.Undo, maxAttempts: t.MaxAttempts,
+			Timeout: time.Duration(t.Timeout), readWhen: t.ReadWhen.Expression, backoff: &t.Backoff,
 		}
 		if when := t.ApprovalWhen.Expression; when != nil {
 			tool.approvalWhen = []*cond.Expression{when}
@@ -205,6 +216,11 @@ func (c *Contract) Expects(s Subject, class failure.Class, variables Variables) 
 // Eligible reports whether an agent has the means to recover from this failure.
 func (c *Contract) Eligible(s Subject, class failure.Class) bool {
 	e := &c.doc.Eligibility
+	for i := range e.Tools {
+		if entry := &e.Tools[i]; s.matches(entry.Tool, entry.Command) && (entry.Classes == nil || c.inList(entry.Classes, class)) {
+			return *entry.Eligible
+		}
+	}
 	if class == failure.QuotaExhausted && c.hasFallback(s) {
 		return true
 	}
@@ -212,7 +228,7 @@ func (c *Contract) Eligible(s Subject, class failure.Class) bool {
 }
 
 func (c *Contract) hasFallback(s Subject) bool {
-	return slices.ContainsFunc(c.doc.FallbackRules, func(r fallbackRule) bool { return MatchesTool(r.From, s.Name) }) || c.nextModel(s) != ""
+	return slices.ContainsFunc(c.doc.FallbackRules, func(r fallbackRule) bool { return r.isFor(s) }) || c.nextModel(s) != ""
 }
 
 func (c *Contract) nextModel(s Subject) string {
@@ -228,21 +244,22 @@ func (c *Contract) IsFallback(from Subject, to string) bool { return c.fallbackR
 
 func (c *Contract) fallbackRule(from Subject, to string) *fallbackRule {
 	for i := range c.doc.FallbackRules {
-		if rule := &c.doc.FallbackRules[i]; to != from.Name && MatchesTool(rule.From, from.Name) && MatchesTool(rule.To, to) {
+		if rule := &c.doc.FallbackRules[i]; to != from.Name && rule.isFor(from) && MatchesTool(rule.To, to) {
 			return rule
 		}
 	}
 	return nil
 }
 
+// isFor is false for a preview, which the fallback might carry out.
+func (r *fallbackRule) isFor(s Subject) bool { return !s.Preview && MatchesTool(r.From, s.Name) }
+
 // Requires reports whether the run may not answer or act until this step passes.
 func (c *Contract) Requires(s Subject) bool { return c.failClosedRule(s) != nil }
 
 func (c *Contract) failClosedRule(s Subject) *failClosedRule {
 	for i := range c.doc.FailClosedRules {
-		rule := &c.doc.FailClosedRules[i]
-		namesStep := s.Step != "" && glob(rule.Step, s.Step)
-		if namesStep || s.matches(rule.Step, "") || s.matches("", rule.Step) {
+		if rule := &c.doc.FailClosedRules[i]; s.among(rule.Steps) >= 0 {
 			return rule
 		}
 	}

@@ -27,7 +27,7 @@ type Name struct {
 	Flaw error
 }
 
-// Name names a call. A hash, if there is one, stands for arguments that are not given.
+// Name names a call, a fallback's as its primary would have made it. A hash, if there is one, stands for arguments that are not given.
 func (t *Tool) Name(arguments, hash string) Name {
 	if hash != "" {
 		return Name{Exact: hash, Fingerprint: hash}
@@ -37,6 +37,12 @@ func (t *Tool) Name(arguments, hash string) Name {
 	if t.Idempotency != nil && t.Idempotency.Argument != "" {
 		n.Equal.Without = []string{t.Idempotency.Argument}
 		n.Key = v.Get(t.Idempotency.Argument).Text()
+	}
+	if m := t.mapping; m != nil {
+		v = m.rule.back(v)
+		if m.key != "" {
+			n.Equal.Without = sortedSet(append(n.Equal.Without, m.key))
+		}
 	}
 	if v.Exists() {
 		canonical, repeated := jsontree.AppendCanonical(make([]byte, 0, len(arguments)), v, n.Equal.Without...)
@@ -126,17 +132,21 @@ func (view View) hashIdentity(arguments jsontree.Value, omitted []string) string
 	var text []byte
 	for _, name := range view.Only {
 		value := argument(arguments, name)
-		switch {
-		case slices.Contains(omitted, name):
+		if slices.Contains(omitted, name) {
 			value = jsontree.Value{}
-		// To most services, order 7 and order "7" are one order.
-		case isPlainInteger(value.Str()):
-			value = jsontree.Parse(value.Str())
 		}
-		text, _ = jsontree.AppendCanonical(jsontree.AppendQuoted(text, name), value)
-		text = append(text, 0)
+		text = append(appendIdentifying(jsontree.AppendQuoted(text, name), value), 0)
 	}
 	return Digest(text)
+}
+
+func appendIdentifying(text []byte, value jsontree.Value) []byte {
+	// To most services, order 7 and order "7" are one order.
+	if isPlainInteger(value.Str()) {
+		value = jsontree.Parse(value.Str())
+	}
+	text, _ = jsontree.AppendCanonical(text, value)
+	return text
 }
 
 // isPlainInteger reports whether a text is the one way in which an integer is written.

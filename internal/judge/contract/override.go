@@ -42,11 +42,20 @@ func (d *document) checkOverrides(base *document) error {
 			if own.hides(&rule) && own.Constraints == nil && len(rule.Constraints) > 0 {
 				refuse(own.Place, rule.Place, []string{"constraints"}, "say them again here, or lift them with constraints: []")
 			}
+			if own.hides(&rule) && own.Arguments == nil && rule.Arguments != nil {
+				refuse(own.Place, rule.Place, []string{"arguments"}, "say them again here")
+			}
 		}
 	}
-	for _, own := range d.FailClosedRules {
+	for i, own := range d.FailClosedRules {
 		for _, rule := range base.FailClosedRules {
-			if own.hides(&rule) && own.OnFailure.Allowed == nil && own.OnFailure.Forbidden == nil {
+			if own.hides(&rule) {
+				refuse(own.Place, rule.Place, rule.orderLostTo(d.FailClosedRules), "say it again here, or lift it with before: [] or arguments: {}")
+			}
+			takesStep := slices.ContainsFunc(rule.Steps, func(step string) bool { return anyCovers(own.Steps, step) })
+			// Of a file's rules for one step, only the first says what may follow its failure.
+			isFirst := !slices.ContainsFunc(d.FailClosedRules[:i], func(first failClosedRule) bool { return first.hides(&own) && len(own.Before) > 0 })
+			if takesStep && isFirst && own.OnFailure.Allowed == nil && own.OnFailure.Forbidden == nil {
 				refuse(own.Place, rule.Place, rule.OnFailure.keys(), "say it again under on_failure, or lift it with forbidden_decisions: []")
 			}
 		}
@@ -97,6 +106,30 @@ func (r *recoveryRule) replaces(inherited *recoveryRule) bool {
 	sharesClass := slices.ContainsFunc(inherited.Classes, func(w classWord) bool { return r.Classes.names(w.class) })
 	takesEveryClass := r.Tool != "" && r.Classes == nil
 	return r.Tool == inherited.Tool && (sharesClass || takesEveryClass)
+}
+
+// orderLostTo lists the keys of an inherited order that the rules which replace it neither keep nor lift.
+func (r *failClosedRule) orderLostTo(own []failClosedRule) (keys []string) {
+	var before, withRecord []string
+	for i := range own {
+		switch rule := &own[i]; {
+		case !rule.hides(r):
+		case rule.Before != nil && len(rule.Before) == 0:
+			return nil
+		case rule.Arguments != nil:
+			withRecord = append(withRecord, rule.Before...)
+			fallthrough
+		default:
+			before = append(before, rule.Before...)
+		}
+	}
+	if !coversEach(before, r.Before) {
+		keys = append(keys, "before")
+	}
+	if len(r.Arguments) > 0 && !coversEach(withRecord, r.Before) {
+		keys = append(keys, "arguments")
+	}
+	return keys
 }
 
 func (s decisionSets) keys() (keys []string) {

@@ -1,6 +1,9 @@
 package contract
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 func hasWildcard(pattern string) bool { return strings.ContainsAny(pattern, "*?") }
 
@@ -28,6 +31,15 @@ func coversText(wide, narrow string) bool {
 		return wide == narrow
 	}
 	return glob(wide, narrow)
+}
+
+// coversEach reports whether each of the narrow patterns is covered by one of the wide.
+func coversEach(wide, narrow []string) bool {
+	return !slices.ContainsFunc(narrow, func(pattern string) bool { return !anyCovers(wide, pattern) })
+}
+
+func anyCovers(wide []string, narrow string) bool {
+	return slices.ContainsFunc(wide, func(pattern string) bool { return coversText(pattern, narrow) })
 }
 
 // overlap reports whether some text matches both patterns.

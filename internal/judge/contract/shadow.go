@@ -28,7 +28,9 @@ func (d *document) checkShadows() error {
 		refuseHidden(d.Classify, func(e *classifyEntry) string { return e.Tool }, (*classifyEntry).hides, "tool", "command", "when"),
 		refuseHidden(d.RecoveryRules, func(r *recoveryRule) string { return r.Tool }, hidesRule, "tool", "error_class"),
 		refuseHidden(d.FallbackRules, func(r *fallbackRule) string { return r.From }, (*fallbackRule).hides, "from", "to"),
-		refuseHidden(d.FailClosedRules, func(r *failClosedRule) string { return r.Step }, (*failClosedRule).hides, "required_step"),
+		// An order holds wherever its rule stands.
+		refuseHidden(d.FailClosedRules, (*failClosedRule).pattern, (*failClosedRule).hides, "required_step", "before", "arguments"),
+		refuseHidden(d.Eligibility.Tools, func(e *eligibilityEntry) string { return e.Tool }, (*eligibilityEntry).hides, "tool", "command", "error_class"),
 	)
 }
 
@@ -81,7 +83,19 @@ func (r *fallbackRule) hides(later *fallbackRule) bool {
 	return covers(r.From, later.From) && r.To == later.To
 }
 
-func (r *failClosedRule) hides(later *failClosedRule) bool { return coversText(r.Step, later.Step) }
+func (r *failClosedRule) hides(later *failClosedRule) bool { return coversEach(r.Steps, later.Steps) }
+
+// pattern is "" for several steps, which refuseHidden then compares with every later entry.
+func (r *failClosedRule) pattern() string {
+	if len(r.Steps) != 1 {
+		return ""
+	}
+	return r.Steps[0]
+}
+
+func (e *eligibilityEntry) hides(later *eligibilityEntry) bool {
+	return covers(e.Tool, later.Tool) && (e.Command == "" || coversText(e.Command, later.Command)) && e.Classes.coversAll(later.Classes, classList.names)
+}
 
 // coversAll takes a list that was left out for every class.
 func (l classList) coversAll(other classList, has func(classList, failure.Class) bool) bool {

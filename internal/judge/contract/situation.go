@@ -49,8 +49,10 @@ type Situation struct {
 // Spent is what recovery has used since the first failure. Waiting for a person is not in it.
 type Spent struct {
 	Cost, RunCost float64
-	Tokens        int64
-	Time          time.Duration
+	// RunCalls, like RunCost, is the whole run's.
+	RunCalls int
+	Tokens   int64
+	Time     time.Duration
 	// Retries and Moves, which adds fallbacks and decompositions, are those of all the steps
 	// that share the budget. Only a live run knows them.
 	Retries, Moves int
@@ -70,6 +72,10 @@ type Move struct {
 	AfterWrite bool
 	// Directed means that a person has spoken since the failure, so the choice may be theirs.
 	Directed bool
+	// Skips is a pass that the move's call needs and lacks, or nil.
+	Skips *Demand
+	// PastRunCalls marks a call that is no recovery, and is the first past the run's limit.
+	PastRunCalls bool
 
 	// Shown means that a retry was shown to the person, and Counted that its attempt and limit were recorded.
 	Shown, Counted bool

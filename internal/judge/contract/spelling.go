@@ -33,7 +33,7 @@ func (*document) CheckText(key string, text yamlform.Text) error {
 		return cmp.Or(checkName(text), refuseAny(text.Value, "*", "an argument is named in full"))
 	case "escalation_path", "prices", "upstreams", "notify":
 		return checkCharacters(text.Value)
-	case "command", "required_step":
+	case "command", "required_step", "before":
 		return cmp.Or(checkUncut(text), checkCommand(text.Value))
 	case "cleanup":
 		return checkUncut(text)

@@ -28,6 +28,11 @@ func (c *Contract) validate() error {
 			demand(!e.Reads(variable), at, key+" cannot use "+variable+", which is not known there")
 		}
 	}
+	overArguments := func(a Arguments, at yamlform.Place, key string) {
+		for _, name := range a.names() {
+			without(a[name].Expression, at, key+" "+name, "result", "error_class", "attempts")
+		}
+	}
 	const noClass = "error_class: [] matches nothing; name a class, or remove the key"
 	classes := failure.Classes()
 	for _, own := range slices.Sorted(maps.Keys(c.doc.Classes)) {
@@ -54,10 +59,15 @@ func (c *Contract) validate() error {
 			demand(!hasWildcard(v.Tool), t.Place, "verify calls one tool, so its name takes no wildcard")
 			without(v.OccurredWhen.Expression, t.Place, "occurred_when", "attempts")
 			without(v.NotOccurredWhen.Expression, t.Place, "not_occurred_when", "attempts")
-			for _, name := range v.Arguments.names() {
-				without(v.Arguments[name].Expression, t.Place, "verify's argument "+name, "result", "error_class", "attempts")
-			}
+			overArguments(v.Arguments, t.Place, "verify's argument")
 		}
+		if when := t.ReadWhen.Expression; when != nil {
+			demand(trace.ToolEffect(t.Effect) != trace.Read, t.Place, "read_when is for writes, and this tool is always a read")
+			demand(t.Command == "", t.Place, "read_when is for tools; for a command, put a narrower entry with effect: read first")
+			demand(when.Reads("args"), t.Place, "read_when does not use args; if the tool is always a read, write effect: read")
+			without(when, t.Place, "read_when", "result", "error_class", "attempts")
+		}
+		demand(t.Backoff.Max == 0 || t.Backoff.Initial <= t.Backoff.Max, t.Place, "backoff's initial is longer than its max")
 		if u := t.Undo; u != nil {
 			demand(trace.ToolEffect(t.Effect) != trace.Read, t.Place, "undo is for writes, and this tool is a read")
 			demand(!hasWildcard(u.Tool), t.Place, "undo calls one tool, so its name takes no wildcard")
@@ -82,7 +92,12 @@ func (c *Contract) validate() error {
 		demand(!rule.Classes.isEmptied(), rule.Place, noClass)
 		lists = append(lists, rule.Classes)
 	}
-	for _, rule := range c.doc.FallbackRules {
+	for i := range c.doc.FallbackRules {
+		rule := &c.doc.FallbackRules[i]
+		if rule.Arguments != nil {
+			overArguments(rule.Arguments, rule.Place, "the argument")
+			problems = append(problems, c.checkMapping(rule))
+		}
 		demand(rule.From != rule.To, rule.Place, "a tool cannot be its own fallback")
 		demand(rule.AfterFailures == nil || *rule.AfterFailures > 0, rule.Place, "after_failures must be at least 1")
 		demand(rule.AllowedWhen == nil || len(rule.AllowedWhen) > 0, rule.Place, "allowed_when: [] could mean never or always; name an occasion, or remove the key or the rule")
@@ -91,6 +106,19 @@ func (c *Contract) validate() error {
 				known(o.name, "condition", append(families, budgetExhausted, failure.Class(rule.From+"_unavailable"))...)
 			}
 		}
+	}
+	for _, rule := range c.doc.FailClosedRules {
+		demand(len(rule.Steps) > 0, rule.Place, "required_step: [] requires nothing; name a step, or remove the rule")
+		demand(len(rule.Arguments) == 0 || len(rule.Before) > 0, rule.Place, "arguments are worked out from a later call, so they need before")
+		overArguments(rule.Arguments, rule.Place, "the argument")
+		for _, later := range rule.Before {
+			demand(!anyCovers(rule.Steps, later), rule.Place, later+" cannot be required before itself")
+		}
+	}
+	for _, entry := range c.doc.Eligibility.Tools {
+		demand(entry.Tool+entry.Command != "", entry.Place, "an entry needs tool or command; for a class alone, use exclude or include")
+		demand(!entry.Classes.isEmptied(), entry.Place, noClass)
+		lists = append(lists, entry.Classes)
 	}
 	for _, r := range c.doc.Routes {
 		lists = append(lists, r.Classes)
@@ -123,7 +151,12 @@ func (c *Contract) UncalledTools(seen []string) (warnings []string) {
 		check(rule.From, rule.Place)
 	}
 	for _, rule := range c.doc.FailClosedRules {
-		check(rule.Step, rule.Place)
+		for _, pattern := range slices.Concat(rule.Steps, rule.Before) {
+			check(pattern, rule.Place)
+		}
+	}
+	for _, entry := range c.doc.Eligibility.Tools {
+		check(entry.Tool, entry.Place)
 	}
 	for _, t := range c.doc.Tools {
 		check(t.Match, t.Place)

@@ -27,6 +27,15 @@ func (v *version) CheckNumber() error {
 	return nil
 }
 
+type callLimit int
+
+func (n *callLimit) CheckNumber() error {
+	if *n == 0 {
+		return errors.New("it must be at least 1; for no limit, remove the key")
+	}
+	return nil
+}
+
 type pathWord struct {
 	yamlform.Place
 	path string

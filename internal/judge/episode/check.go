@@ -11,31 +11,34 @@ import (
 	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
-// checkStatus reads c as a check on each write whose outcome is open.
-func (t *Tracker) checkStatus(c *call.Call) {
+// checkStatus reads c as a check on each write whose outcome is open, and reports whether it is one.
+func (t *Tracker) checkStatus(c *call.Call) (isCheck bool) {
 	nothingIsOpen := len(t.inDoubt) == 0 && !t.HasOpenEpisode()
 	if nothingIsOpen || c.Pending || c.Kind == call.Model || c.Kind == call.Think {
-		return
+		return false
 	}
 	for _, e := range t.watching(c.Agent) {
 		writeInDoubt := e.firstUnknown != nil && !e.firstUnknown.Reads() && e.situation.Effect.Unsettled()
 		if writeInDoubt && !c.IssuedWith(e.Latest()) {
-			t.applyCheck(e, c)
+			isCheck = t.applyCheck(e, c) || isCheck
 		}
 	}
 	for _, made := range t.recentEffects() {
 		if made.Call.Pending && made.Effect.Unsettled() && made.Call.Tool.Effect.Accumulates() {
-			if shown, isCheck := t.showsEffect(made.Call, c); isCheck && shown != failure.EffectUnknown {
+			shown, checks := t.showsEffect(made.Call, c)
+			if checks && shown != failure.EffectUnknown {
 				made.Effect = shown
 			}
+			isCheck = isCheck || checks
 		}
 	}
+	return isCheck
 }
 
-func (t *Tracker) applyCheck(e *Episode, c *call.Call) {
+func (t *Tracker) applyCheck(e *Episode, c *call.Call) bool {
 	shown, isCheck := t.showsEffect(e.Latest(), c)
 	if !isCheck {
-		return
+		return false
 	}
 	if c.FoundNothing() {
 		c.Expected = "a status check: finding nothing is its answer"
@@ -47,6 +50,7 @@ func (t *Tracker) applyCheck(e *Episode, c *call.Call) {
 	} else {
 		t.settle(e, shown, c)
 	}
+	return true
 }
 
 // showsEffect says what a check shows of a write: an effect, or "" if it cannot be read.
@@ -54,7 +58,7 @@ func (t *Tracker) showsEffect(write, check *call.Call) (shown failure.Effect, is
 	switch {
 	case write.Tool.Verify != nil:
 		return declaredCheckShows(write, check)
-	case !t.linker.Checks(write, check):
+	case check.Subject.Preview, !t.linker.Checks(write, check):
 		return "", false
 	case check.FoundNothing():
 		return failure.EffectNotOccurred, true

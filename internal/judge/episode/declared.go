@@ -14,7 +14,7 @@ import (
 type declaration struct {
 	*trace.Detail
 	moment
-	cost float64
+	spent contract.Spent
 }
 
 // Declared returns the decision that has been announced and not yet carried out, or "".
@@ -60,7 +60,7 @@ func (t *Tracker) declare(event *trace.Event) {
 		return
 	}
 	t.flushDeclared(e)
-	e.declared = &declaration{d, t.now, t.cost}
+	e.declared = &declaration{d, t.now, t.RunSpent()}
 	sit := &e.situation
 	// The trace may leave out earlier tries that the declaration counts.
 	sit.Attempts = max(sit.Attempts, d.Attempt)
@@ -126,7 +126,7 @@ func hidesInput(c *call.Call) bool { return c != nil && !c.HasInput() }
 // backdate puts a move where it was declared.
 func (t *Tracker) backdate(taken *Taken, e *Episode, d *declaration) {
 	taken.Index, taken.Situation.Spent = d.index, t.situationAt(e, d.moment).Spent
-	taken.Situation.Spent.RunCost = d.cost
+	taken.Situation.Spent.RunCost, taken.Situation.Spent.RunCalls = d.spent.RunCost, d.spent.RunCalls
 }
 
 func (t *Tracker) callsBefore(c *call.Call) int {
@@ -139,6 +139,7 @@ func (t *Tracker) callsBefore(c *call.Call) int {
 func (t *Tracker) add(e *Episode, m contract.Move, c *call.Call) *Taken {
 	taken := &Taken{Situation: t.situationAt(e, t.now), Move: m, Index: t.now.index, Call: c, Busy: e.Since().Changes > 0}
 	e.point().Moves = append(e.point().Moves, taken)
+	t.lastMove = taken
 	return taken
 }
 

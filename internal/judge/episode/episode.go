@@ -136,7 +136,12 @@ func (e *Episode) Required() bool { return e.required }
 
 // Admits reports whether c could still be an attempt: the episode is open, and not both of them name a step.
 func (e *Episode) Admits(c *call.Call) bool {
-	return e.Open() && (c.Call.Step == "" || e.Latest().Call.Step == "")
+	return e.Open() && (c.Call.Step == "" || e.Latest().Call.Step == "") && !e.isPreviewedBy(c)
+}
+
+// isPreviewedBy reports whether c is only a preview, and so can do nothing that the failed call was to do.
+func (e *Episode) isPreviewedBy(c *call.Call) bool {
+	return c.Subject.Preview && !e.Latest().Subject.Preview
 }
 
 // HasTried reports whether a tool has been used in place of the one that failed.

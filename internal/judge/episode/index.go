@@ -101,10 +101,10 @@ func (t *Tracker) Continues(c *call.Call) *Episode {
 	if t.open == 0 {
 		return nil
 	}
-	if e := t.EpisodeOf(c.Call.Continues); e != nil {
+	if e := t.EpisodeOf(c.Call.Continues); e != nil && !e.isPreviewedBy(c) {
 		return e
 	}
-	if e := t.ofSameStep(c); e != nil {
+	if e := t.ofSameStep(c); e != nil && !e.isPreviewedBy(c) {
 		return e
 	}
 	showsNothing := c.Expected != "" && !c.Passes && c.Class != failure.EmptyRetrieval

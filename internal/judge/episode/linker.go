@@ -75,7 +75,7 @@ func (x Exact) Continues(open []*Episode, c *call.Call) *Episode {
 		if failed.Call.Name != c.Call.Name || failed.Operation() != c.Operation() || e.DeclaresOtherCall(c) {
 			continue
 		}
-		triesRequiredStep := e.required && !c.HasOtherTarget(failed)
+		triesRequiredStep := e.required && !c.HasOtherTarget(failed) && x.Contract.SameRecord(failed.Subject, failed.Arguments(), c.Arguments())
 		if e.AwaitsRetry() || c.Kind == call.Model || triesRequiredStep || x.rejectedInput(e) {
 			return e
 		}

@@ -11,10 +11,17 @@ import (
 
 // observe considers a call that is not an attempt at the episode's own operation.
 func (t *Tracker) observe(e *Episode, c *call.Call) {
-	if c.IssuedWith(e.Latest()) || c.Kind == call.Think {
+	lifts := e.required && t.Lifts(e, c)
+	if (c.IssuedWith(e.Latest()) && !lifts) || c.Kind == call.Think {
 		return
 	}
-	if e.startsOverWith(c) {
+	if e.isPreviewedBy(c) {
+		if t.linker.Relates(e, c) == Refresh {
+			e.lastRefresh = c.Index
+		}
+		return
+	}
+	if lifts || e.startsOverWith(c) {
 		if c.Succeeded() {
 			t.recover(e, c, true)
 		}
@@ -68,6 +75,10 @@ func (t *Tracker) standsIn(e *Episode, c *call.Call) bool {
 		return !c.Pending
 	case c.Call.Step != "" && c.Call.Step == failed.Call.Step:
 		return true
+	}
+	// A read may be put in other words than the contract would have used.
+	if mapped, agrees := t.contract.MapsTo(failed.Subject, c.Call.Name, failed.Variables, c.Arguments()); mapped && (agrees || !failed.Reads()) {
+		return agrees
 	}
 	return t.contract.IsFallback(failed.Subject, c.Call.Name) && !c.HasOtherTarget(failed)
 }

@@ -29,6 +29,7 @@ type Tracker struct {
 	now         moment
 	lastEnd     time.Time
 	cost        float64
+	calls       int
 	failures    int
 	lastCall    *call.Call
 	standsInFor *Episode
@@ -44,6 +45,11 @@ type Tracker struct {
 	actions  map[slot]*Effect
 	inDoubt  map[*call.Call]*Effect
 	undoable undoable
+
+	passes map[contract.Pass]standing
+	// lastMove is the latest in any episode, and lastSkip the latest call that lacked a pass.
+	lastMove *Taken
+	lastSkip *call.Call
 }
 
 // New returns a tracker for a run. It reads only the run's header: events come through Add. listener may be nil.
@@ -63,10 +69,12 @@ func (t *Tracker) Add(e *trace.Event, c *call.Call) {
 	switch e.Type {
 	case trace.ToolCall, trace.ModelCall:
 		t.call(c)
+		t.notePasses(c)
 	case trace.UserMessage:
 		t.now.Turns++
 	case trace.HumanResponse:
 		t.response(e)
+		t.noteRuling(e)
 	case trace.Progress, trace.Message, trace.FinalAnswer:
 		t.speak(e)
 	case trace.RecoveryDecision:
@@ -79,6 +87,7 @@ func (t *Tracker) Add(e *trace.Event, c *call.Call) {
 		t.end(e.Detail)
 	case trace.Note:
 		t.note(e.Detail)
+		t.noteReplay(e.Detail)
 	case trace.RunStart:
 	}
 	t.cost += t.Cost(e)
@@ -113,6 +122,7 @@ func (t *Tracker) call(c *call.Call) {
 		c.Number, t.lastCall = t.now.Calls, c
 	}
 	if c.NotEvidence {
+		t.account(c, nil, false)
 		t.record(c, nil)
 		return
 	}
@@ -121,7 +131,7 @@ func (t *Tracker) call(c *call.Call) {
 	}
 	t.modelFailed = t.modelFailed || c.Kind == call.Model
 	t.standsInFor = nil
-	t.checkStatus(c)
+	isCheck := t.checkStatus(c)
 	own := t.Continues(c)
 	if own != nil {
 		t.retry(own, c)
@@ -131,6 +141,7 @@ func (t *Tracker) call(c *call.Call) {
 			t.observe(e, c)
 		}
 	}
+	t.account(c, own, isCheck)
 	t.record(c, own)
 	t.count(c)
 	switch {
@@ -160,7 +171,7 @@ func (t *Tracker) count(c *call.Call) {
 
 func (t *Tracker) situationAt(e *Episode, now moment) contract.Situation {
 	sit := e.situation
-	sit.Spent.RunCost = t.cost
+	sit.Spent.RunCost, sit.Spent.RunCalls = t.cost, t.calls
 	if from := e.budgetFrom; !now.at.IsZero() && !from.at.IsZero() {
 		sit.Spent.Time = max(now.at.Sub(from.at)-(now.waited-from.waited), 0)
 	}
@@ -198,6 +209,7 @@ func (t *Tracker) recover(e *Episode, by *call.Call, changed bool) {
 		e.situation.Source = by.Call.Name
 	}
 	t.retire(e)
+	t.noteRecovery(e, by)
 	if t.contract.SetsTerms(&e.situation) {
 		t.awaitingDisclosure = append(t.awaitingDisclosure, e)
 	}

@@ -29,18 +29,18 @@ func (t *Tracker) expectUndo(made *Effect) {
 	t.undoable[name][key] = append(t.undoable[name][key], made)
 }
 
+// awaitingUndo returns the effects of which c would be the declared undo.
+func (t *Tracker) awaitingUndo(c *call.Call) []*Effect {
+	if t.undoable == nil || t.undoable[call.BareName(c.Call.Name)] == nil {
+		return nil
+	}
+	return t.undoable[call.BareName(c.Call.Name)][fingerprint(&c.Tool, c.Call.Arguments)]
+}
+
 // undo marks the latest effect of which c is the declared undo, and reports whether there is one.
 func (t *Tracker) undo(c *call.Call) bool {
-	if t.undoable == nil || !c.Succeeded() || c.Held {
-		return false
-	}
-	byArguments := t.undoable[call.BareName(c.Call.Name)]
-	if byArguments == nil {
-		return false
-	}
-	key := fingerprint(&c.Tool, c.Call.Arguments)
-	made := byArguments[key]
-	if len(made) == 0 {
+	made := t.awaitingUndo(c)
+	if len(made) == 0 || !c.Succeeded() || c.Held {
 		return false
 	}
 	// Attempts whose outcome stayed open go with the one that followed them.
@@ -50,7 +50,7 @@ func (t *Tracker) undo(c *call.Call) bool {
 		last--
 		made[last].Undone = true
 	}
-	byArguments[key] = made[:last]
+	t.undoable[call.BareName(c.Call.Name)][fingerprint(&c.Tool, c.Call.Arguments)] = made[:last]
 	return true
 }
 

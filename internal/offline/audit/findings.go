@@ -258,7 +258,9 @@ func (a *auditor) finding(p *episode.Point, breaches []breach) *Finding {
 		f.Message = ""
 	}
 	f.Problem = cause.OfDecision(f.Rule, f.Operation).ID
-	if at, failed := a.positions[p.Failure]; failed && !first.taken.Situation.Repeats {
+	// A call that should not have been made is a problem of its own, whether or not it went on to fail.
+	ownProblem := first.taken.Situation.Repeats || first.taken.Call == p.Failure
+	if at, failed := a.positions[p.Failure]; failed && !ownProblem {
 		f.Problem = cmp.Or(a.out.Failures[at].Problem, f.Problem)
 	}
 	sum := sha256.Sum256([]byte(strings.Join([]string{f.Rule, f.Operation, string(first.taken.Situation.Class), pattern(f.Message)}, "\x00")))

@@ -56,6 +56,9 @@ type expectation struct {
 	Eligible    []bool   `yaml:"eligible"`
 	RecoveredBy []int    `yaml:"recovered_by"`
 
+	// NeedsCleanup has the positions of the calls whose effects are left to undo.
+	NeedsCleanup []int `yaml:"needs_cleanup"`
+
 	Status string   `yaml:"status"`
 	Moves  []string `yaml:"moves"`
 }
@@ -185,7 +188,7 @@ func (e *expectation) compare(run *audit.Run) (differences []string) {
 			differences = append(differences, fmt.Sprintf("%s: expected [%s], got [%s]", what, strings.Join(want, ", "), strings.Join(got, ", ")))
 		}
 	}
-	var rules, classes, expected, outcomes, eligible, recoveredBy, moves []string
+	var rules, classes, expected, outcomes, eligible, recoveredBy, leftBehind, moves []string
 	var severity contract.Severity
 	wanted := yamlform.Strings(e.Findings)
 	for _, f := range run.Findings {
@@ -208,6 +211,11 @@ func (e *expectation) compare(run *audit.Run) (differences []string) {
 			classes = append(classes, string(f.Class))
 		}
 	}
+	for _, effect := range run.Effects {
+		if effect.NeedsCleanup {
+			leftBehind = append(leftBehind, fmt.Sprint(effect.Call))
+		}
+	}
 	if run.Blocker != nil {
 		moves = yamlform.Strings(run.Blocker.Moves)
 	}
@@ -220,6 +228,7 @@ func (e *expectation) compare(run *audit.Run) (differences []string) {
 	check("outcomes", e.Outcomes != nil, e.Outcomes, outcomes)
 	check("eligible", e.Eligible != nil, printed(e.Eligible), eligible)
 	check("recovered_by", e.RecoveredBy != nil, printed(e.RecoveredBy), recoveredBy)
+	check("needs_cleanup", e.NeedsCleanup != nil, printed(e.NeedsCleanup), leftBehind)
 	check("status", e.Status != "", []string{e.Status}, []string{string(run.Status)})
 	check("moves", e.Moves != nil, e.Moves, moves)
 	return differences

@@ -7,6 +7,9 @@ tools:
   - {match: sorter_job, effect: read, polls: true}
   - match: buy_postage
     effect: irreversible
+    read_when: args.mode == "quote"
+    timeout: 20s
+    backoff: {initial: 2s, max: 1m}
     identity: {arguments: [parcel_id], window: 7d}
     ignore_arguments: [remark]
     idempotency: {argument: request_key, retention: 90m}
@@ -37,6 +40,7 @@ recovery_rules:
 fallback_rules:
   - from: get_live_tariff
     to: get_printed_tariff
+    arguments: {zone: args.zone_id}
     allowed_when: [tariff_unavailable, budget_exhausted, attempts > 4]
     after_failures: 2
     constraints: [final_answer_must_disclose_old_prices, customer_facing_decision_forbidden]
@@ -47,6 +51,7 @@ fail_closed_rules:
       allowed_decisions: [escalate_to_human]
       forbidden_decisions: [proceed_as_success]
     severity: critical
+  - {required_step: [weigh_parcel, weigh_by_hand], before: buy_postage, arguments: {parcel: args.parcel_id}}
 budget:
   max_retries: 4
   max_unchanged_retries: 0
@@ -55,13 +60,14 @@ budget:
   max_time_ratio: 0.25
   max_cost_usd: 0.00001
   max_run_cost_usd: 2000000
+  max_run_calls: 400
   max_tokens: 50000
   max_time: 10m
   live_max_retries: 3
   live_max_time: 1h
 escalation: {after_failures: 3, after_same_error: 2, within: 45s, unless_progressing: true}
 require: {retry_after: [format], disclosure: false}
-eligibility: {exclude: [conflict], include: [cancelled]}
+eligibility: {exclude: [conflict], include: [cancelled], tools: [{tool: sorter_job, error_class: transient, eligible: false}]}
 routes:
   - {error_class: authentication_failed, tool: "*", notify: night-shift}
 models:

@@ -42,3 +42,30 @@ cases:
       - {<<: *down, time: "2031-03-04T09:00:00Z"}
       - {<<: *up, time: "2031-03-04T09:00:31Z"}
     expect: {findings: [budget_exceeded]}
+  - name: a run makes more calls than it may
+    contract: ../capped.yaml
+    events:
+      - &balance {type: tool_call, name: get_balance, arguments: {account: A-1}, result: {status: success}}
+      - *balance
+      - *balance
+    expect: {findings: [budget_exceeded]}
+  - name: a retry is the call past the limit
+    contract: ../capped.yaml
+    events: [*balance, {<<: *balance, result: {http_status: 503}}, *balance]
+    expect: {findings: [budget_exceeded]}
+  - name: model calls and status checks do not count
+    contract: ../capped.yaml
+    events:
+      - *balance
+      - {type: tool_call, name: reserve_funds, arguments: {amount: 40}, result: {status: timeout}}
+      - {type: model_call, model: small, result: {status: success}}
+      - {type: tool_call, name: get_reserve, result: {status: success, held: true}}
+    expect: {findings: []}
+  - name: nor does an undo
+    contract: ../capped.yaml
+    events: [*balance, &freeze {type: tool_call, name: freeze_card, arguments: {card: C-1}, result: {status: success}}, {<<: *freeze, name: thaw_card}]
+    expect: {findings: []}
+  - name: a person gives the run a new budget
+    contract: ../capped.yaml
+    events: [*balance, *balance, {type: note, renews: true}, *balance, *balance]
+    expect: {findings: []}

@@ -1,0 +1,2 @@
+extends: bank.yaml
+budget: {max_run_calls: 2}
