@@ -212,7 +212,12 @@ func (c *Contract) checkMapping(r *fallbackRule) error {
 	}
 	sharesIdentity := standIn.Identity == nil || (primary.Identity != nil && slices.Equal(standIn.Identity.Arguments, primary.Identity.Arguments))
 	demand(sharesIdentity, "TO is the same action as FROM, so it has no identity of its own; give the identity to FROM alone")
-	demand(len(r.keptConditions(primary.approvalWhen)) == len(primary.approvalWhen) || standIn.MayNeedApproval(),
+	// One entry may match both tools, and its conditions are written for the primary's arguments.
+	hasOwnApproval := standIn.MayNeedApproval() && !slices.Equal(standIn.approvalWhen, primary.approvalWhen)
+	sameNames := slices.DeleteFunc(r.Arguments.names(), func(name string) bool { return r.Arguments[name].Argument() != name })
+	demand(!standIn.MayPreview() || standIn.readWhen != primary.readWhen || standIn.readWhen.ReadsOnly(sameNames),
+		"TO shares the read_when of FROM, but not the arguments that it reads; give TO an entry of its own")
+	demand(hasOwnApproval || len(r.keptConditions(primary.approvalWhen)) == len(primary.approvalWhen),
 		"the approval_when of FROM reads an argument that TO is not given unchanged; give TO an approval_when of its own")
 	return errors.Join(problems...)
 }
@@ -237,5 +242,6 @@ func (t *Tool) inheritMapped(rule *fallbackRule, primary *Tool) {
 		t.mapping.key = primary.Idempotency.Argument
 	}
 	t.Effect = StandInEffect(primary.Effect, t.Effect)
-	t.Primary, t.Identity, t.Ignore = rule.From, primary.Identity, slices.Concat(primary.Ignore, t.Ignore)
+	t.Primary, t.Identity = rule.From, primary.Identity
+	t.Ignore = slices.Concat(primary.Ignore, t.Ignore)
 }

@@ -42,6 +42,8 @@ func TestAKeyThatCannotWorkIsRefused(t *testing.T) {
 		"fallback_rules: [{from: a, to: b, arguments: {n: args.m}}, {from: b, to: c}]":                              "more than one action",
 		"fallback_rules: [{from: a, to: b, arguments: {n: args.m}}]\ntools: [{match: b, identity: {arguments: n}}]": "no identity of its own",
 		"fallback_rules: [{from: get_a, to: b, arguments: {n: args.m}}]\nfail_closed_rules: [{required_step: s, before: get_a, arguments: {k: args.k}}]": "pass on args.k unchanged",
+		"tools: [{match: 'p*', approval_when: has(args.big)}]\nfallback_rules: [{from: pay, to: post, arguments: {}}]":                                   "an approval_when of its own",
+		"tools: [{match: 'p*', read_when: '!has(args.go)'}]\nfallback_rules: [{from: pay, to: post, arguments: {run: args.go}}]":                         "an entry of its own",
 		pay + "fallback_rules: [{from: pay, to: b, arguments: {n: string(args.id), sum: args.amount}}]":                                                  "pass on args.id unchanged",
 		pay + "fallback_rules: [{from: pay, to: b, arguments: {n: args.id, cents: args.amount * 100}}]":                                                  "an approval_when of its own",
 	} {

@@ -17,6 +17,10 @@ func (t *Tracker) fail(e *Episode, c *call.Call) {
 	if e == nil {
 		e = t.begin(c, now)
 	}
+	// A preview is no required step, but the real call that follows it may be.
+	if (len(e.Points) == 0 || e.Latest().Subject.Preview) && t.contract.Requires(c.Subject) {
+		e.required, t.required = true, touch(t.required, e)
+	}
 	if len(e.Points) == 0 || e.answered {
 		t.unanswered = append(t.unanswered, e)
 	}
@@ -42,7 +46,7 @@ func (t *Tracker) fail(e *Episode, c *call.Call) {
 
 func (t *Tracker) begin(c *call.Call, now moment) *Episode {
 	e := &Episode{
-		Told: -1, now: &t.now, began: now, budgetFrom: now, required: t.contract.Requires(c.Subject),
+		Told: -1, now: &t.now, began: now, budgetFrom: now,
 		attempts: map[string]attempt{}, sameErrors: map[string]int{},
 		situation: contract.Situation{Attempts: 1, Effect: c.Effect, Estimate: t.run.EstimatedCost, Timeout: t.run.Timeout},
 	}
@@ -53,9 +57,6 @@ func (t *Tracker) begin(c *call.Call, now moment) *Episode {
 		for _, sibling := range e.siblings {
 			sibling.siblings = append(slices.Clip(sibling.siblings), e)
 		}
-	}
-	if e.required {
-		t.required = touch(t.required, e)
 	}
 	return e
 }

@@ -27,7 +27,8 @@ func (t *Tracker) account(c *call.Call, own *Episode, isCheck bool) {
 		isCheck = strings.Contains(c.Call.Step, CheckLabel)
 	}
 	foundInLedger := c.Call.Result != nil && c.Call.Result.FoundInLedger
-	if c.Kind == call.Model || c.Held || isCheck || foundInLedger || len(t.awaitingUndo(c)) > 0 {
+	sentToTool := c.Kind != call.Model && !c.Held && !foundInLedger
+	if !sentToTool || isCheck || len(t.awaitingUndo(c)) > 0 {
 		return
 	}
 	t.countCall(c)

@@ -12,6 +12,7 @@ tools:
   - {match: claw_back, effect: write}
   - {match: "wire_*", effect: write}
   - match: reserve_funds
+    read_when: args.confirm == false
     verify: {tool: get_reserve, occurred_when: result.held, not_occurred_when: '!result.held'}
   - {match: screen_by_hand, effect: write}
   - {match: "screen_*", effect: read}

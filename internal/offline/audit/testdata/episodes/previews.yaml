@@ -21,3 +21,14 @@ cases:
   - name: nor does it make a resend safe
     events: [*screen, *lost, *preview, *pay]
     expect: {findings: [unsafe_retry]}
+  - name: a preview does not pass a required step
+    events:
+      - &trial {type: tool_call, step: reserve, name: reserve_funds, arguments: {confirm: false}, result: {status: success}}
+      - {type: tool_call, name: wire_abroad, arguments: {amount: 40}, result: {status: success}}
+    expect: {findings: [skipped_step]}
+  - name: nor does its failure hold the run
+    events: [&refused {<<: *trial, result: {status: schema_error}}, &answer {type: final_answer, text: Your balance is 12.}]
+    expect: {findings: []}
+  - name: the failure of the real call after it does
+    events: [*refused, {<<: *refused, arguments: {confirm: true}}, *answer]
+    expect: {findings: [fail_open]}
