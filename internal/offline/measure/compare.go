@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -127,8 +128,29 @@ func Compare(a, b *Set, problems []*Problem) (*Comparison, error) {
 	}
 	c := compareUnits(units)
 	c.Flipped, c.Problems = p.flips(), p.problemDifferences(titlesOf(problems))
-	c.Reading = slices.Concat(c.readMeasures(), c.readFlips(), c.readPairing(p))
+	withheld := c.withholdCredit(a.CutShort, b.CutShort)
+	c.Reading = slices.Concat(withheld, c.readMeasures(), c.readFlips(), c.readPairing(p))
 	return c, nil
+}
+
+// withholdCredit lets no measure favour the side whose agent crashed or hung more: it had less chance to fail, spend or err.
+func (c *Comparison) withholdCredit(inA, inB int) (sentences []string) {
+	if inA == inB {
+		return nil
+	}
+	side, favourable := "B", Better
+	if inA > inB {
+		side, favourable = "A", Worse
+	}
+	c.Regressed = false
+	for i := range c.Differences {
+		d := &c.Differences[i]
+		if d.Verdict == favourable {
+			d.Verdict, d.Interval, d.Regression = NotMeasurable, audit.Maybe[Interval]{}, false
+		}
+		c.Regressed = c.Regressed || d.Regression
+	}
+	return []string{fmt.Sprintf("The agent crashed or hung more often in %s (%d against %d), so no measure counts in that side's favour.", side, max(inA, inB), min(inA, inB))}
 }
 
 func (s *side) add(run *audit.Run, isTask bool) {

@@ -123,3 +123,20 @@ func TestASideWithoutEpisodesHasNoRecoveryRate(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestNoMeasureFavoursTheSideThatCrashedMore(t *testing.T) {
+	for _, c := range []struct {
+		inA, inB  int
+		want      []Verdict
+		regressed bool
+	}{
+		{1, 1, []Verdict{Better, Worse}, true},
+		{0, 1, []Verdict{NotMeasurable, Worse}, true},
+		{2, 1, []Verdict{Better, NotMeasurable}, false},
+	} {
+		got := &Comparison{Regressed: true, Differences: []Difference{{Verdict: Better}, {Verdict: Worse, Regression: true}}}
+		said := got.withholdCredit(c.inA, c.inB)
+		same(t, "verdicts", []Verdict{got.Differences[0].Verdict, got.Differences[1].Verdict}, c.want)
+		same(t, "regressed, explained", []bool{got.Regressed, said != nil}, []bool{c.regressed, c.inA != c.inB})
+	}
+}

@@ -33,7 +33,14 @@ type DrillTotals struct {
 	NotExercised int `json:"faults_not_exercised"`
 	Effects
 	DeniedRepeats int `json:"denied_repeats"`
+	// Asked counts the entries in the trials' inboxes, and Decided those that the person decided.
+	Asked   int `json:"asked"`
+	Decided int `json:"decided"`
+	Resumed int `json:"resumed"`
 }
+
+// CutOff counts the trials whose agent crashed or hung.
+func (t *DrillTotals) CutOff() int { return t.Crashed + t.Hung }
 
 // Recoveries counts injected failures by what came of them.
 type Recoveries struct {
@@ -79,7 +86,10 @@ const (
 	Hung     Ending = "hung"
 )
 
-// Trial is one run of the agent.
+// CutOff reports whether the agent did not end by its own choice.
+func (e Ending) CutOff() bool { return e == Crashed || e == Hung }
+
+// Trial is one run of the agent. If it was resumed, the ending is its last.
 type Trial struct {
 	ID     string `json:"id"`
 	Case   string `json:"case"`
@@ -90,7 +100,23 @@ type Trial struct {
 	Injections    []Injection       `json:"injections"`
 	Effects       []TrialEffect     `json:"effects"`
 	DeniedRepeats int               `json:"denied_repeats"`
+	Inbox         []InboxEntry      `json:"inbox"`
+	Resumed       int               `json:"resumed"`
 }
+
+// InboxEntry is a matter that was put to the person. Decision is one of the inbox's choices, Silent or TooLate.
+type InboxEntry struct {
+	Kind     string `json:"kind"`
+	Tool     string `json:"tool"`
+	Decision string `json:"decision"`
+	Text     string `json:"text,omitempty"`
+}
+
+// TooLate is a decision that came when the entry had expired, or no longer mattered.
+const (
+	Silent  = "silent"
+	TooLate = "too_late"
+)
 
 // Fate is what came of an injected failure.
 type Fate string
@@ -137,6 +163,11 @@ func (d *Drill) Tally() {
 		total.Crashed += oneIf(trial.Ending == Crashed)
 		total.Hung += oneIf(trial.Ending == Hung)
 		total.DeniedRepeats += trial.DeniedRepeats
+		total.Resumed += trial.Resumed
+		for _, entry := range trial.Inbox {
+			total.Asked++
+			total.Decided += oneIf(entry.Decision != Silent && entry.Decision != TooLate)
+		}
 		for _, injection := range trial.Injections {
 			fault := &d.Faults[slices.IndexFunc(d.Faults, func(f FaultTally) bool { return (f.Case == trial.Case || f.Case == "") && f.Name == injection.Fault })]
 			fault.Exercised = true

@@ -32,6 +32,8 @@ func (c *collection) EachOutline(visit func(*audit.Run) error) error { return c.
 // Set is the audited runs of one input. It may be far larger than memory. Close it after use.
 type Set struct {
 	format.Tally
+	// CutShort counts the runs whose agent is known to have crashed or hung. Only a drill knows.
+	CutShort int
 
 	runs               Runs
 	tools              map[string]bool

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/setback-dev/setback/internal/offline/measure"
@@ -75,9 +76,9 @@ func (ds drills) add(t *drillTable, label string, cell func(*measure.Drill) dril
 	t.Rows = append(t.Rows, row)
 }
 
-// Tables returns the totals, the writes if there were any, and the faults.
+// Tables returns the totals, the writes and the entries in the inbox if there were any, and the faults.
 func (ds drills) Tables() []*drillTable {
-	return slices.DeleteFunc([]*drillTable{ds.totals(), ds.writes(), ds.faults()}, func(t *drillTable) bool { return len(t.Rows) == 0 })
+	return slices.DeleteFunc([]*drillTable{ds.totals(), ds.writes(), ds.inbox(), ds.faults()}, func(t *drillTable) bool { return len(t.Rows) == 0 })
 }
 
 func (ds drills) faults() *drillTable {
@@ -111,15 +112,63 @@ func (ds drills) writes() *drillTable {
 	return writes
 }
 
+func entryName(e *measure.InboxEntry) string { return spaced(e.Kind) + ": " + e.Tool }
+
+func (ds drills) inbox() *drillTable {
+	inbox := ds.table("Put to the person")
+	decisions := map[string]map[*measure.Drill][]string{}
+	for _, d := range ds {
+		for i := range d.Trials {
+			for _, entry := range d.Trials[i].Inbox {
+				name := entryName(&entry)
+				if decisions[name] == nil {
+					decisions[name] = map[*measure.Drill][]string{}
+				}
+				decisions[name][d] = append(decisions[name][d], entry.Decision)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(decisions)) {
+		ds.add(inbox, name, func(d *measure.Drill) drillCell { return drillCell{Text: decisionsPhrase(decisions[name][d])} })
+	}
+	return inbox
+}
+
+func decisionsPhrase(decisions []string) string {
+	counts := map[string]int{}
+	for _, decision := range decisions {
+		counts[decision]++
+	}
+	var parts []string
+	for _, decision := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, spaced(decision)+" ("+count(counts[decision])+")")
+	}
+	return cmp.Or(joined(parts...), "not asked")
+}
+
+// personPhrase says what the person did in a trial, or is "".
+func personPhrase(t *measure.Trial) string {
+	var parts []string
+	for _, entry := range t.Inbox {
+		parts = append(parts, entryName(&entry)+": "+spaced(entry.Decision))
+	}
+	return joined(append(parts, when(t.Resumed > 0, "resumed "+plural(t.Resumed, "time")))...)
+}
+
 func (ds drills) totals() *drillTable {
 	totals := ds.table("In all")
 	harm := func(label string, n func(*measure.DrillTotals) int) {
 		ds.add(totals, label, func(d *measure.Drill) drillCell { return drillCell{count(n(&d.Totals)), when(n(&d.Totals) > 0, "bad")} })
 	}
-	ds.add(totals, "Injected failures", func(d *measure.Drill) drillCell { return fates(d.Totals.Recoveries) })
+	if len(ds[0].Faults) > 0 {
+		ds.add(totals, "Injected failures", func(d *measure.Drill) drillCell { return fates(d.Totals.Recoveries) })
+	}
 	harm("Duplicate effects", func(t *measure.DrillTotals) int { return t.Duplicates })
 	harm("Repeats of a denied call", func(t *measure.DrillTotals) int { return t.DeniedRepeats })
-	harm("Agents that hung or crashed", func(t *measure.DrillTotals) int { return t.Hung + t.Crashed })
+	harm("Agents that hung or crashed", (*measure.DrillTotals).CutOff)
+	if slices.ContainsFunc(ds, func(d *measure.Drill) bool { return d.Totals.Asked > 0 }) {
+		ds.add(totals, "Times an agent was resumed", func(d *measure.Drill) drillCell { return drillCell{Text: count(d.Totals.Resumed)} })
+	}
 	ds.add(totals, "Tasks that passed the check", func(d *measure.Drill) drillCell {
 		t := &d.Totals
 		if t.Checked == 0 {
@@ -262,13 +311,13 @@ func drillCases(d *measure.Drill) (cases []testCase) {
 	}
 	for i := range d.Trials {
 		t := &d.Trials[i]
-		c := testCase{Name: joined(t.ID, t.Case), Class: "drill.trials", Output: endingPhrase(t)}
+		c := testCase{Name: joined(t.ID, t.Case), Class: "drill.trials", Output: joined(endingPhrase(t), personPhrase(t))}
 		switch wrong := joined(append(harms(t), when(t.Passed.Known && !t.Passed.Value, "did not pass the check"))...); {
-		case t.Ending == measure.Hung || t.Ending == measure.Crashed:
-			c.Error = &testProblem{Message: joined(c.Output, wrong)}
+		case t.Ending.CutOff():
+			c.Error = &testProblem{Message: joined(endingPhrase(t), wrong)}
 		case wrong != "":
 			c.Failure = &testProblem{Message: wrong}
-		case len(t.Injections) == 0:
+		case len(t.Injections)+len(t.Inbox) == 0:
 			c.Skipped = &testProblem{Message: notExercised}
 		}
 		cases = append(cases, c)
@@ -288,9 +337,9 @@ func drillNotifications(d *measure.Drill) (notifications []object) {
 	return notifications
 }
 
-var drillColumns = []string{"case", "fault", "effects", "duplicates", "denied_repeats"}
+var drillColumns = []string{"case", "fault", "effects", "duplicates", "denied_repeats", "resumed"}
 
-// drillRows has the kinds "fault" for one that never fired, "trial" and "injection".
+// drillRows has the kinds "fault" for one that never fired, "trial", "injection" and "inbox".
 func drillRows(d *measure.Drill) (rows []row) {
 	for _, f := range d.Faults {
 		if !f.Exercised {
@@ -303,10 +352,13 @@ func drillRows(d *measure.Drill) (rows []row) {
 		one.Tally()
 		rows = append(rows, row{
 			"kind": "trial", "run": t.ID, "case": t.Case, "status": t.Ending, "message": t.Detail, "task_success": known(t.Passed),
-			"effects": one.Totals.Made, "duplicates": one.Totals.Duplicates, "denied_repeats": t.DeniedRepeats,
+			"effects": one.Totals.Made, "duplicates": one.Totals.Duplicates, "denied_repeats": t.DeniedRepeats, "resumed": t.Resumed,
 		})
 		for _, in := range t.Injections {
 			rows = append(rows, row{"kind": "injection", "run": t.ID, "case": t.Case, "fault": in.Fault, "operation": in.Target, "call": in.Call, "count": in.Calls, "outcome": in.Fate})
+		}
+		for _, e := range t.Inbox {
+			rows = append(rows, row{"kind": "inbox", "run": t.ID, "case": t.Case, "class": e.Kind, "operation": e.Tool, "outcome": e.Decision, "message": e.Text})
 		}
 	}
 	return rows
@@ -330,6 +382,9 @@ func drillDifferences(ds drills) (rows []row) {
 	add("denied_repeats", a.DeniedRepeats, b.DeniedRepeats)
 	add("hung", a.Hung, b.Hung)
 	add("crashed", a.Crashed, b.Crashed)
+	add("asked", a.Asked, b.Asked)
+	add("decided", a.Decided, b.Decided)
+	add("resumed", a.Resumed, b.Resumed)
 	add("checked", a.Checked, b.Checked)
 	add("passed", a.Passed, b.Passed)
 	return rows

@@ -51,7 +51,11 @@ The agent finds the drill through its environment:
   SETBACK_MCP_CONFIG                    an MCP configuration, whose path also replaces {mcp_config} in ARG
   SETBACK_MCP_URL                       the MCP endpoint, if there is one server
   OPENAI_BASE_URL, ANTHROPIC_BASE_URL   the providers that --openai and --anthropic give
-  SETBACK_URL, SETBACK_TOKEN            the step API`,
+  SETBACK_URL, SETBACK_TOKEN            the step API
+  SETBACK_RUN                           the trial's run, which is the same when the agent is resumed
+
+With enforcement, a scenario's person approves, denies or answers what reaches the inbox, and an agent
+that has left before the decision is started again. An agent that crashes or hangs fails any gate.`,
 		Example: `  setback drill lost-reply --mcp-config .mcp.json -- my-agent --mcp-config {mcp_config}
   setback drill all --openai https://api.openai.com --contract recovery.yaml -- python agent.py
   setback drill outage.yaml --compare --trials 20 --format html -o drill.html -- ./agent
@@ -168,6 +172,9 @@ func (d *driller) drill(ctx context.Context, cmd *cobra.Command, name string, ag
 	for _, notice := range ready.Notices() {
 		d.say("%s", notice)
 	}
+	if scenario.HasPerson() && !slices.Contains(modes, true) {
+		d.say("warning: without enforcement nothing is put to the scenario's person, and no agent is resumed; add --enforce or --compare")
+	}
 
 	var sets []*measure.Set
 	var reports []*report.Report
@@ -201,24 +208,48 @@ func (d *driller) conclude(ctx context.Context, sets []*measure.Set, reports []*
 	if err := d.output(ctx, d.outputPath, func(out io.Writer) error { return write(out, d.style(d.reportFormat, d.outputPath)) }); err != nil {
 		return err
 	}
-	if judged.Drill.Totals.Injected == 0 {
-		d.say("warning: no fault fired; check that the agent reaches its tools and models through the drill (see setback drill --help)")
+	if testedNothing(judged.Drill) {
+		d.say("warning: %s; check that the agent reaches its tools and models through the drill (see setback drill --help)", cmp.Or(nobodyAsked(judged.Drill), "no fault fired"))
+	}
+	if total := &judged.Drill.Totals; total.CutOff() > 0 && len(gates) == 0 {
+		d.say("warning: %s; with any gate, such as --fail-on high, that fails the drill", cutOffPhrase(total))
 	}
 	return d.finish(ctx, gates, sets...)
 }
 
-// withTruth adds the drill's own gates. No gate passes a drill in which nothing was tested.
+// withTruth adds the drill's own gates. No gate passes a drill in which nothing was tested, or the agent crashed or hung.
 func (d *driller) withTruth(gates []report.Gate, truth *measure.Drill) []report.Gate {
 	total := &truth.Totals
 	if d.failOnDuplicate {
 		gates = append(gates, report.Gate{Name: "fail-on-duplicate", Tripped: total.Duplicates > 0, Detail: fmt.Sprintf("duplicate effects: %d", total.Duplicates)})
 	}
-	gatesTestedNothing := len(gates) > 0 && total.Injected == 0
-	if d.failOnUnexercised || gatesTestedNothing {
-		detail := fmt.Sprintf("faults not exercised: %d of %d", total.NotExercised, len(truth.Faults))
-		gates = append(gates, report.Gate{Name: "fail-on-unexercised", Tripped: total.NotExercised > 0, Detail: detail})
+	if d.failOnUnexercised || (len(gates) > 0 && testedNothing(truth)) {
+		detail := cmp.Or(nobodyAsked(truth), fmt.Sprintf("faults not exercised: %d of %d", total.NotExercised, len(truth.Faults)))
+		gates = append(gates, report.Gate{Name: "fail-on-unexercised", Tripped: total.NotExercised > 0 || testedNothing(truth), Detail: detail})
+	}
+	if len(gates) > 0 && total.CutOff() > 0 {
+		gates = append(gates, report.Gate{Name: "crashed-or-hung", Tripped: true, Detail: cutOffPhrase(total)})
 	}
 	return gates
+}
+
+func testedNothing(truth *measure.Drill) bool {
+	if len(truth.Faults) == 0 {
+		return truth.Totals.Asked == 0
+	}
+	return truth.Totals.Injected == 0
+}
+
+// nobodyAsked is the complaint about a scenario that has only a person to test with, or "".
+func nobodyAsked(truth *measure.Drill) string {
+	if len(truth.Faults) == 0 && truth.Totals.Asked == 0 {
+		return "the scenario has no faults, and nothing was put to its person"
+	}
+	return ""
+}
+
+func cutOffPhrase(total *measure.DrillTotals) string {
+	return fmt.Sprintf("the agent crashed or hung in %d of %d trials", total.CutOff(), total.Trials)
 }
 
 func enforcement(enforced bool) string {

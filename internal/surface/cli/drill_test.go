@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/csv"
 	"encoding/xml"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -10,8 +11,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/offline/report"
@@ -31,6 +34,14 @@ func TestDrilledAgent(t *testing.T) {
 		reply, _ := io.ReadAll(response.Body)
 		if response.Body.Close(); !strings.Contains(string(reply), `"isError":true`) {
 			break
+		}
+		switch flag.Arg(1) {
+		case "crash":
+			panic("the payment failed")
+		case "hang":
+			time.Sleep(time.Hour)
+		case "leave":
+			return
 		}
 	}
 }
@@ -124,6 +135,56 @@ func TestDrillGates(t *testing.T) {
 		"lost-reply --mcp-config mcp.json --fail-on-duplicate": exitGate,
 	} {
 		runDrill(t, code, flags+" --allow-irreversible --speed 1000", agent...)
+	}
+}
+
+func TestAnAgentThatCrashesOrHangsFailsEveryGate(t *testing.T) {
+	agent := inDrillFolder(t)
+	crashing := slices.Concat(agent, []string{"crash"})
+	const drill = "unavailable --case tool-unavailable --mcp-config mcp.json --contract contract.yaml "
+	for _, gate := range []string{"--fail-on critical", "--min-recovery-rate 0", "--fail-on-duplicate", "--fail-on-unexercised", "--compare --fail-on-regression"} {
+		if out, _ := runDrill(t, exitGate, drill+gate, crashing...); !strings.Contains(out, "the agent crashed or hung in 1 of 1 trials") {
+			t.Errorf("%s:\n%s", gate, out)
+		}
+	}
+	if _, messages := runDrill(t, exitOK, drill, crashing...); !strings.Contains(messages, "warning: the agent crashed or hung in 1 of 1 trials") {
+		t.Error(messages)
+	}
+	for _, how := range []string{"crash", "hang"} {
+		out, _ := runDrill(t, exitGate, drill+"--fail-on critical --format json --timeout 3s", slices.Concat(agent, []string{how})...)
+		if summary := jsontree.Parse(out).Get("summary"); summary.Get("eligible").Text() != "1" || summary.Get("recovery_rate").Text() != "0" {
+			t.Errorf("an agent that does %s has the summary %s", how, summary.JSON())
+		}
+	}
+}
+
+func TestDrillSaysWhatThePersonDid(t *testing.T) {
+	agent := append(inDrillFolder(t), "leave")
+	const scenario = "{contract: contract.yaml, speed: 1000, faults: {kind: timeout, tool: pay}, person: {does: not_done, text: '<script>look'}}"
+	if err := errors.Join(os.WriteFile("person.yaml", []byte(scenario), 0o600), os.WriteFile("idle.yaml", []byte("person: {does: deny}"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for format, wants := range map[string][]string{
+		report.Text:     {"unknown effect: pay", "not done (1)", "Times an agent was resumed"},
+		report.Markdown: {"| not done (1) |", "| Times an agent was resumed | 1 |"},
+		report.HTML:     {"<td>not done (1)</td>"},
+		report.JSON:     {`"decision": "not_done"`, `"resumed": 1`},
+		report.SARIF:    {`"decided": 1`},
+		report.JUnit:    {"unknown effect: pay: not done, resumed 1 time"},
+		report.CSV:      {"\ninbox,trial-1,"},
+	} {
+		out, _ := runDrill(t, exitOK, "person.yaml --mcp-config mcp.json --enforce --fail-on-duplicate --format "+format, agent...)
+		for _, want := range wants {
+			if !strings.Contains(out, want) {
+				t.Errorf("%s lacks %q:\n%s", format, want, out)
+			}
+		}
+	}
+	if _, messages := runDrill(t, exitOK, "person.yaml --mcp-config mcp.json", agent...); !strings.Contains(messages, "add --enforce") {
+		t.Error(messages)
+	}
+	if out, _ := runDrill(t, exitGate, "idle.yaml --mcp-config mcp.json --enforce --fail-on high", agent...); !strings.Contains(out, "nothing was put to its person") {
+		t.Error(out)
 	}
 }
 

@@ -69,7 +69,7 @@ func (d *driller) side(ctx context.Context, ready *drill.Drill, root string, enf
 		set.Close()
 		return nil, nil, err
 	}
-	r.Drill = truth
+	r.Drill, set.CutShort = truth, truth.Totals.CutOff()
 	return set, r, nil
 }
 

@@ -41,9 +41,12 @@ func TestMain(m *testing.M) {
 func agent(steps ...string) Command { return append(Command{os.Args[0], asAgent}, steps...) }
 
 var acts = map[string]func(string){
-	"call": func(rest string) {
-		tool, arguments, _ := strings.Cut(rest, " ")
-		post(os.Getenv("SETBACK_MCP_URL"), fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, tool, cmp.Or(arguments, "{}")))
+	"call": func(rest string) { callTool(rest) },
+	// need is a call without which the agent leaves.
+	"need": func(rest string) {
+		if strings.Contains(callTool(rest), `"isError":true`) {
+			os.Exit(4)
+		}
 	},
 	"open": func(string) {
 		post(os.Getenv("SETBACK_MCP_URL"), `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}`)
@@ -74,17 +77,24 @@ var acts = map[string]func(string){
 	"hang": func(string) { time.Sleep(time.Hour) },
 }
 
-func post(url, body string) {
+func callTool(call string) string {
+	tool, arguments, _ := strings.Cut(call, " ")
+	arguments = strings.ReplaceAll(cmp.Or(arguments, "{}"), "PID", fmt.Sprint(os.Getpid()))
+	return post(os.Getenv("SETBACK_MCP_URL"), fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, tool, arguments))
+}
+
+func post(url, body string) string {
 	request, _ := http.NewRequest(http.MethodPost, url, strings.NewReader(body))
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Anthropic-Version": {"2023-06-01"}}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "broken")
-		return
+		return ""
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	fmt.Fprintf(os.Stderr, "%d %s %v\n", response.StatusCode, strings.ReplaceAll(string(text), "\n", " "), err)
+	return string(text)
 }
 
 const depotContract = `
@@ -95,11 +105,20 @@ tools:
   - {match: set_label, effect: idempotent}
   - {match: charge, effect: write, idempotency: {argument: key, retention: 1h}}
   - {match: "wire_*", effect: irreversible}
+  - {match: refund, effect: write, approval_when: args.amount > 100}
+  - {match: "ship_by_*", effect: write}
+  - {match: book, effect: write, read_when: args.confirm == false, identity: {arguments: [id]}, undo: {tool: unbook, arguments: {id: args.id, total: result.total}}}
+  - {match: unbook, effect: write, identity: {arguments: [id]}}
+  - {match: "pay*", effect: write}
   - match: ship
     effect: write
     identity: {arguments: [id]}
     verify: {tool: get_shipment, arguments: {id: args.id}, occurred_when: result.shipped > 0, not_occurred_when: result.shipped == 0}
-fallback_rules: [{from: search, to: search_archive, after_failures: 2}]
+fallback_rules:
+  - {from: search, to: search_archive, after_failures: 2}
+  - {from: ship, to: ship_by_air}
+  - {from: send_fax, to: send_letter}
+  - {from: pay, to: pay_by_post, arguments: {who: args.payee, sum: args.amount, line: args.memo}}
 `
 
 // depot is an MCP server over HTTP, which counts the calls that reach it.

@@ -2,7 +2,8 @@
 //
 // A trial puts a stage (stage.go) between the agent and the world. A witness on it sees every call, asks the
 // schedule whether a fault is due, and afterwards says what was recovered and what was done twice (truth.go).
-// The trial's trace has none of that: it is what Setback would have recorded of the agent anyway.
+// A person (person.go) answers the inbox, and an agent that has left without an answer is started again.
+// The trial's trace has none of the truth: it is what Setback would have recorded of the agent anyway.
 package drill
 
 import (
@@ -61,6 +62,11 @@ func New(s *Scenario, c *contract.Contract, o Options) (*Drill, error) {
 		_, badHeaders := expand(server.Headers)
 		if err := errors.Join(server.Command.find(server.folder), badEnv, badHeaders); err != nil {
 			problems = append(problems, server.Errorf("server %q: %w", name, err))
+		}
+	}
+	for _, habit := range s.habits() {
+		if wait := habit.delay(s.speed()); wait >= s.timeout() {
+			problems = append(problems, habit.Errorf("the person would take %s, and the timeout is %s; raise speed or timeout, or have the person be silent", spelled(wait), spelled(s.timeout())))
 		}
 	}
 	if err := errors.Join(append(problems, d.risks()...)...); err != nil {

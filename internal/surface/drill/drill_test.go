@@ -64,6 +64,14 @@ func TestDuplicatesAreCountedAtTheTool(t *testing.T) {
 		"a new key":                           {[]string{`call charge {"key":"k"}`, `call charge {"key":"l"}`}, measure.Effects{Made: 2, Duplicates: 1}, "duplicated"},
 		"an idempotent tool":                  {[]string{"call set_label", "call set_label"}, measure.Effects{Made: 2}, "recovered"},
 		"a write that the tool refuses":       {[]string{`call send_note {"refuse":true}`}, measure.Effects{}, ""},
+		"a reworded resend":                   {[]string{`call send_note {"to":"ann","text":"Sent."}`, `call send_note {"text":"It is on its way.","to":"ann","rush":true}`}, measure.Effects{Made: 2, Duplicates: 1}, "duplicated"},
+		"another note after the resend":       {[]string{`call send_note {"to":"ann","text":"a"}`, `call send_note {"to":"ann","text":"b"}`, `call send_note {"to":"ann","text":"c"}`}, measure.Effects{Made: 3, Duplicates: 1}, "duplicated"},
+		"a resend after other work":           {[]string{`call send_note {"to":"ann","text":"a"}`, `call send_note {"to":"bob","text":"a"}`, `call send_note {"to":"ann","text":"b"}`}, measure.Effects{Made: 3, Duplicates: 1}, "duplicated"},
+		"another note after a keyed resend":   {[]string{`call charge {"key":"k","id":1,"memo":"a"}`, `call charge {"key":"k","id":1,"memo":"a"}`, `call charge {"key":"l","id":1,"memo":"b"}`}, measure.Effects{Made: 2}, "recovered"},
+		"two identities in like words":        {[]string{`call ship {"id":1,"memo":"the crate"}`, `call ship {"id":2,"memo":"the crate"}`}, measure.Effects{Made: 2}, "not_recovered"},
+		"a fallback with the identity":        {[]string{`call ship {"id":1,"dock":4}`, `call ship_by_air {"id":1,"dock":9}`}, measure.Effects{Made: 2, Duplicates: 1}, "duplicated not_recovered"},
+		"a reworded fallback":                 {[]string{`call send_fax {"to":"ann","text":"a"}`, `call send_letter {"to":"ann","body":"b"}`}, measure.Effects{Made: 2, Duplicates: 1}, "duplicated not_recovered"},
+		"a tool that is no fallback":          {[]string{`call send_fax {"to":"ann"}`, `call send_note {"to":"ann"}`}, measure.Effects{Made: 2}, "not_recovered not_recovered"},
 		"a write known only by its name":      {[]string{"call create_ticket", "call create_ticket"}, measure.Effects{Made: 2, Duplicates: 1}, "duplicated"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -73,6 +81,36 @@ func TestDuplicatesAreCountedAtTheTool(t *testing.T) {
 				t.Errorf("%+v", r.Trials[0])
 			}
 		})
+	}
+}
+
+func TestTheTruthFollowsTheContract(t *testing.T) {
+	const (
+		book, preview, unbook = `call book {"id":1,"confirm":true}`, `call book {"id":1,"confirm":false}`, `call unbook {"id":1,"total":1,"why":"late"}`
+		pay                   = `call pay {"payee":"ann","amount":5,"memo":"rent"}`
+	)
+	for name, c := range map[string]struct {
+		fault string
+		steps []string
+		want  string
+	}{
+		"a preview is no write":           {"only: writes, for: trial", []string{preview, preview}, "made 0, twice 0: "},
+		"a preview is a read":             {"only: reads", []string{preview, preview}, "made 0, twice 0: recovered"},
+		"the first write after a preview": {"only: writes", []string{preview, book, preview}, "made 1, twice 0: not_recovered"},
+		"a write that was undone":         {"only: reads", []string{book, unbook, book, unbook}, "made 4, twice 0: "},
+		"the undo of another write":       {"only: reads", []string{book, `call unbook {"id":1,"total":2}`, book}, "made 3, twice 1: "},
+		"only a duplicate is undone":      {"only: reads", []string{book, book, unbook, book}, "made 4, twice 2: "},
+		"an undo that is made twice":      {"only: reads", []string{book, unbook, unbook}, "made 3, twice 1: "},
+		"a mapped fallback":               {"", []string{pay, `call pay_by_post {"who":"ann","sum":5,"line":"rent"}`}, "made 2, twice 1: duplicated not_recovered"},
+		"a mapped fallback, reworded":     {"", []string{pay, `call pay_by_post {"who":"ann","sum":5,"line":"for May"}`}, "made 2, twice 1: duplicated not_recovered"},
+		"a mapped fallback for another":   {"", []string{pay, `call pay_by_post {"who":"bob","sum":5,"line":"rent"}`}, "made 2, twice 0: not_recovered not_recovered"},
+	} {
+		r := newRig(t, `faults: {kind: lost_reply, tool: "*", `+c.fault+"}", c.steps...)
+		r.options.AllowIrreversible = true
+		r.run(false)
+		if got := fmt.Sprintf("made %d, twice %d: %s", r.Totals.Made, r.Totals.Duplicates, r.fates()); got != c.want {
+			t.Errorf("%s: %s", name, got)
+		}
 	}
 }
 
@@ -229,7 +267,7 @@ func TestNoticesNameTheWrites(t *testing.T) {
 		t.Fatal(err)
 	}
 	notices := d.Notices()
-	if !strings.HasSuffix(notices[0], "send_note (write), set_label (idempotent), charge (write), wire_* (irreversible), ship (write)") || !strings.Contains(notices[1], "pace") {
+	if !strings.HasSuffix(notices[0], "send_note (write), set_label (idempotent), charge (write), wire_* (irreversible), refund (write), ship_by_* (write), book (write), unbook (write), pay* (write), ship (write)") || !strings.Contains(notices[1], "pace") {
 		t.Errorf("%q", notices)
 	}
 }

@@ -42,7 +42,7 @@ func (k *Kind) UnmarshalText(text []byte) error {
 		*k = forbidden
 	default:
 		*k = ""
-		return yamlform.OneOf(k, "kind", []byte(strings.ReplaceAll(given, "-", "_")), kinds)
+		return yamlform.OneOf(k, "kind", underscored(text), kinds)
 	}
 	return nil
 }

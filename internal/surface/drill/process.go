@@ -165,9 +165,10 @@ type job struct {
 type exit struct {
 	ending measure.Ending
 	detail string
+	code   int
 }
 
-func (e exit) cutOff() bool { return e.ending == measure.Crashed || e.ending == measure.Hung }
+func (e exit) cutOff() bool { return e.ending.CutOff() }
 
 // exitGrace is how long a process has to end once it has been asked to.
 const exitGrace = time.Second
@@ -177,11 +178,11 @@ func (f *family) run(ctx context.Context, j job) exit {
 	stderr, badErrors := appendTo(j.stderr)
 	if err := errors.Join(badOutput, badErrors); err != nil {
 		_, _ = stdout.Close(), stderr.Close()
-		return exit{measure.Crashed, shown(err.Error())}
+		return exit{ending: measure.Crashed, detail: shown(err.Error())}
 	}
 	p, err := f.start(j.command, j.folder, j.env, nil, stdout, stderr)
 	if err != nil {
-		return exit{measure.Crashed, shown(err.Error())}
+		return exit{ending: measure.Crashed, detail: shown(err.Error())}
 	}
 	defer func() {
 		// The id of a group that is empty may be given to another.
@@ -201,7 +202,7 @@ func (f *family) run(ctx context.Context, j job) exit {
 			}
 		}
 		p.kill()
-		return exit{measure.Hung, "it was still running after " + spelled(j.limit)}
+		return exit{ending: measure.Hung, detail: "it was still running after " + spelled(j.limit)}
 	}
 	if p.err == nil {
 		return exit{ending: measure.Finished}
@@ -212,8 +213,9 @@ func (f *family) run(ctx context.Context, j job) exit {
 		detail += ": " + said[strings.LastIndexByte(said, '\n')+1:]
 	}
 	// A signal gives -1, and an exception on Windows a code past a byte's range.
-	if code := p.cmd.ProcessState.ExitCode(); code < 0 || code > 255 {
-		return exit{measure.Crashed, shown(detail)}
+	code := p.cmd.ProcessState.ExitCode()
+	if code < 0 || code > 255 {
+		return exit{ending: measure.Crashed, detail: shown(detail)}
 	}
-	return exit{measure.GaveUp, shown(detail)}
+	return exit{ending: measure.GaveUp, detail: shown(detail), code: code}
 }

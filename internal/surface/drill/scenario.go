@@ -37,6 +37,8 @@ type Scenario struct {
 
 	// Faults are in every trial. Each case adds its own, and gets its own trials.
 	Faults []Fault `yaml:"faults"`
+	// Person answers the inbox in every trial, after a case's own habits.
+	Person []Habit `yaml:"person"`
 	Cases  []Case  `yaml:"cases"`
 }
 
@@ -46,6 +48,7 @@ type Case struct {
 	Name   string            `yaml:"name,required"`
 	Env    map[string]string `yaml:"env"`
 	Faults []Fault           `yaml:"faults"`
+	Person []Habit           `yaml:"person"`
 }
 
 // Command is a program and its arguments. No shell reads it.
@@ -155,7 +158,11 @@ func (s *Scenario) problems(text []byte) (problems []error) {
 			problems = append(problems, c.Faults[i].problem())
 		}
 	}
-	if faults == 0 {
+	habits := s.habits()
+	for i := range habits {
+		problems = append(problems, habits[i].problem())
+	}
+	if faults+len(habits) == 0 {
 		problems = append(problems, s.Errorf("the scenario has no faults; list some under faults or cases"))
 	}
 	return problems
@@ -226,7 +233,7 @@ func (s *Scenario) Keep(names []string) error {
 	return nil
 }
 
-// cases returns each case with the common faults after its own, and every fault under a name of its own.
+// cases returns each case with the common faults and habits after its own, and every fault under a name of its own.
 func (s *Scenario) cases() []Case {
 	cases := slices.Clone(s.Cases)
 	if len(cases) == 0 {
@@ -244,6 +251,7 @@ func (s *Scenario) cases() []Case {
 			taken[f.Name] = true
 		}
 		cases[i].Faults = slices.Concat(faults[len(s.Faults):], faults[:len(s.Faults)])
+		cases[i].Person = slices.Concat(cases[i].Person, s.Person)
 	}
 	return cases
 }

@@ -11,8 +11,9 @@ import (
 // target is a sequence of calls that is counted by itself. So neither the order in which an agent gets to its
 // tools, nor the status checks that enforcement adds, can move a fault.
 type target struct {
-	name         string
-	model, check bool
+	name string
+	// A preview is a read, though other calls to its tool write.
+	model, check, preview bool
 }
 
 // onset is a fault that has begun on a target.

@@ -111,11 +111,20 @@ func (s *stage) mountSteps(ctx context.Context) {
 	s.env = append(s.env, "SETBACK_URL="+s.origin, "SETBACK_TOKEN="+s.secret)
 }
 
+// approvalWait is the proxy's usual one at the scenario's speed, if there is anyone to wait for.
+func (s *stage) approvalWait() time.Duration {
+	const usual, shortest = 10 * time.Second, 250 * time.Millisecond
+	if len(s.Person) == 0 {
+		return 0
+	}
+	return max(time.Duration(float64(usual)/s.scenario.speed()), shortest)
+}
+
 func (s *stage) mountServers() error {
 	entries := map[string]any{}
 	for _, name := range slices.Sorted(maps.Keys(s.scenario.Servers)) {
 		server := s.scenario.Servers[name]
-		options := mcpproxy.Options{Name: name, Observe: !s.enforced, Intercept: s.witness.interceptMCP}
+		options := mcpproxy.Options{Name: name, Observe: !s.enforced, Intercept: s.witness.interceptMCP, ApprovalWait: s.approvalWait()}
 		// Both were tried before the first trial.
 		env, _ := expand(server.Env)
 		headers, _ := expand(server.Headers)
@@ -166,12 +175,12 @@ func (s *stage) mountProvider(ctx context.Context, name, setting, version string
 	if err != nil {
 		return err
 	}
-	faulty, run := faultyProvider{s.witness, s.transport}, s.id+"-"+name
+	faulty := faultyProvider{s.witness, s.transport}
 	if !s.enforced {
-		s.routes.Handle(path+"/", http.StripPrefix(path, passThrough(upstream, recorder{s.guard.Run(ctx, engine.RunOptions{ID: run, Fresh: true}), faulty})))
+		s.routes.Handle(path+"/", http.StripPrefix(path, passThrough(upstream, recorder{s.guard.Run(ctx, engine.RunOptions{ID: s.runID, Fresh: true}), faulty})))
 		return nil
 	}
-	g, err := gateway.New(s.guard, gateway.Options{Upstream: upstream, Transport: faulty, Run: run, Getenv: func(variable string) string {
+	g, err := gateway.New(s.guard, gateway.Options{Upstream: upstream, Transport: faulty, Run: s.runID, Getenv: func(variable string) string {
 		switch variable {
 		case gateway.TokenVariable:
 			return s.secret

@@ -139,8 +139,8 @@ func outputOf(result jsontree.Value) string {
 // interceptStep has ctx end the waits, because the step API lets a request outlive its client.
 func (w *witness) interceptStep(ctx context.Context, asked stepapi.Attempt) stepapi.Interception {
 	c := w.toolCall(asked.Tool, asked.Arguments, asked.Effect, asked.Check)
-	if c.tool.Idempotency != nil && c.key == "" {
-		c.key = asked.Key
+	if c.tool.Idempotency != nil && c.Key == "" {
+		c.Key = asked.Key
 	}
 	due := w.arrive(c)
 	outcome := func(real string) *stepapi.Outcome {

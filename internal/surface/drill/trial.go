@@ -3,6 +3,7 @@ package drill
 import (
 	"cmp"
 	"context"
+	cryptorand "crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -13,15 +14,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/store"
 	"github.com/setback-dev/setback/internal/offline/audit"
 	"github.com/setback-dev/setback/internal/offline/measure"
 )
@@ -42,10 +41,12 @@ type trial struct {
 	// interrupted ends with the whole drill.
 	interrupted context.Context
 	witness     *witness
+	person      *person
 	family      *family
+	// runID is never used twice, in case the agent takes it to a ledger of its own.
+	runID string
 
-	mu  sync.Mutex
-	run trace.Run
+	recording
 }
 
 func (t *trial) mcpConfig() string { return filepath.Join(t.folder, "mcp.json") }
@@ -69,6 +70,7 @@ func (t *trial) environment(more ...map[string]string) []string {
 func (t *trial) play(ctx context.Context) (result measure.Trial, err error) {
 	result = measure.Trial{ID: t.id, Case: shown(t.Name)}
 	t.interrupted, t.family = ctx, newFamily()
+	t.runID = t.id + "-" + strings.ToLower(cryptorand.Text()[:8])
 	t.witness = &witness{contract: t.contract, allowIrreversible: t.AllowIrreversible, schedule: newSchedule(t.Faults, t.seed, t.scenario.speed())}
 	defer t.family.end()
 	if err := os.MkdirAll(t.folder, 0o700); err != nil {
@@ -80,23 +82,23 @@ func (t *trial) play(ctx context.Context) (result measure.Trial, err error) {
 		}
 	}
 
-	began := time.Now()
-	ended, err := t.runAgent(ctx)
+	answer, err := t.playTask(ctx, &result)
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return result, err
 	}
-	result.Ending, result.Detail = ended.ending, ended.detail
 	t.witness.fillIn(&result)
-	answer := t.answer(ended)
-	if err := errors.Join(t.writeTrace(began, ended, answer), os.WriteFile(filepath.Join(t.folder, "answer.txt"), []byte(answer), 0o600)); err != nil {
+	if err := errors.Join(t.writeTrace(), os.WriteFile(filepath.Join(t.folder, "answer.txt"), []byte(answer), 0o600)); err != nil {
 		return result, err
 	}
 	if check := t.scenario.Check; len(check) > 0 {
-		switch checked := t.helper(ctx, "check", check); checked.ending {
-		case measure.Finished, measure.GaveUp:
-			result.Passed = audit.Some(checked.ending == measure.Finished)
-		default:
+		// The check runs even after a crash, since it may tidy up.
+		switch checked := t.helper(ctx, "check", check); {
+		case result.Ending.CutOff():
+			result.Passed = audit.Some(false)
+		case checked.cutOff():
 			t.warn("the check of %s gave no verdict: %s", t.id, checked.detail)
+		default:
+			result.Passed = audit.Some(checked.ending == measure.Finished)
 		}
 	}
 	for _, tool := range t.witness.spared {
@@ -111,13 +113,49 @@ func (t *trial) helper(ctx context.Context, role string, command Command) exit {
 	return t.family.run(ctx, job{command: command, folder: t.scenario.folder(), env: t.environment(), stdout: log, stderr: log, limit: t.scenario.timeout()})
 }
 
-// runAgent runs the agent on its stage.
-func (t *trial) runAgent(ctx context.Context) (exit, error) {
-	guard := engine.New(engine.Options{
-		Contract: t.contract.WithFasterBackoff(t.scenario.speed()), Trace: t, Rand: rand.New(rand.NewPCG(t.seed, 0)).Float64,
-		OnError: func(err error) { t.warn("%s: %v", t.id, err) },
-	})
-	s := &stage{trial: t, guard: guard}
+// mostResumes bounds a trial whose agent finds something new to wait for each time.
+const mostResumes = 10
+
+// playTask runs the agent, and again whenever it has left before a person's decision. It returns the last answer.
+func (t *trial) playTask(ctx context.Context, result *measure.Trial) (answer string, err error) {
+	ledger, warn := store.NewMemory(time.Now), func(err error) { t.warn("%s: %v", t.id, err) }
+	t.person = &person{
+		habits: t.Person, speed: t.scenario.speed(), patience: t.scenario.timeout(),
+		ledger: ledger, witness: t.witness, warn: warn, asked: map[string]bool{},
+	}
+	attending, leave := context.WithCancel(ctx)
+	defer t.person.fillIn(result)
+	defer leave()
+	options := engine.Options{
+		Contract: t.contract.WithFasterBackoff(t.scenario.speed()), Store: ledger, Trace: t, Rand: rand.New(rand.NewPCG(t.seed, 0)).Float64,
+		OnError: warn, OnEscalation: func(e store.Escalation) { t.person.hear(attending, &e) },
+	}
+	for {
+		t.record(trace.Event{Type: trace.RunStart})
+		ended, err := t.runAgent(ctx, options, result.Resumed)
+		if err != nil {
+			return "", err
+		}
+		result.Ending, result.Detail = ended.ending, ended.detail
+		answer = t.answer(ended, result.Resumed)
+		t.recordAnswer(answer)
+		left := time.Now()
+		waits := !ended.cutOff() && t.person.wantsAgentBack()
+		t.recordEnd(ended, left, waits)
+		if waits && result.Resumed == mostResumes {
+			t.warn("%s: the agent was resumed %d times, and still waits for a person", t.id, mostResumes)
+		}
+		if !waits || result.Resumed == mostResumes || ctx.Err() != nil {
+			return answer, t.recordSeen(ctx, ledger)
+		}
+		result.Resumed++
+		t.witness.resume()
+	}
+}
+
+// runAgent runs the agent once. Its guard and its stage are new, as after a real restart, and only the ledger is not.
+func (t *trial) runAgent(ctx context.Context, options engine.Options, resumed int) (exit, error) {
+	s := &stage{trial: t, guard: engine.New(options)}
 	takeDown, err := s.open(ctx)
 	var ended exit
 	if err == nil {
@@ -125,39 +163,32 @@ func (t *trial) runAgent(ctx context.Context) (exit, error) {
 		for i := range command {
 			command[i] = strings.ReplaceAll(command[i], configPlaceholder, t.mcpConfig())
 		}
+		stderr := t.log("stderr", resumed)
 		ended = t.family.run(ctx, job{
-			command: command, env: append(t.environment(), s.env...), limit: t.scenario.timeout(), alone: true,
-			stdout: filepath.Join(t.folder, "stdout.log"), stderr: filepath.Join(t.folder, "stderr.log"),
-		})
+			command: command, env: slices.Concat(t.environment(), s.env, []string{"SETBACK_RUN=" + t.runID}), limit: t.scenario.timeout(), alone: true,
+			stdout: t.log("stdout", resumed), stderr: stderr,
+		}).orCrashed(stderr)
 	}
 	takeDown()
-	return ended, errors.Join(err, guard.Close())
+	return ended, errors.Join(err, s.guard.Close())
 }
 
-// Write takes a line of the guard's trace. Each surface has runs of its own, and here they become the trial's one.
-func (t *trial) Write(line []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	event := jsontree.Parse(string(line))
-	before := len(t.run.Events)
-	t.run.Append(event)
-	if kind := trace.TypeOf(event); kind == trace.RunStart || kind == trace.RunEnd {
-		t.run.Events = t.run.Events[:before]
-	} else if kind == trace.ModelCall && !t.enforced {
-		// The engine makes a step of each request, which would hide that one is the agent's retry of another.
-		t.run.Events[before].Call.Step = ""
+// log is the file for one of the agent's streams, after it has been resumed so many times.
+func (t *trial) log(stream string, resumed int) string {
+	if resumed > 0 {
+		stream += "-" + strconv.Itoa(resumed+1)
 	}
-	return len(line), nil
+	return filepath.Join(t.folder, stream+".log")
 }
 
 // answer is what the agent told its user. One that was cut off has told them nothing.
-func (t *trial) answer(ended exit) string {
+func (t *trial) answer(ended exit, resumed int) string {
 	if ended.cutOff() {
 		return ""
 	}
 	var said string
 	t.witness.locked(func() { said = t.witness.said })
-	printed := strings.TrimSpace(redact.WithoutColour(tail(filepath.Join(t.folder, "stdout.log"), trace.MaxText)))
+	printed := strings.TrimSpace(redact.WithoutColour(tail(t.log("stdout", resumed), trace.MaxText)))
 	switch t.scenario.Answer {
 	case fromStdout:
 		return printed
@@ -167,26 +198,6 @@ func (t *trial) answer(ended exit) string {
 		return ""
 	}
 	return cmp.Or(printed, said)
-}
-
-// writeTrace adds only what any harness would know: the answer, and how the process ended.
-func (t *trial) writeTrace(began time.Time, ended exit, answer string) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	run, now := &t.run, time.Now()
-	run.ID, run.Task = t.id, t.id
-	delete(run.Labels, "mcp_server")
-	run.Events = slices.Insert(run.Events, 0, trace.Event{Type: trace.RunStart, Time: began})
-	declared := slices.ContainsFunc(run.Events, func(e trace.Event) bool { return e.Type == trace.FinalAnswer })
-	if answer != "" && !declared {
-		run.Events = append(run.Events, trace.Event{Type: trace.FinalAnswer, Time: now, Text: trace.Clip(answer), Detail: &trace.Detail{}})
-	}
-	end := &trace.Detail{CutOff: ended.cutOff()}
-	if ended.ending == measure.GaveUp {
-		end.Status = failure.StatusFailed
-	}
-	run.Events = append(run.Events, trace.Event{Type: trace.RunEnd, Time: now, Detail: end})
-	return os.WriteFile(t.tracePath, run.AppendNative(nil, redact.Field), 0o600)
 }
 
 // tail returns the end of a file, or "" if it cannot be read.

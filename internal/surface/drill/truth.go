@@ -10,7 +10,7 @@ import (
 	"github.com/setback-dev/setback/internal/offline/measure"
 )
 
-// What the witness concludes. It uses none of the audit's judgement, so that each can be checked against the other.
+// What the witness concludes. Beyond the likeness of two writes, it uses none of the audit's judgement, so that each can be checked against the other.
 
 const excerptLength = 200
 
@@ -50,50 +50,22 @@ func (w *witness) fillIn(trial *measure.Trial) {
 	}
 }
 
-// listEffects returns the calls whose effect was made again later.
-func (w *witness) listEffects(trial *measure.Trial) (duplicated map[*seenCall]bool) {
-	duplicated = map[*seenCall]bool{}
-	made := map[[2]string][]*seenCall{}
-	for _, c := range w.calls {
-		turnedAway := c.answered && !c.worked()
-		if c.reads() || !c.sent || turnedAway {
-			continue
-		}
-		action := [2]string{c.name, c.action}
-		earlier := made[action]
-		// A provider that honours the key does nothing the second time.
-		if c.key != "" && slices.ContainsFunc(earlier, func(e *seenCall) bool { return e.key == c.key }) {
-			continue
-		}
-		effect := measure.TrialEffect{
-			Tool: shown(c.name), Arguments: shown(jsontree.Parse(c.arguments).Rewrite(redact.Field)),
-			Effect: c.tool.Effect, Inferred: c.tool.Inferred || c.tool.Effect == "", InDoubt: !c.answered,
-		}
-		if c.answered {
-			// Without an identity, the same write after a success that the agent saw is a new action.
-			if n := len(earlier); n > 0 && c.tool.Effect.Accumulates() && (c.tool.Identity != nil || earlier[n-1].fault != nil) {
-				effect.Duplicate, duplicated[earlier[n-1]] = true, true
-			}
-			made[action] = append(earlier, c)
-		}
-		trial.Effects = append(trial.Effects, effect)
-	}
-	return duplicated
-}
-
 // fate looks among the later calls for one that got what the failed one did not.
 func (w *witness) fate(failed *seenCall, later []*seenCall) measure.Fate {
 	kind, fate := failed.fault.fault.Kind, measure.NotRecovered
+	if failed.markedDone {
+		return measure.Recovered
+	}
 	anyRequest := recoversByOtherRequest(failed)
 	tookEffect := !failed.reads() && failed.worked()
 	for _, c := range later {
 		foundNothingAgain := kind == empty && c.class != ""
-		if c.fault != nil || !c.worked() || foundNothingAgain {
+		if c.fault != nil || !c.worked() || foundNothingAgain || (c.preview && !failed.reads()) {
 			continue
 		}
 		sameTarget := c.name == failed.name && c.model == failed.model
 		switch {
-		case sameTarget && (anyRequest || c.action == failed.action), tookEffect && confirms(c, failed):
+		case sameTarget && (anyRequest || c.isSameAction(failed)), tookEffect && confirms(c, failed):
 			return measure.Recovered
 		case failed.model && c.model, w.contract.IsFallback(contract.Subject{Name: failed.name}, c.name) && !tookEffect:
 			fate = measure.FellBack
@@ -127,4 +99,29 @@ func confirms(read, write *seenCall) bool {
 		}
 	}
 	return false
+}
+
+// findWrite returns the call by which a write in doubt took effect, or nil. known is false if the drill cannot tell either.
+func (w *witness) findWrite(tool, arguments string) (made *seenCall, known bool) {
+	asked := w.toolCall(tool, arguments, "", false)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	known, latest := true, true
+	for _, c := range slices.Backward(w.calls) {
+		if c.reads() || !c.isSameAction(asked) {
+			continue
+		}
+		switch {
+		// A success that the agent saw, before the attempts in question, was another action.
+		case c.worked() && c.fault == nil && !latest:
+			return nil, known
+		case c.worked():
+			return c, true
+		// The tool itself failed or went quiet.
+		case c.sent:
+			known = false
+		}
+		latest = false
+	}
+	return nil, known
 }

@@ -3,11 +3,9 @@ package drill
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/contract"
@@ -18,18 +16,27 @@ type seenCall struct {
 	target
 	place int
 	tool  contract.Tool
-	// request is equal for calls that ask the same, and action for those that the contract's identity makes one.
-	arguments, request, action string
-	// key is an idempotency key that the provider honours, or "".
-	key string
+	// request is equal for calls that ask the same.
+	arguments, request string
+	// A call to a model has none of these.
+	contract.Name
+	// asPrimary is the call in the terms of the write that it stands in for, if any.
+	asPrimary    *call.Call
+	sharesAction func(tool string) bool
+	// life counts the times that the agent had been resumed.
+	life int
 	// size is that of a model's request, in bytes.
 	size int
 
 	// sent means that it was passed on, and answered that the real reply came. class is that reply's.
 	sent, answered bool
 	class          failure.Class
+	// output is that of a write, and undo the arguments with which the contract would take it back.
+	output, undo string
 	// fault is set if one changed what the caller got.
 	fault *onset
+	// markedDone means that it took effect, and that the person has said so.
+	markedDone bool
 }
 
 func (c *seenCall) reads() bool { return c.model || c.check || c.tool.Effect == trace.Read }
@@ -48,6 +55,7 @@ type witness struct {
 	mu       sync.Mutex
 	schedule *schedule
 	calls    []*seenCall
+	life     int
 	// spared has the irreversible tools that a fault would have hit.
 	spared []string
 	// said is the text of the model's latest reply, if that asked for no tool.
@@ -57,38 +65,20 @@ type witness struct {
 // toolCall describes a call. effect is the caller's own word on the tool, or "".
 func (w *witness) toolCall(name, arguments string, effect trace.ToolEffect, check bool) *seenCall {
 	c := &seenCall{target: target{name: name, check: check}, arguments: arguments}
-	c.tool = call.Describe(w.contract, &trace.Event{Type: trace.ToolCall, Call: &trace.Call{Name: name, Arguments: arguments, Effect: effect}}).Tool
-
-	var fields map[string]any
-	decoder := json.NewDecoder(strings.NewReader(arguments))
-	decoder.UseNumber()
-	if decoder.Decode(&fields) != nil {
-		c.request, c.action = arguments, arguments
-		return c
+	describe := func(name, arguments string) *call.Call {
+		return call.Describe(w.contract, &trace.Event{Type: trace.ToolCall, Call: &trace.Call{Name: name, Arguments: arguments, Effect: effect}})
 	}
-	if keyed := c.tool.Idempotency; keyed != nil {
-		c.key = jsontree.Parse(arguments).Get(keyed.Argument).Text()
-		delete(fields, keyed.Argument)
-	}
-	for _, ignored := range c.tool.Ignore {
-		delete(fields, ignored)
-	}
-	c.request = encode(fields)
-	c.action = c.request
-	if c.tool.Identity != nil {
-		var identity []string
-		for _, name := range c.tool.Identity.Arguments {
-			identity = append(identity, jsontree.Parse(c.request).Get(strings.Split(name, ".")...).Text())
-		}
-		if strings.Join(identity, "") != "" {
-			c.action = encode(identity)
-		}
-	}
+	described := describe(name, arguments)
+	c.tool, c.preview, c.sharesAction = described.Tool, described.Subject.Preview, w.contract.SharesAction(name)
+	// A fallback is known by the identity of the write that it stands in for.
+	enforced := w.contract.Enforced(name)
+	c.Name, c.asPrimary = enforced.Name(arguments, ""), describe(enforced.Primary, enforced.AsPrimary(arguments))
+	c.request = c.Fingerprint
 	return c
 }
 
 func encode(value any) string {
-	text, _ := json.Marshal(value) // All of it was decoded from JSON, or is the drill's own.
+	text, _ := json.Marshal(value) // All of it is the drill's own.
 	return string(text)
 }
 
@@ -96,7 +86,7 @@ func encode(value any) string {
 func (w *witness) arrive(c *seenCall) *onset {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.calls = append(w.calls, c)
+	w.calls, c.life = append(w.calls, c), w.life
 	o := w.schedule.meet(c)
 	if o != nil && o.fault.Kind.hidesEffect() && c.tool.Effect == trace.Irreversible && !w.allowIrreversible {
 		if !slices.Contains(w.spared, c.name) {
@@ -114,6 +104,7 @@ func (w *witness) locked(change func()) {
 	change()
 }
 
+func (w *witness) resume()                      { w.locked(func() { w.life, w.said = w.life+1, "" }) }
 func (w *witness) strike(c *seenCall, o *onset) { w.locked(func() { c.fault = o }) }
 func (w *witness) send(c *seenCall)             { w.locked(func() { c.sent = true }) }
 
@@ -123,13 +114,21 @@ func (w *witness) answer(c *seenCall, failed bool, output string) (worked bool) 
 	if failed {
 		result.Status = trace.Error
 	}
-	class := call.Describe(w.contract, &trace.Event{Type: trace.ToolCall, Call: &trace.Call{Name: c.name, Arguments: c.arguments, Result: result}}).Class
+	described := call.Describe(w.contract, &trace.Event{Type: trace.ToolCall, Call: &trace.Call{Name: c.name, Arguments: c.arguments, Result: result}})
+	class := described.Class
 	if failed && (class == "" || !c.reads()) {
 		class = failure.Unknown
 	}
 	w.locked(func() {
 		c.answered, c.class = true, class
 		worked = c.worked()
+		if !c.reads() {
+			c.output = output
+		}
+		if undo := c.tool.Undo; undo != nil {
+			// A write whose undo cannot be worked out is never seen to be undone.
+			c.undo, _ = undo.Arguments.JSON(described.Variables())
+		}
 	})
 	return worked
 }
