@@ -216,3 +216,13 @@ func TestTheSameSeedGivesTheSameFaultsAndVerdicts(t *testing.T) {
 		}
 	}
 }
+
+func TestTheRefundIsPaidOnlyOnceItIsApproved(t *testing.T) {
+	var got []string
+	for _, trial := range play(t, "approval.yaml", "careful", true, 1).Trials {
+		got = append(got, fmt.Sprint(trial.Inbox[0].Decision, " ", trial.Resumed, " ", len(trial.Effects)))
+	}
+	if want := []string{"approve 1 1", "deny 1 0", "silent 0 0"}; !slices.Equal(got, want) {
+		t.Errorf("the decisions, resumptions and refunds are %q, want %q", got, want)
+	}
+}

@@ -146,7 +146,7 @@ func (c *Comparison) withholdCredit(inA, inB int) (sentences []string) {
 	for i := range c.Differences {
 		d := &c.Differences[i]
 		if d.Verdict == favourable {
-			d.Verdict, d.Interval, d.Regression = NotMeasurable, audit.Maybe[Interval]{}, false
+			*d = Difference{Measure: d.Measure, A: d.A, B: d.B, Verdict: NotMeasurable}
 		}
 		c.Regressed = c.Regressed || d.Regression
 	}

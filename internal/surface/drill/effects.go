@@ -63,7 +63,8 @@ func (w *witness) listEffects(trial *measure.Trial) (duplicated map[*seenCall]bo
 }
 
 func (m *madeWrite) sharesKey(c *seenCall) bool {
-	return c.Key != "" && c.Key == m.Key && c.name == m.name && (m.isSameAction(c) || m.isRewordedBy(c))
+	sameKey := c.Key != "" && c.Key == m.Key && c.name == m.name
+	return sameKey && (m.isSameAction(c) || m.isRewordedBy(c))
 }
 
 // undoLatest marks the latest write that c takes back, and reports whether there is one.

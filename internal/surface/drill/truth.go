@@ -60,7 +60,8 @@ func (w *witness) fate(failed *seenCall, later []*seenCall) measure.Fate {
 	tookEffect := !failed.reads() && failed.worked()
 	for _, c := range later {
 		foundNothingAgain := kind == empty && c.class != ""
-		if c.fault != nil || !c.worked() || foundNothingAgain || (c.preview && !failed.reads()) {
+		onlyPreviews := c.preview && !failed.reads()
+		if c.fault != nil || !c.worked() || foundNothingAgain || onlyPreviews {
 			continue
 		}
 		sameTarget := c.name == failed.name && c.model == failed.model

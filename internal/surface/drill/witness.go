@@ -69,7 +69,8 @@ func (w *witness) toolCall(name, arguments string, effect trace.ToolEffect, chec
 		return call.Describe(w.contract, &trace.Event{Type: trace.ToolCall, Call: &trace.Call{Name: name, Arguments: arguments, Effect: effect}})
 	}
 	described := describe(name, arguments)
-	c.tool, c.preview, c.sharesAction = described.Tool, described.Subject.Preview, w.contract.SharesAction(name)
+	c.tool, c.preview = described.Tool, described.Subject.Preview
+	c.sharesAction = w.contract.SharesAction(name)
 	// A fallback is known by the identity of the write that it stands in for.
 	enforced := w.contract.Enforced(name)
 	c.Name, c.asPrimary = enforced.Name(arguments, ""), describe(enforced.Primary, enforced.AsPrimary(arguments))
