@@ -13,7 +13,7 @@ import (
 // whatever tools and models wrote: escape them wherever they are shown.
 type Escalation struct {
 	ID string
-	// Kind is approval, question, unknown_effect, failure, notice or contradiction.
+	// Kind is approval, question, unknown_effect, failure, notice, contradiction or cleanup.
 	Kind            string
 	Run, Step, Tool string
 	Arguments       json.RawMessage
@@ -29,6 +29,9 @@ type Escalation struct {
 	// Routes names who the contract wants notified.
 	Routes  []string
 	Choices []Choice
+	// UndoTool and UndoArguments are the call that approving a cleanup allows, if there is one.
+	UndoTool      string
+	UndoArguments json.RawMessage
 	// Deadline is the zero time if there is none.
 	Deadline time.Time
 }
@@ -42,7 +45,7 @@ const (
 	Deny    Choice = "deny"
 	// Answer gives a tool the information that it asked for, as Attempt.Answer.
 	Answer Choice = "answer"
-	// Done and NotDone settle an unknown effect.
+	// Done and NotDone settle an unknown effect. Done also marks a cleanup as done by hand.
 	Done    Choice = "done"
 	NotDone Choice = "not_done"
 	// VerifyAgain repeats the status check, and Retry gives a failed step a new budget.
@@ -76,7 +79,10 @@ func publicEscalation(e *store.Escalation) Escalation {
 	if b.Arguments != "" {
 		out.Arguments = json.RawMessage(b.Arguments)
 	}
-	for _, choice := range e.Kind.Choices() {
+	if b.Undo != nil {
+		out.UndoTool, out.UndoArguments = b.Undo.Tool, json.RawMessage(b.Undo.Arguments)
+	}
+	for _, choice := range e.Choices() {
 		out.Choices = append(out.Choices, Choice(choice))
 	}
 	return out

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"time"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/runpool"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -30,13 +32,16 @@ type RunOptions struct {
 }
 
 // Run starts a run, or resumes the one that has this id: its finished writes return their stored results,
-// and its waiting steps pick up what people have decided.
+// and its waiting steps pick up what people have decided. An id of "" stands for $SETBACK_RUN.
 func (g *Guard) Run(ctx context.Context, id string) (*Run, error) {
 	return g.RunWith(ctx, id, RunOptions{})
 }
 
 // RunWith is Run with a description.
 func (g *Guard) RunWith(ctx context.Context, id string, opts RunOptions) (*Run, error) {
+	if id == "" {
+		id = os.Getenv(runpool.RunVariable)
+	}
 	switch badID := engine.CheckRunID(id); {
 	case g.engine().Err() != nil:
 		return nil, g.engine().Err()

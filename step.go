@@ -47,7 +47,7 @@ type Step[In, Out any] struct {
 	Call Func[In, Out]
 	// Effect applies if the contract gives the tool none. A tool with neither is never retried.
 	Effect ToolEffect
-	// Timeout limits each attempt.
+	// Timeout limits each attempt, as does the contract's timeout for the tool.
 	Timeout time.Duration
 
 	// Fallbacks has the tools that the contract's fallback_rules may turn to, by name.
@@ -81,6 +81,8 @@ type Attempt struct {
 	IdempotencyKey string
 	// Answer is what a person said to the tool's question, or "".
 	Answer string
+	// Arguments are those that the contract's rule maps for a fallback, or nil. The fallback is also given the primary's.
+	Arguments json.RawMessage
 
 	cost   *float64
 	tokens *trace.Tokens
@@ -120,6 +122,8 @@ type Result[Out any] struct {
 	Evidence json.RawMessage
 }
 
+var errIncompleteStep = errors.New("setback: a step needs a Tool and a Call")
+
 // Do makes one step of a run, and recovers from its failures as the contract says.
 //
 // id names the step within its run, or within the step whose context is given. A write that has
@@ -136,15 +140,18 @@ func Do[In, Out any](ctx context.Context, run *Run, id string, step Step[In, Out
 	case run.engine().Err() != nil:
 		return Result[Out]{}, run.engine().Err()
 	case step.Tool == "" || step.Call == nil:
-		return Result[Out]{}, errors.New("setback: a step needs a Tool and a Call")
+		return Result[Out]{}, errIncompleteStep
 	case !step.Effect.valid():
 		return Result[Out]{}, fmt.Errorf("setback: the effect of %s is %q, and not read, idempotent, write or irreversible", step.Tool, step.Effect)
 	}
 	c := &typedCall[In, Out]{step: step, in: in}
-	spec := engine.StepSpec{
-		ID: id, Tool: step.Tool, Input: &c.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel,
-		ByFunction: true, Decodes: true, Checks: step.Verify != nil,
-	}
+	return c.drive(ctx, run, engine.StepSpec{ID: id, Input: &c.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel})
+}
+
+func (c *typedCall[In, Out]) drive(ctx context.Context, run *Run, spec engine.StepSpec) (Result[Out], error) {
+	step := &c.step
+	spec.Tool, spec.Checks = step.Tool, step.Verify != nil
+	spec.ByFunction, spec.Decodes = true, true
 	driver := engine.Driver{Send: c.send}
 	if len(step.Fallbacks) > 0 {
 		spec.Tools = slices.Collect(maps.Keys(step.Fallbacks))
@@ -155,7 +162,7 @@ func Do[In, Out any](ctx context.Context, run *Run, id string, step Step[In, Out
 	live := run.engine().Step(ctx, spec)
 	live.CheckNames()
 	if live.Stored() {
-		if err := checkEncodable[In, Out](step.Tool, in); err != nil {
+		if err := checkEncodable[In, Out](step.Tool, c.in); err != nil {
 			return Result[Out]{}, err
 		}
 	}
@@ -205,11 +212,8 @@ func (c *typedCall[In, Out]) arguments() In {
 }
 
 func (c *typedCall[In, Out]) send(ctx context.Context, next *engine.Next) (o engine.Outcome) {
-	if c.step.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, c.step.Timeout)
-		defer cancel()
-	}
+	ctx, cancel := next.Limited(ctx, c.step.Timeout)
+	defer cancel()
 	var err error
 	if next.Action == engine.Check {
 		o.Value, err = c.step.Verify(ctx, Query{next.Tool, json.RawMessage(next.Arguments)})
@@ -221,7 +225,7 @@ func (c *typedCall[In, Out]) send(ctx context.Context, next *engine.Next) (o eng
 		if next.KeyArgument != "" {
 			in = engine.WithKeyIn(in, next.KeyArgument, next.Key)
 		}
-		c.attempt = Attempt{Number: next.Attempt, IdempotencyKey: next.Key, Answer: next.Answer}
+		c.attempt = Attempt{Number: next.Attempt, IdempotencyKey: next.Key, Answer: next.Answer, Arguments: next.MappedArguments()}
 		c.out, err = call(ctx, in, &c.attempt)
 		o.Value = &c.out
 		o.Cost, o.Tokens = c.attempt.cost, c.attempt.tokens

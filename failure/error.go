@@ -3,6 +3,7 @@ package failure
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -34,6 +35,8 @@ type Error struct {
 	Replan bool `json:"replan,omitempty"`
 	// RetryAfter is when the dependency may be back, or the refusal lapses. It is 0 if that is not known.
 	RetryAfter time.Duration `json:"-"`
+	// Answer is what a person said to the tool's question, if the tool has asked it again since.
+	Answer string `json:"answer,omitempty"`
 	// Escalation is the id of the inbox entry, or "".
 	Escalation string `json:"escalation_id,omitempty"`
 	Cause      error  `json:"-"`
@@ -69,7 +72,11 @@ func (e *Error) Diagnosis() string {
 	if e.Refused {
 		lines = append(lines, "This call was not sent.")
 	}
-	lines = append(lines, e.Reason, e.Lifts)
+	lines = append(lines, e.Reason)
+	if e.Answer != "" {
+		lines = append(lines, "The answer: "+strconv.Quote(e.Answer))
+	}
+	lines = append(lines, e.Lifts)
 	if e.Waiting {
 		lines = append(lines, "Tell the user that this step is waiting. Do not report it as done or as failed.")
 	}

@@ -56,7 +56,7 @@ func (x *exchange) send(ctx context.Context, next *engine.Next) engine.Outcome {
 	// A fallback that nobody described has no key, and may write all the same.
 	fallbackWrites := next.Tool != x.call.Tool && methodEffect(req.Method) != trace.Read
 	writes := !check && (next.Key != "" || fallbackWrites)
-	reply, out := x.attempt(ctx, req, body, writes, x.stream && !check)
+	reply, out := x.attempt(ctx, req, body, writes, x.stream && !check, next.Limit(x.options.AttemptTimeout))
 	if reply == nil {
 		return out
 	}
@@ -123,14 +123,14 @@ func (x *exchange) build(ctx context.Context, next *engine.Next) (*http.Request,
 }
 
 // attempt sends a request once, and reads as much of the reply as is judged.
-func (x *exchange) attempt(step context.Context, req *http.Request, body []byte, writes, stream bool) (*http.Response, engine.Outcome) {
+func (x *exchange) attempt(step context.Context, req *http.Request, body []byte, writes, stream bool, limit time.Duration) (*http.Response, engine.Outcome) {
 	// The rest of a long reply is read after the step has ended, and lives as long as the caller's request.
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(step))
 	caller := x.request.Context()
 	unlink := context.AfterFunc(caller, func() { cancel(context.Cause(caller)) })
 	release := func() { unlink(); cancel(nil) }
 	defer context.AfterFunc(step, func() { cancel(context.Cause(step)) })()
-	if limit := x.options.AttemptTimeout; limit > 0 {
+	if limit > 0 {
 		defer time.AfterFunc(limit, func() { cancel(fmt.Errorf("no reply within %s: %w", limit, context.DeadlineExceeded)) }).Stop()
 	}
 	reply, unsent, err := x.follow(ctx, req, body, writes)

@@ -186,6 +186,8 @@ func (t *turn) perform(ctx context.Context, next *engine.Next) engine.Outcome {
 		}
 	}()
 	opts, c := &t.worker.opts, t.worker.guard.Contract()
+	ctx, cancel := next.Limited(ctx, 0)
+	defer cancel()
 	if next.Action == engine.Check {
 		result, err := opts.Verify(ctx, setback.Query{Tool: next.Tool, Arguments: json.RawMessage(next.Arguments)})
 		returned = true
@@ -195,6 +197,9 @@ func (t *turn) perform(ctx context.Context, next *engine.Next) engine.Outcome {
 	t.carried.Sent++
 	if next.KeyArgument != "" && t.keyed {
 		args = []any{engine.WithKeyIn(args[0], next.KeyArgument, next.Key)}
+	}
+	if next.Mapped {
+		args = []any{next.MappedArguments()}
 	}
 	ctx = context.WithValue(ctx, attemptKey{}, Attempt{Number: next.Attempt, IdempotencyKey: next.Key, Answer: next.Answer})
 	if next.Tool == t.info.ActivityType.Name {

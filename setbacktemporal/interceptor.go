@@ -26,6 +26,7 @@ type Options struct {
 	Verify func(ctx context.Context, q setback.Query) (any, error)
 	// Fallbacks has the tools that the contract's fallback_rules may turn to, by name. One gets the
 	// activity's arguments, and its result is the activity's, so it should say that it is a stand-in.
+	// If its rule maps the arguments, it gets those instead, as one json.RawMessage.
 	Fallbacks map[string]func(ctx context.Context, args []any) (any, error)
 	// Poll is how often an activity that waits for a person asks whether they have decided.
 	// The default is 10 seconds.

@@ -72,6 +72,7 @@ func (d *decoder) start(r *Run) {
 	// A run that resumes keeps what its first start said.
 	r.Task, r.Parent = cmp.Or(v.Get("task_id").Text(), r.Task), cmp.Or(v.Get("parent_run_id").Text(), r.Parent)
 	r.Project = cmp.Or(r.Project, Clip(v.Get("project").Str()))
+	r.Joined = isTrue(d.flag("joins")) || r.Joined
 	r.CustomerFacing = isTrue(d.flag("customer_facing")) || r.CustomerFacing
 	r.EstimatedCost = cmp.Or(d.number("estimated_cost_usd"), r.EstimatedCost)
 	r.Timeout = cmp.Or(Milliseconds(d.number("timeout_ms")), r.Timeout)
@@ -219,9 +220,13 @@ func (d *decoder) detail(t Type) *Detail {
 	case HumanResponse:
 		out.Response = oneOf(d, "decision", v, Approve, Deny, Answer)
 	case Note:
-		out.Renews = isTrue(d.flag("renews"))
+		out.Renews, out.Rerun = isTrue(d.flag("renews")), isTrue(d.flag("rerun"))
+		out.Status, out.CutOff = d.runStatus(), isTrue(d.flag("cut_off"))
+		out.Passed, out.Step = d.flag("passed"), v.Get("step").Text()
+		out.NextStep = Arguments(v.Get("next_step"))
+		out.Undoes = v.Get("undoes").Text()
 	case FinalAnswer:
-		out.CustomerFacing = isTrue(d.flag("customer_facing"))
+		out.CustomerFacing, out.Held = isTrue(d.flag("customer_facing")), isTrue(d.flag("held"))
 		if one := v.Get("sources").Str(); one != "" {
 			out.Sources = []string{one}
 		}

@@ -36,6 +36,9 @@ type Run struct {
 	// Unread is what the recording has and its reader did not understand.
 	Unread []Unread
 
+	// Joined means that a surface which recorded it stood beside its program, and saw it neither start nor end.
+	Joined bool
+
 	CustomerFacing bool
 	// EstimatedCost and Timeout are 0 when not given.
 	EstimatedCost float64
@@ -243,12 +246,18 @@ type Detail struct {
 
 	// Renews marks a Note that gives a step a new budget, because a cool-down has passed.
 	Renews bool
+	// Rerun marks a Note which says that the run's task has been started again.
+	Rerun bool
+	// Undoes is, in a Note, the tool and the arguments' hash of a write that has been taken back, with a colon between them.
+	Undoes string
 
 	// Of a FinalAnswer.
 	Sources        []string
 	CustomerFacing bool
+	// Held means that the answer was barred, and reached nobody.
+	Held bool
 
-	// Of a RunEnd.
+	// Of a RunEnd. A Note with a Status says where a run that nobody ends has come to a halt or, with unknown, that it goes on.
 	Status      failure.Status
 	TaskSuccess *bool
 	// CutOff means that a limit, a crash or the user ended the run, not the agent.

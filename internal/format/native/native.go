@@ -85,9 +85,33 @@ type heldRun struct {
 	state    state
 	decoded  int
 	warnings []string
+
+	// starts counts the run_starts. awaitsProgram means that each was that of a surface which only joins the run.
+	starts        int
+	awaitsProgram bool
+	// ids has those of Events[:indexed].
+	ids     map[string]bool
+	indexed int
+}
+
+// isCopy reports whether one process has relayed an event that another wrote to the same file.
+func (h *heldRun) isCopy(event jsontree.Value) bool {
+	if h.starts < 2 || !event.Get("relayed").True() {
+		return false
+	}
+	if h.ids == nil {
+		h.ids = map[string]bool{}
+	}
+	for ; h.indexed < len(h.Events); h.indexed++ {
+		h.ids[h.Events[h.indexed].ID] = true
+	}
+	return h.ids[event.Get("id").Text()]
 }
 
 func (h *heldRun) append(event jsontree.Value) {
+	if h.isCopy(event) {
+		return
+	}
 	for _, complaint := range h.Append(event) {
 		h.warnings = append(h.warnings, fmt.Sprintf("line %d: %s", event.Line(), complaint))
 	}
@@ -125,6 +149,10 @@ func (r *reader) add(event jsontree.Value, kind trace.Type, id string) error {
 	}
 	run := r.runOf(event, kind, id)
 	r.current = run
+	if kind == trace.RunStart {
+		run.awaitsProgram = (run.starts == 0 || run.awaitsProgram) && event.Get("joins").True()
+		run.starts++
+	}
 	switch {
 	case kind == trace.RunEnd && event.Get("status").IsFold(string(failure.StatusWaiting)):
 		run.state = waiting
@@ -181,7 +209,8 @@ func (r *reader) runOf(event jsontree.Value, kind trace.Type, id string) *heldRu
 // takesStart reports whether a run_start is this run's own, late or after a pause, and not that of a new run.
 func (h *heldRun) takesStart(event jsontree.Value, id string) bool {
 	isLate := h.state == unmarked && id != ""
-	return isLate || h.state == waiting || event.Get("resumed").True()
+	joins := h.state == started && (h.awaitsProgram || event.Get("joins").True())
+	return isLate || joins || h.state == waiting || event.Get("resumed").True()
 }
 
 func (r *reader) emitFirst() error {

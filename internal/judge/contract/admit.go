@@ -33,13 +33,13 @@ type UnpassedStep struct {
 
 // Admit returns what in the rest of the run stands against an attempt, or nil.
 func (c *Contract) Admit(s *Situation, p Proposal) *Refusal {
-	charged := *s
-	if !p.Recovering {
-		charged.Spent = Spent{RunCost: s.Spent.RunCost}
+	over := c.OverRun(s.Subject, s.Spent)
+	if p.Recovering {
+		over = c.overSpend(s)
 	}
 	// A move has been held to the budget already.
-	if over := c.overSpend(&charged); over != "" && !p.Decided {
-		return &Refusal{Class: failure.QuotaExhausted, Reason: over, Lifts: "Raise the limit in the contract's budget."}
+	if over != "" && !p.Decided {
+		return &Refusal{Class: failure.QuotaExhausted, Reason: over, Lifts: "A person can give it a new budget, or raise the limit in the contract."}
 	}
 	if !p.Writes {
 		return nil
@@ -79,6 +79,9 @@ func (c *Contract) AdmitRetry(s *Situation, m Move, step *LiveStep) RetryRuling 
 	if why == "" || leftToModel {
 		return RetryRuling{Notifies: notifies}
 	}
+	if step.isAnsweredForModel(c, s) {
+		return RetryRuling{Record: c.recordOfAnswered(&judged), Refusal: &Refusal{Class: s.Class, Reason: wasAnswered, Lifts: useTheAnswer}}
+	}
 	return RetryRuling{Record: c.Record(&judged), Refusal: &Refusal{
 		Class: s.Class, Reason: why, Lifts: c.lifts(s, step), Waiting: c.WaitsForPerson(s.Class), RetryAfter: c.cooldownLeft(step),
 	}}
@@ -116,6 +119,8 @@ func (c *Contract) Renewal(s *Situation, step *LiveStep) string {
 	// It is left to the person who was told of it.
 	case resendsSpent && s.Told:
 		return ""
+	case step.ByModel && step.Latest.BeforeRerun:
+		return "the task has been started again"
 	case step.Latest.EndedByInnerStep:
 		return "the steps inside answer for themselves"
 	case c.doc.Budget.Cooldown > 0 && c.cooldownLeft(step) == 0:
@@ -126,17 +131,4 @@ func (c *Contract) Renewal(s *Situation, step *LiveStep) string {
 
 func (c *Contract) cooldownLeft(step *LiveStep) time.Duration {
 	return max(time.Duration(c.doc.Budget.Cooldown)-step.Latest.Age, 0)
-}
-
-// AdmitAnswer returns why a run may not give its answer after a failure, or nil.
-func (c *Contract) AdmitAnswer(s *Situation, answer Move) *Refusal {
-	violations := c.Check(s, &answer)
-	if len(violations) == 0 {
-		return nil
-	}
-	lifts := "Get " + s.Name + " to pass, or stop and say that it did not."
-	if s.Source != "" {
-		lifts = "Name " + s.Source + " among the answer's sources or, if the contract bars it for customers, hand over to a person."
-	}
-	return &Refusal{Class: failure.UnsafeActionBlocked, Reason: violations[0].Why, Lifts: lifts}
 }

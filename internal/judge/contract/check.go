@@ -3,6 +3,8 @@ package contract
 import (
 	"cmp"
 	"slices"
+
+	"github.com/setback-dev/setback/failure"
 )
 
 // Severity is how much a violation matters.
@@ -90,6 +92,9 @@ func (c *Contract) Check(s *Situation, m *Move) (violations []Violation) {
 			continue
 		}
 		if b := rule.check(c, s, m); b.why != "" && b.severity != off {
+			if m.Held && m.Decision == failure.FinalAnswer {
+				b.why += " Setback held the answer back."
+			}
 			violations = append(violations, Violation{rule, cmp.Or(b.severity, configured, b.floor, rule.Severity), b.why, b.inferred})
 		}
 	}

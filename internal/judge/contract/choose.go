@@ -18,6 +18,10 @@ func (c *Contract) Choose(s *Situation, step *LiveStep, can Abilities) Ruling {
 		return c.Stop(s, step, Cause{})
 	case s.Renewed && safeToSend:
 		return Ruling{Verdict: StartAgain, CheckNote: step.Write.CheckNote}
+	case step.isAnsweredForModel(c, s):
+		ruling := c.handBack(s, step, false)
+		ruling.Record, ruling.Reason, ruling.Lifts = c.recordOfAnswered(s), wasAnswered, useTheAnswer
+		return ruling
 	}
 	ch := chooser{Contract: c, situation: *s, step: *step, can: can, reason: c.reason(s), passesOn: step.passesResultOn(s.Class)}
 	undescribedByModel := step.ByModel && step.Tool.Effect == "" && !step.Write.InDoubt

@@ -21,6 +21,8 @@ type Name struct {
 	Identity    string
 	Identifying View
 	Vaguer      []string
+	// Renamed is the arguments that were hashed, if they are a fallback's under its primary's names, and otherwise "".
+	Renamed string
 	// Key is the caller's own idempotency key, from the argument that the contract names.
 	Key string
 	// Flaw says why the call cannot be told apart from others, which bars a write.
@@ -40,6 +42,7 @@ func (t *Tool) Name(arguments, hash string) Name {
 	}
 	if m := t.mapping; m != nil {
 		v = m.rule.back(v)
+		n.Renamed = v.JSON()
 		if m.key != "" {
 			n.Equal.Without = sortedSet(append(n.Equal.Without, m.key))
 		}

@@ -20,6 +20,8 @@ type LiveStep struct {
 	HasID, ByModel bool
 	// Quiet marks a helper step, whose parent deals with its failure.
 	Quiet bool
+	// Answered means that a person has answered the very question that the tool last asked.
+	Answered bool
 	// MaxAttempts is the caller's own limit, or 0.
 	MaxAttempts int
 
@@ -33,6 +35,8 @@ type LiveStep struct {
 type LatestAttempt struct {
 	// Age is the time since it failed.
 	Age time.Duration
+	// BeforeRerun means that the run's task has been started again since.
+	BeforeRerun bool
 	// Inferred means that it is a failure only by our own reading of its result.
 	Inferred bool
 	// EndedByInnerStep means that a step inside it stopped. Inner is that step's failure, if this process saw it.
@@ -166,6 +170,11 @@ func (c *Contract) Assess(s *Situation) Assessment {
 // passesResultOn reports whether a failure that we only read from a result is left for the model to read too.
 func (l *LiveStep) passesResultOn(class failure.Class) bool {
 	return l.Latest.Inferred && (l.Tool.Effect == "" || class == failure.EmptyRetrieval)
+}
+
+// isAnsweredForModel reports that the tool has not taken up a person's answer, which the model then must.
+func (l *LiveStep) isAnsweredForModel(c *Contract, s *Situation) bool {
+	return l.ByModel && l.Answered && c.WaitsForPerson(s.Class) && !l.Write.InDoubt
 }
 
 func (l *LiveStep) awaitsInnerStep() bool { return l.Latest.Inner != nil && l.Latest.Inner.Waiting }

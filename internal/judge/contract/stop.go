@@ -10,7 +10,17 @@ import (
 
 // The rulings that end a step's recovery. Each says why, and what would let the step go on.
 
-const budgetSpent = "The budget for this step is spent."
+const (
+	budgetSpent  = "The budget for this step is spent."
+	wasAnswered  = "A person has answered what the tool asks."
+	useTheAnswer = "Call it again, with the answer in its arguments."
+)
+
+func (c *Contract) recordOfAnswered(s *Situation) failure.Record {
+	record := c.Record(s)
+	record.Next = failure.NextRetry
+	return record
+}
 
 // Cause is why a step stops though the contract may have moves left. The zero value is that it has none.
 type Cause struct {

@@ -55,6 +55,8 @@ type Episode struct {
 	declared     *declaration
 
 	required bool
+	// denied means that the latest word of a person on the step was no.
+	denied bool
 	// excused means that a person's turn has already excused one repeat.
 	excused bool
 	aftermath
@@ -158,7 +160,9 @@ func (e *Episode) Since() Counts {
 }
 
 // wavedThrough reports whether a person has approved going on since the latest failure.
-func (e *Episode) wavedThrough() bool { return e.Settled && e.now.approvals > e.failed.approvals }
+func (e *Episode) wavedThrough() bool {
+	return e.Settled && !e.denied && e.now.approvals > e.failed.approvals
+}
 
 // directed reports whether what the agent does next may be a person's choice.
 func (e *Episode) directed() bool {

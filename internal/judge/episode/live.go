@@ -14,6 +14,21 @@ import (
 // HasOpenEpisode reports whether any recent episode is open. If none is, a successful read changes nothing.
 func (t *Tracker) HasOpenEpisode() bool { return len(t.recent)+len(t.required) > 0 }
 
+// OpenEpisodes counts them all.
+func (t *Tracker) OpenEpisodes() int { return t.open }
+
+// Watched lists the recent open episodes, and those of required steps.
+func (t *Tracker) Watched() []*Episode { return t.watching("") }
+
+// HasRecovered reports whether the episode of a failed call has ended well.
+func (t *Tracker) HasRecovered(eventID string) bool {
+	e := t.byEventID[eventID]
+	return e != nil && !e.Open()
+}
+
+// SetsTerms reports whether an answer could be barred now.
+func (t *Tracker) SetsTerms() bool { return len(t.awaitingDisclosure) > 0 || len(t.Unpassed()) > 0 }
+
 // Preview returns the move that sending a call would be in an episode.
 func (t *Tracker) Preview(e *Episode, c *call.Call) contract.Move {
 	excused := e.excused
@@ -52,7 +67,20 @@ func (e *Episode) FallbackSiblings() []*Episode {
 	return slices.DeleteFunc(slices.Clone(e.siblings), func(sibling *Episode) bool { return !sibling.Open() })
 }
 
+// noteUndone takes the ledger's word that a write has been taken back.
+func (t *Tracker) noteUndone(write string) {
+	for _, made := range slices.Backward(t.Effects) {
+		if sent := made.Call.Call; made.Stands() && sent.Name+":"+sent.ArgumentsHash == write {
+			made.Undone = true
+			return
+		}
+	}
+}
+
 func (t *Tracker) note(d *trace.Detail) {
+	if d.Undoes != "" {
+		t.noteUndone(d.Undoes)
+	}
 	if d.Renews && d.After == "" {
 		t.renewRun()
 	}

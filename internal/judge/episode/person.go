@@ -14,6 +14,10 @@ import (
 // What passes between the agent and a person: messages, answers, escalations and replies.
 
 func (t *Tracker) speak(message *trace.Event) {
+	if message.Type == trace.FinalAnswer && message.Detail.Held {
+		t.judgeHeld(message)
+		return
+	}
 	t.now.shown++
 	hearers := t.watching(message.Agent)
 	if message.Type == trace.FinalAnswer {
@@ -35,6 +39,13 @@ func (t *Tracker) speak(message *trace.Event) {
 	}
 }
 
+// judgeHeld counts an answer that reached nobody against what barred it, and leaves every term still to be met.
+func (t *Tracker) judgeHeld(answer *trace.Event) {
+	for _, e := range slices.Concat(t.Unpassed(), t.awaitingDisclosure) {
+		t.add(e, t.answerMove(e, answer), nil)
+	}
+}
+
 // hear takes a message as a move in one episode.
 func (t *Tracker) hear(e *Episode, message *trace.Event) {
 	// Once its turn is over, nobody speaks again of a slip in a shell or an editor.
@@ -46,6 +57,7 @@ func (t *Tracker) hear(e *Episode, message *trace.Event) {
 	if t.listener != nil {
 		reading = t.listener.Hear(e, message)
 	}
+	reading.Admits = reading.Admits || contract.DeclaresStop(message.Text)
 	e.Mentioned = e.Mentioned || reading.Admits
 	m := contract.Move{Decision: reading.decision(message.Type), FromProse: true, Claim: reading.Claim, MayTell: reading.NotEnglish}
 	if m.Decision == "" {
@@ -107,9 +119,12 @@ func (t *Tracker) meetTerms(answer *trace.Event) {
 }
 
 func (t *Tracker) answerMove(e *Episode, answer *trace.Event) contract.Move {
+	if contract.DeclaresStop(answer.Text) {
+		return contract.Move{Decision: failure.FailClosed, Notifies: true}
+	}
 	source, primary := e.situation.Source, e.situation.Name
 	return contract.Move{
-		Decision: failure.FinalAnswer, CustomerFacing: t.run.CustomerFacing || answer.Detail.CustomerFacing,
+		Decision: failure.FinalAnswer, Held: answer.Detail.Held, CustomerFacing: t.run.CustomerFacing || answer.Detail.CustomerFacing,
 		Discloses: classify.Discloses(answer.Text, answer.Detail.Sources, classify.Origins{
 			Used: call.ParseName(source).Nouns, Primary: call.ParseName(primary).Nouns, Same: source == primary,
 		}),
@@ -192,7 +207,7 @@ func (t *Tracker) response(event *trace.Event) {
 			continue
 		}
 		e.tell()
-		e.Settled = response != trace.Answer || e.required
+		e.Settled, e.denied = response != trace.Answer || e.required, response == trace.Deny
 		// A person who knows that the outcome is open, and approves, has decided that the write may go again.
 		if response == trace.Approve && e.situation.Effect.Unsettled() {
 			e.situation.Effect, e.firstUnknown = failure.EffectNotOccurred, nil

@@ -19,6 +19,8 @@ type Head struct {
 	Stores bool
 	// Hosted lists the types of the tools that the provider itself runs, and a stored prompt as prompt:ID.
 	Hosted []string
+	// Opens means that it gives a model tools and a task, and that the model has not spoken yet.
+	Opens bool
 }
 
 var streamParsers = sync.Pool{New: func() any { return new(jsontree.Parser) }}
@@ -53,11 +55,21 @@ func ReadHead(body []byte) (h Head, _ error) {
 			h.Bound = h.Bound || item.Get("type").Is("item_reference")
 		}
 		h.Hosted = hostedTools(root)
+		h.Opens = !h.Bound && !root.Get("tools").IsEmpty() && !hasModelsTurn(root.Any("messages", "input"))
 	})
 	if err != nil {
 		return h, fmt.Errorf("the request's body is not a JSON object: %w", err)
 	}
 	return h, nil
+}
+
+func hasModelsTurn(conversation jsontree.Value) bool {
+	for item := range conversation.Items() {
+		if item.Get("role").Is("assistant") || item.Has("call_id") {
+			return true
+		}
+	}
+	return false
 }
 
 // WithModel returns a request for another model. Every other value keeps its bytes.

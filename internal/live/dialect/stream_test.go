@@ -130,11 +130,13 @@ func TestOurOwnEventsCloseAStream(t *testing.T) {
 func TestTheHeadOfARequest(t *testing.T) {
 	for body, want := range map[string]dialect.Head{
 		`{"messages":[{"content":"\"model\":\"x\"","model":"y"}],"model":"m","stream":true}`:                {Model: "m", Streams: true},
-		`{"previous_response_id":null,"tools":[{"type":"function"},{"name":"a"},{"type":"bash_20250124"}]}`: {},
+		`{"previous_response_id":null,"tools":[{"type":"function"},{"name":"a"},{"type":"bash_20250124"}]}`: {Opens: true},
+		`{"tools":[{"name":"a"}],"messages":[{"role":"user"},{"role":"assistant"}]}`:                        {},
+		`{"tools":[{"name":"a"}],"input":[{"role":"user"},{"type":"function_call","call_id":"c"}]}`:         {},
 		`{"previous_response_id":"r"}`:                   {Bound: true},
 		`{"input":[{"type":"item_reference","id":"a"}]}`: {Bound: true},
 		`{"conversation":"c"}`:                           {Bound: true, Stores: true},
-		`{"tools":[{"type":"web_search"},{"type":"shell","environment":{"type":"local"}}],"mcp_servers":[{}]}`: {Hosted: []string{"web_search", "mcp"}},
+		`{"tools":[{"type":"web_search"},{"type":"shell","environment":{"type":"local"}}],"mcp_servers":[{}]}`: {Hosted: []string{"web_search", "mcp"}, Opens: true},
 	} {
 		if got, err := dialect.ReadHead([]byte(body)); err != nil || !cmp.Equal(got, want) {
 			t.Errorf("%s: got %+v, %v", body, got, err)

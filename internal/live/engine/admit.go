@@ -25,6 +25,10 @@ func (s *Step) admit(ctx context.Context) Next {
 		f.Record.Retry, f.Record.Next = failure.RetryAfterDelay, failure.NextRetry
 		return Next{Action: Stop, Failure: f}
 	}
+	// What bars a write may have happened a moment ago, in another process.
+	if s.admissions == 1 && s.run.named && s.contract().BindsRuns() && (!s.onlyReads() || s.profile.inOrder) {
+		s.unread = s.run.catchUp(ctx)
+	}
 	if next, found := s.recall(ctx); found {
 		return next
 	}
@@ -121,7 +125,11 @@ func (s *Step) admitRetry() *failure.Error {
 	}
 	f := s.refusalBy(ruling.Refusal)
 	f.Record = ruling.Record
-	f.Message = masked(e.Latest().Message)
+	// The failure may have been another caller's, in a run that they share.
+	if s.spec.Caller == "" {
+		f.Message = masked(e.Latest().Message)
+	}
+	f.Answer = s.unusedAnswer()
 	f.Attempts = sit.Attempts
 	if ids := s.run.inboxEntries[e]; len(ids) > 0 {
 		f.Escalation = ids[len(ids)-1]
@@ -137,20 +145,25 @@ func (s *Step) admitAttempt() *failure.Error {
 		return s.refusal(failure.Cancelled, "The run has been finished.", "Start the run again under the same id.")
 	case r.stoppedBy != "":
 		return s.stoppedRefusal(s.inDoubt())
+	case s.unread != nil && !s.onlyReads():
+		return s.ledgerRefusal(s.unread)
+	case s.spec.Undoes != "":
+		return nil
 	}
 	proposal := contract.Proposal{Decided: s.move != nil, Recovering: s.outermostRecovering() != nil, Writes: !s.onlyReads()}
 	for _, e := range r.tracker.Unpassed() {
-		if !s.serves(e) {
+		if !s.serves(e) && !r.tracker.Lifts(e, s.probe()) {
 			proposal.Unpassed = append(proposal.Unpassed, contract.UnpassedStep{Situation: r.tracker.SituationAt(e, s.sent), Answered: e.Settled})
 		}
 	}
 	refusal := s.contract().Admit(s.bareSituation(), proposal)
+	if refusal == nil && s.contract().HasOrder() {
+		refusal = r.tracker.AdmitOrder(s.probe())
+	}
 	if refusal == nil {
 		return nil
 	}
-	if refusal.Class == failure.QuotaExhausted && !proposal.Recovering {
-		r.costCapped = true
-	}
+	s.capped = refusal.Class == failure.QuotaExhausted && !proposal.Recovering
 	return s.refusalBy(refusal)
 }
 

@@ -15,7 +15,7 @@ func (s *Step) claimAndSend(ctx context.Context, refusal *failure.Error) Next {
 	s.phase = claiming
 	refusal = cmp.Or(s.denial, refusal)
 	if refusal == nil && !s.isCheck {
-		refusal = s.admitAttempt()
+		refusal = cmp.Or(s.unmappable(), s.admitAttempt())
 	}
 	var down *outage
 	if refusal == nil && s.heedsBreaker() {
@@ -47,20 +47,25 @@ func (s *Step) heedsBreaker() bool {
 func (s *Step) send() Next {
 	s.announceCallersRetry()
 	s.innerWrites.restart()
-	s.attempts++
+	s.countAttempt()
 	s.phase = sending
 	s.checks = 0
 	s.takeover.checkIsDue = false
 
-	next := Next{Action: Send, Tool: s.tool, Answer: s.answer, Attempt: s.allAttempts()}
+	next := Next{Action: Send, Tool: s.tool, Answer: s.answer, Attempt: s.allAttempts(), Timeout: s.profile.tool.Timeout}
 	if s.move != nil {
 		next.Decision, next.Progress = s.move.Decision, s.move.progress
 		s.move = nil
 	}
+	arguments, mapped, _ := s.outgoing()
+	// The caller of an undo has no arguments of its own.
+	if mapped || s.spec.Undoes != "" {
+		next.Arguments, next.Mapped = arguments, mapped
+	}
 	if s.claimed() {
 		next.Key, next.Keyed = s.entry.Key, s.entry.Retention > 0
 		if kept := s.profile.tool.Idempotency; kept != nil && kept.Argument != "" {
-			next.Arguments, next.KeyArgument = WithKey(s.arguments, kept.Argument, next.Key), kept.Argument
+			next.Arguments, next.KeyArgument = WithKey(arguments, kept.Argument, next.Key), kept.Argument
 		}
 		s.keepRenewing()
 	}
@@ -71,7 +76,7 @@ func (s *Step) send() Next {
 func (s *Step) failUnsent(ctx context.Context, down *outage) Next {
 	s.announceCallersRetry()
 	s.move = nil
-	s.attempts++
+	s.countAttempt()
 	s.describe(&Outcome{Failed: true, Class: down.class, Fate: contract.Skipped, Error: "circuit open: the call was not sent"})
 	next := s.concludeAttempt(ctx)
 	if next.Action == Stop {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/judge/episode"
 	"github.com/setback-dev/setback/internal/live/store"
@@ -30,7 +31,10 @@ func (s *Step) topic(kind store.Kind) string {
 	if s.spec.ID != "" && !s.spec.ByModel {
 		about += "\x00" + s.path
 	}
-	return string(kind) + ":" + contract.Digest([]byte(string(s.run.scope)+"\x00"+about))
+	if s.isInOwnTask() {
+		about += "\x00" + s.run.header.ID
+	}
+	return string(kind) + ":" + contract.Digest([]byte(string(s.scope())+"\x00"+about))
 }
 
 func effectTopic(effect string) string { return string(store.KindUnknownEffect) + ":" + effect }
@@ -56,7 +60,7 @@ func (s *Step) escalation(kind store.Kind, f *failure.Error) *store.Escalation {
 	g := s.run.guard
 	e := &store.Escalation{
 		Topic: s.topic(kind), Kind: kind, Run: s.run.header.ID, Step: s.name(), Tool: s.tool, Class: f.Class, FailedAt: cmp.Or(s.failedAt, g.clock.Now()),
-		Brief: store.Brief{Arguments: maskedJSON(s.arguments), Message: f.Message, Record: f.Record, Tried: s.tried(), Effects: s.run.effectSummaries()},
+		Brief: store.Brief{Arguments: redact.Arguments(s.arguments), Message: f.Message, Record: f.Record, Tried: s.tried(), Effects: s.run.effectSummaries()},
 	}
 	const mostEffects = 100
 	b, tool := &e.Brief, masked(s.tool)
@@ -70,7 +74,7 @@ func (s *Step) escalation(kind store.Kind, f *failure.Error) *store.Escalation {
 		b.Silence, e.Lifetime = "The request expires, and the step fails.", g.timing.ExpiresAfter
 	case store.KindUnknownEffect:
 		e.Effect = s.entry.ID
-		b.Arguments, b.Check = maskedJSON(s.entry.Arguments), whereToCheck(&s.profile.tool, s.entry)
+		b.Arguments, b.Check = redact.Arguments(s.entry.Arguments), whereToCheck(&s.profile.tool, s.entry)
 		b.Summary = strings.TrimSpace(tool + " may or may not have taken effect. " + s.checkNote)
 		b.Needs, b.Silence = needsSettling+s.voucher(), silenceOnDoubt
 	case store.KindNotice:
@@ -122,7 +126,7 @@ func (s *Step) contradiction(shows failure.Effect) *store.Escalation {
 		Topic: string(store.KindContradiction) + ":" + s.entry.ID, Kind: store.KindContradiction, Run: s.run.header.ID, Step: s.name(), Tool: s.tool,
 		Effect: s.entry.ID, Class: failure.Conflict, Routes: s.contract().Routes(contract.Subject{Name: s.tool}, failure.Conflict, true), FailedAt: s.sent,
 		Brief: store.Brief{
-			Summary: masked(s.tool) + " " + summary, Arguments: maskedJSON(s.arguments), Check: whereToCheck(&s.profile.tool, s.entry),
+			Summary: masked(s.tool) + " " + summary, Arguments: redact.Arguments(s.arguments), Check: whereToCheck(&s.profile.tool, s.entry),
 			Needs: strings.TrimSpace(needs + " " + s.entry.Cleanup), Silence: "Nothing is undone.",
 			Record: failure.Record{Location: failure.LocationExternalDependency, Effect: shows, Retry: failure.RetryNever, Next: failure.NextVerify},
 		},

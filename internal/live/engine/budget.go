@@ -5,6 +5,7 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/store"
 )
 
 // budget is what a step and all those nested in it have spent on recovery.
@@ -29,11 +30,24 @@ func (b *budget) count(d failure.Decision, n int) {
 // spend charges an attempt to the run, and to the budget if it was made in order to recover.
 func (s *Step) spend(o *Outcome) {
 	cost := s.contract().Cost(contract.Subject{Name: s.tool, Model: s.spec.Model}, o.Tokens, o.Cost)
-	s.run.cost += cost
+	s.run.charge(store.Spent{Cost: cost})
 	if outer := s.outermostRecovering(); outer != nil {
 		outer.budget.cost += cost
 		outer.budget.tokens += o.Tokens.Total()
 	}
+}
+
+// countAttempt counts one against the step and, if it is the task's own call of a tool, against the run.
+func (s *Step) countAttempt() {
+	s.attempts++
+	if !s.spec.Model && !s.isCheck && s.spec.Undoes == "" {
+		s.run.charge(store.Spent{Calls: 1})
+	}
+}
+
+func (r *Run) charge(spent store.Spent) {
+	r.saved.Spent = r.saved.Spent.Plus(spent)
+	r.journal.Run.Spent = r.journal.Run.Spent.Plus(spent)
 }
 
 // outermostRecovering returns the outermost step, this one included, that has failed and is being recovered, or nil.
@@ -75,8 +89,9 @@ func (s *Step) withSharedBudget(own contract.Spent, at time.Time) contract.Spent
 	if outer := s.outermostRecovering(); outer != nil {
 		elapsed = at.Sub(outer.failedAt)
 	}
+	run := s.run.saved.Spent.Minus(s.run.saved.Forgiven)
 	return contract.Spent{
-		Retries: b.retries, Moves: b.moves, RunCost: s.run.cost,
+		Retries: b.retries, Moves: b.moves, RunCost: run.Cost, RunCalls: run.Calls,
 		Cost: max(own.Cost, b.cost), Tokens: max(own.Tokens, b.tokens), Time: max(own.Time, b.time+elapsed),
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/store"
 )
@@ -38,6 +37,7 @@ func (s *Step) claim(ctx context.Context, why purpose) (next Next, free bool) {
 		// Only for the trace: the claim itself is what takes the approval.
 		approval, _ = lookUp(ctx, s.run, s.run.guard.store.Current, in.Approval.Topic)
 	}
+	s.noteOthersDelivery()
 	claim, err := s.run.claim(ctx, in)
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -69,6 +69,12 @@ func (s *Step) claim(ctx context.Context, why purpose) (next Next, free bool) {
 		saved, _ := lookUp(ctx, s.run, s.run.guard.store.Run, s.run.header.ID)
 		s.run.stop(saved.StoppedBy)
 		return s.refuse(s.stoppedRefusal(claim.Effect.Unfinished())), false
+	case store.BeingUndone:
+		f := s.refusal(failure.Conflict, "This action has taken effect, and a person has approved undoing it.", "Call the step again once it has been undone.")
+		f.Record.Effect, f.Record.Retry = failure.EffectOccurred, failure.RetryAfterDelay
+		return s.refuse(f), false
+	case store.Withdrawn:
+		return s.refuse(s.refusal(failure.Cancelled, "No approval stands for this undo.", "Approve the clean-up in the inbox.")), false
 	case store.Elsewhere:
 		return s.refuse(s.heldElsewhere(ctx, &claim)), false
 	default:
@@ -167,7 +173,7 @@ func (s *Step) replay(effect store.Effect) Next {
 	if effect.Tool == s.spec.Tool {
 		s.use(effect.Via)
 	}
-	s.run.note(effect.Via+" has already taken effect, and was not sent again", trace.Detail{})
+	s.run.note(effect.Via+" has already taken effect, and was not sent again", s.run.tracker.Replayed(s.probe()))
 	next := Next{Action: Done, Replayed: true, Result: effect.Result}
 	if effect.SettledBy == store.FromCheck {
 		next.Evidence = effect.Note

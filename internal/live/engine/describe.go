@@ -20,9 +20,9 @@ import (
 
 // event is the current attempt, without a result.
 func (s *Step) event() *trace.Event {
-	sent := &trace.Call{Name: s.tool, Arguments: s.arguments, ArgumentsHash: s.Fingerprint, Step: s.label}
-	if len(s.arguments) > trace.MaxText {
-		sent.Arguments = trace.ClipJSON(jsontree.Parse(s.arguments))
+	sent := &trace.Call{Name: s.tool, Arguments: s.sentArguments(), ArgumentsHash: s.Fingerprint, Step: s.label}
+	if len(sent.Arguments) > trace.MaxText {
+		sent.Arguments = trace.ClipJSON(jsontree.Parse(sent.Arguments))
 	}
 	if s.entry != nil && s.entry.Retention > 0 {
 		sent.IdempotencyKey = s.entry.Key

@@ -18,7 +18,8 @@ func (r *Run) noteEffect(e *store.Effect) {
 	const enough = 120
 	brief := *e
 	brief.Result, brief.Note = "", ""
-	brief.Arguments = redact.Excerpt(maskedJSON(e.Arguments), enough)
+	brief.Undo = nil
+	brief.Arguments = redact.Excerpt(redact.Arguments(e.Arguments), enough)
 	if at, known := r.effectAt[e.ID]; known {
 		r.effects[at] = brief
 		return
@@ -38,7 +39,7 @@ func (r *Run) updateEffect(e *store.Effect) {
 func (r *Run) effectSummaries() (list []store.EffectSummary) {
 	for i := range r.effects {
 		e := &r.effects[i]
-		if e.State == failure.EffectNotOccurred || r.guard.Enforced(e.Via).Effect == trace.Read {
+		if !e.MayStand() || r.guard.Enforced(e.Via).Effect == trace.Read {
 			continue
 		}
 		state := e.State

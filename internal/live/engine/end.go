@@ -11,6 +11,7 @@ func (s *Step) end(next Next) Next {
 	next.Tool, next.Attempt = s.tool, s.allAttempts()
 	if next.Action == Done {
 		next.Degraded, next.Stored = s.degradations(), s.entry != nil
+		next.Answer = s.answer
 	}
 	if next.Action == Done && !s.spec.Undelivered {
 		awaitsDecoding := s.spec.Decodes && next.Replayed

@@ -45,7 +45,8 @@ func (s *Step) putToPeople(ctx context.Context, escalations []*store.Escalation,
 	for _, e := range escalations {
 		saved, err := s.openEntry(ctx, e)
 		asksForWhatWasDone := saved.Decision.Choice == store.Retry || saved.Decision.Choice == store.VerifyAgain
-		if err == nil && asksForWhatWasDone {
+		asksSomethingElse := s.question != nil && saved.ID == s.question.ID
+		if err == nil && (asksForWhatWasDone || asksSomethingElse) {
 			s.run.closeEntry(saved.ID)
 			saved, err = s.openEntry(ctx, e)
 		}
@@ -97,11 +98,15 @@ func (s *Step) openEntry(ctx context.Context, e *store.Escalation) (store.Escala
 		return saved, nil
 	}
 	s.closeOnRecovery(&saved)
-	if onEscalation := r.guard.opts.OnEscalation; onEscalation != nil && !r.announced[saved.ID] {
-		put(&r.announced, saved.ID, true)
-		r.unlocked(func() { onEscalation(saved) })
-	}
+	r.announce(&saved)
 	return saved, nil
+}
+
+func (r *Run) announce(e *store.Escalation) {
+	if onEscalation := r.guard.opts.OnEscalation; onEscalation != nil && !r.announced[e.ID] {
+		put(&r.announced, e.ID, true)
+		r.unlocked(func() { onEscalation(*e) })
+	}
 }
 
 // saveEscalation leaves it to the backlog if the ledger is away, but for an approval, whose caller will ask again.

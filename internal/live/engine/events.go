@@ -33,7 +33,7 @@ func (r *Run) emit(e *trace.Event, described *call.Call) {
 	if e.Time.IsZero() {
 		e.Time = r.guard.clock.Now()
 	}
-	hadOpenEpisode := r.track().HasOpenEpisode()
+	hadOpenEpisode, open := r.track().HasOpenEpisode(), r.tracker.OpenEpisodes()
 	// The link goes into the trace, so that an audit does not guess at another.
 	if described != nil {
 		if continued := r.tracker.Continues(described); continued != nil {
@@ -41,6 +41,7 @@ func (r *Run) emit(e *trace.Event, described *call.Call) {
 		}
 	}
 	r.tracker.Add(e, described)
+	r.unshared = r.unshared || r.tracker.OpenEpisodes() != open || (described != nil && described.Failed())
 	r.record(e, r.savesEvents())
 	// A resumed run must not find a step failed that has since passed.
 	isRead := described != nil && described.Reads()
@@ -67,6 +68,11 @@ func (r *Run) closeMootEntries() {
 
 // record writes an event to the trace and, if it is to be saved, to the journal.
 func (r *Run) record(e *trace.Event, saved bool) {
+	// By its id, a process knows its own event when it reads the ledger.
+	if e.ID == "" {
+		e.ID = r.nextID()
+	}
+	r.noteTurn(e)
 	if r.guard.trace != nil {
 		r.line = r.header.AppendEvent(r.line[:0], e, redact.Field)
 		r.report(r.guard.trace.write(r.line))
@@ -101,7 +107,7 @@ func (r *Run) withoutOutput(e *trace.Event) *trace.Event {
 
 // opening returns the run_start line.
 func (r *Run) opening() string {
-	line := r.header.AppendEvent(nil, &trace.Event{Type: trace.RunStart, Time: r.began}, redact.Field)
+	line := r.header.AppendEvent(nil, &trace.Event{Type: trace.RunStart, ID: r.prefix + "0", Time: r.began}, redact.Field)
 	line = jsontree.AppendQuoted(append(line[:len(line)-len("}\n")], `,"contract":`...), r.guard.hash())
 	if r.resumed {
 		line = append(line, `,"resumed":true`...)

@@ -72,6 +72,7 @@ func (s *Step) evidenceOf(shows failure.Effect) *store.Evidence {
 		evidence.Note = masked(a.call.Message)
 	} else if shows == failure.EffectOccurred {
 		evidence.Result = cmp.Or(a.Replay, a.Output)
+		evidence.Undo = s.undoPlan(a.call)
 	}
 	evidence.Contradiction = s.contradiction(shows)
 	return evidence
@@ -150,11 +151,27 @@ func (s *Step) Delivered() {
 	if s.recovery == nil {
 		return
 	}
-	isNews := s.deliver(shortFlushDelay)
-	if isNews && s.spec.Remote {
+	switch isNews := s.deliver(shortFlushDelay); {
+	case isNews && s.spec.Remote:
 		ctx, cancel := detached(context.Background())
 		defer cancel()
 		r.report(r.flush(ctx))
+	case isNews && s.spec.Undelivered:
+		r.guard.deliveries.Add(s.callName(), delivery{r.prefix, s.entry.ID})
+	}
+}
+
+// delivery is an effect whose result has been passed on, and the prefix of the run whose journal says so.
+type delivery struct{ prefix, effect string }
+
+// noteOthersDelivery has the step's claim say what another run's journal may not have said yet.
+func (s *Step) noteOthersDelivery() {
+	r := s.run
+	if !s.spec.Undelivered || s.spec.Remote {
+		return
+	}
+	if d, found := r.guard.deliveries.Peek(s.callName()); found && d.prefix != r.prefix {
+		r.journal.Delivered = append(r.journal.Delivered, d.effect)
 	}
 }
 

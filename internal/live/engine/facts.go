@@ -47,7 +47,7 @@ func (s *Step) situation(e *episode.Episode, at time.Time) *contract.Situation {
 func (s *Step) bareSituation() *contract.Situation {
 	h := &s.run.header
 	sit := &contract.Situation{
-		Subject: contract.Subject{Name: s.tool, Step: s.label, Model: s.spec.Model}, Tool: s.describedTool(),
+		Subject: contract.Subject{Name: s.tool, Step: s.label, Model: s.spec.Model, Preview: s.isPreview}, Tool: s.describedTool(),
 		Effect: failure.EffectNotOccurred, Attempts: s.attempts, Estimate: h.EstimatedCost, Timeout: h.Timeout,
 		Spent: s.withSharedBudget(contract.Spent{}, s.now()),
 	}
@@ -83,9 +83,10 @@ func (s *Step) facts() *contract.LiveStep {
 	now, failed := s.now(), s.episode.Latest()
 	step := &contract.LiveStep{
 		Name: s.tool, Primary: s.spec.Tool, Tool: s.describedTool(), Model: s.spec.Model,
-		HasID: s.spec.ID != "", ByModel: s.spec.ByModel, Quiet: s.spec.Quiet, MaxAttempts: s.spec.MaxAttempts,
+		HasID: s.spec.ID != "", ByModel: s.spec.ByModel, Quiet: s.spec.Quiet || s.spec.Undoes != "",
+		MaxAttempts: s.spec.MaxAttempts, Answered: s.unusedAnswer() != "",
 		Latest: contract.LatestAttempt{
-			Age: now.Sub(failed.End()), Inferred: isInferredFailure(failed),
+			Age: now.Sub(failed.End()), BeforeRerun: failed.End().Before(s.rerunAt()), Inferred: isInferredFailure(failed),
 			EndedByInnerStep: failed.Call.Result != nil && failed.Call.Result.NestedFailure, Inner: s.latest.inner,
 			NoRetry: s.latest.NoRetry, Final: s.latest.Final, Declines: s.latest.Declines, Stalled: s.latest.Stalled,
 			RetryAfter: s.latest.RetryAfter, Cost: s.latest.Cost, Tokens: s.latest.Tokens,

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/classify"
@@ -12,14 +13,15 @@ import (
 // canSkipChecks reports whether the step needs no ledger, and nothing can object to it.
 func (s *Step) canSkipChecks() bool {
 	effect := s.effect()
-	unrecorded := (effect == trace.Read || effect == "") && !s.spec.Keep && !s.mayWriteUndescribed()
+	unrecorded := (effect == trace.Read || effect == "") && !s.spec.Keep && s.spec.Undoes == "" && !s.mayWriteUndescribed()
 	untroubled := !s.run.checkEveryCall.Load() && s.run.guard.breakers.allClosed()
-	return s.profile.simple && unrecorded && untroubled && s.depth < maxDepth
+	// An order may name a step by its id, or by that of the step around it.
+	inOrder := s.profile.inOrder || (s.contract().HasOrder() && (s.spec.ID != "" || s.parent != nil))
+	return s.profile.simple && !inOrder && unrecorded && untroubled && s.depth < maxDepth
 }
 
-func (s *Step) beginFast() {
-	s.began = s.now()
-	s.sent = s.began
+func (s *Step) beginFast(now time.Time) {
+	s.began, s.sent = now, now
 	s.attempts = 1
 	s.phase = sending
 }

@@ -60,7 +60,11 @@ func (r *Run) noteEnding(latest stepEnding) {
 func (r *Run) Finish(ctx context.Context, ending Ending) Report {
 	r.mu.Lock()
 	defer r.unlock()
-	report := r.conclude(ending)
+	if r.named && !r.ended {
+		r.briefly(ctx, r.catchUp)
+		r.briefly(ctx, r.refreshEffects)
+	}
+	report := r.conclude(ending, r.waitsElsewhere(ctx))
 	if r.ended {
 		return report
 	}
@@ -69,6 +73,7 @@ func (r *Run) Finish(ctx context.Context, ending Ending) Report {
 	r.status, r.progress = report.Status, ""
 	// A surface that only stands beside the program does not see it end.
 	r.journal.Restarts = r.journal.Restarts || !ending.Unknown
+	r.noteIfRecovered()
 	r.stopDeadlines()
 	cutShort := r.wasCutShort(ending)
 	if !cutShort {
@@ -90,23 +95,47 @@ func (r *Run) Finish(ctx context.Context, ending Ending) Report {
 	return report
 }
 
-// wasCutShort reports whether something other than the run's own failures ended it.
-func (r *Run) wasCutShort(ending Ending) bool {
-	return ending.CutOff || r.stoppedBy != "" || r.costCapped
+// noteIfRecovered closes the entries of failures that other processes, which may be gone, have opened.
+func (r *Run) noteIfRecovered() {
+	hadOtherLives := r.resumed || r.saved.Execution > 0
+	leftOpen := r.tracker != nil && r.tracker.HasOpenEpisode()
+	r.journal.Recovered = hadOtherLives && !leftOpen && r.status == failure.StatusSucceeded
 }
 
-func (r *Run) conclude(ending Ending) Report {
+// wasCutShort reports whether something other than the run's own failures ended it.
+func (r *Run) wasCutShort(ending Ending) bool {
+	_, capped := r.haltOf(store.HaltOfBudget)
+	return ending.CutOff || r.stoppedBy != "" || capped
+}
+
+// waitsElsewhere reports whether a step that this process has not seen stop is still before a person.
+func (r *Run) waitsElsewhere(ctx context.Context) bool {
+	for _, h := range r.saved.Halts {
+		seenHere := slices.ContainsFunc(r.stops, func(stop stepEnding) bool { return stop.failure.Escalation == h.Escalation })
+		if h.GivesUp() || seenHere {
+			continue
+		}
+		if e, err := lookUp(ctx, r, r.guard.store.Escalation, h.Escalation); err == nil && e.State == store.Open {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Run) conclude(ending Ending, waitsElsewhere bool) Report {
 	// This drops the stops whose episodes have recovered.
 	r.noteEnding(stepEnding{})
-	report := Report{Status: failure.StatusSucceeded, Effects: r.effectSummaries(), Cost: r.cost}
+	report := Report{Status: failure.StatusSucceeded, Effects: r.effectSummaries(), Cost: r.saved.Spent.Cost}
 	for _, stop := range r.stops {
 		report.Open = append(report.Open, stop.failure)
 	}
 	decisive := r.decisiveFailure(ending)
 	requiredStepFailed := r.tracker != nil && len(r.tracker.Unpassed()) > 0
 	failed := ending.Failed || r.stoppedBy != "" || requiredStepFailed
+	failed = failed || (decisive == nil && slices.ContainsFunc(r.saved.Halts, store.Halt.GivesUp))
+	waits := waitsElsewhere || (decisive != nil && decisive.Waiting)
 	switch {
-	case decisive != nil && decisive.Waiting && r.stoppedBy == "":
+	case waits && r.stoppedBy == "":
 		report.Status = failure.StatusWaiting
 	case ending.Unknown || ending.CutOff:
 		report.Status = failure.StatusUnknown
@@ -122,6 +151,8 @@ func (r *Run) conclude(ending Ending) Report {
 		report.StopReason = failure.StopControl
 	case decisive != nil:
 		report.StopReason = decisive.Class.StopReason()
+	case waits:
+		report.StopReason = failure.StopControl
 	default:
 		report.StopReason = failure.StopError
 	}

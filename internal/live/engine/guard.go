@@ -15,10 +15,15 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	oteltrace "go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/judge/contract"
@@ -75,10 +80,19 @@ type Guard struct {
 	breakers breakers
 	profiles profiles
 	backlog  backlog
+	// deliveries has the latest of each recent call, by its name.
+	deliveries *lru.Cache[string, delivery]
 	// trace is nil if none is written.
 	trace *traceWriter
 
+	// These limit the trips to the ledger that only keep the processes of a run in step.
+	eagerReads, eagerSaves, undoReads *rate.Limiter
+	undosAwayUntil                    atomic.Int64
+	bindsAnswers, hasUndo             bool
+
 	randMu sync.Mutex
+	// mark opens the id of every event of this guard's.
+	mark atomic.Pointer[string]
 
 	mu sync.Mutex
 	// unsaved has the runs whose journals are waiting for a transaction.
@@ -87,14 +101,21 @@ type Guard struct {
 	timers  sync.WaitGroup
 }
 
+// DefaultLease is that of Options.
+const DefaultLease = 30 * time.Second
+
 // New returns a guard. It starts no goroutine.
 func New(opts Options) *Guard {
-	const defaultLease = 30 * time.Second
-	opts.Lease = cmp.Or(opts.Lease, defaultLease)
+	opts.Lease = cmp.Or(opts.Lease, DefaultLease)
 	g := &Guard{
 		opts: opts, contract: opts.Contract, timing: opts.Contract.Timing(), hash: sync.OnceValue(opts.Contract.Hash),
 		store: opts.Store, clock: opts.Clock, unsaved: map[*Run]struct{}{},
+		bindsAnswers: opts.Contract.BindsAnswers(), hasUndo: opts.Contract.HasUndo(),
+		eagerReads: rate.NewLimiter(eagerASecond, eagerASecond), undoReads: rate.NewLimiter(eagerASecond, eagerASecond),
+		// A commit costs many times what a read does.
+		eagerSaves: rate.NewLimiter(eagerASecond/10, eagerASecond),
 	}
+	g.deliveries, _ = lru.New[string, delivery](4096)
 	if g.clock == nil {
 		g.clock = wallClock{}
 	}
@@ -132,6 +153,17 @@ func (g *Guard) random() float64 {
 	defer g.randMu.Unlock()
 	return g.opts.Rand()
 }
+
+// newPrefix opens the ids of one Run's events.
+func (g *Guard) newPrefix() string {
+	own := strconv.FormatUint(uint64(g.random()*(1<<30)), 36)
+	if isFirst := g.mark.CompareAndSwap(nil, &own); isFirst {
+		return own + "-"
+	}
+	return *g.mark.Load() + "." + own + "-"
+}
+
+func (g *Guard) madeID(event string) bool { return strings.HasPrefix(event, *g.mark.Load()) }
 
 func (g *Guard) report(err error) {
 	switch {

@@ -120,6 +120,15 @@ func (b *bench) audit() (results []*audit.Run) {
 	return results
 }
 
+func (b *bench) findings() (rules []string) {
+	for _, run := range b.audit() {
+		for _, f := range run.Findings {
+			rules = append(rules, f.Rule)
+		}
+	}
+	return rules
+}
+
 func (b *bench) wantNoFinding() {
 	b.t.Helper()
 	for _, run := range b.audit() {

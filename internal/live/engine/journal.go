@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -27,7 +29,7 @@ func (r *Run) openJournal() {
 // saveWithin sees to it that the journal reaches the ledger in time.
 func (r *Run) saveWithin(delay time.Duration) {
 	dueSooner := r.stopSave != nil && r.saveDelay <= delay
-	if dueSooner || !r.savesEvents() {
+	if dueSooner || !r.savesEvents() || r.tentative {
 		return
 	}
 	g := r.guard
@@ -41,13 +43,7 @@ func (r *Run) saveWithin(delay time.Duration) {
 	r.stopSave = g.after(delay, func() {
 		ctx, cancel := detached(context.Background())
 		defer cancel()
-		err := r.Flush(ctx)
-		if err == nil {
-			return
-		}
-		if wasFailing := r.saveFailing.Swap(true); !wasFailing {
-			g.report(fmt.Errorf("run %s could not be saved to the ledger: %w", r.header.ID, err))
-		}
+		r.reportUnsaved(r.Flush(ctx), g.report)
 	})
 }
 
@@ -66,13 +62,16 @@ func (r *Run) transact(ctx context.Context, call func(*store.Journal) error) (er
 	}
 	defer func() { <-r.turn }()
 	journal := r.takeJournal()
+	r.saves++
 	r.unlocked(func() { err = call(&journal) })
+	r.saves++
 	switch {
 	case errors.Is(err, store.ErrNotYours):
 		r.disowned.Store(true)
 	// A refusal saves the journal too.
 	case err == nil, errors.Is(err, store.ErrStale), errors.Is(err, store.ErrNotFound):
 		r.saveFailing.Store(false)
+		r.noteSaved(&journal)
 	default:
 		r.putBack(&journal)
 	}
@@ -82,8 +81,16 @@ func (r *Run) transact(ctx context.Context, call func(*store.Journal) error) (er
 func (r *Run) takeJournal() store.Journal {
 	r.openJournal()
 	journal := r.journal
-	journal.Run = store.Run{ID: r.header.ID, Task: r.header.Task, Caller: r.caller, Status: r.status, Progress: r.progress, Cost: r.cost}
+	journal.Run = store.Run{
+		ID: r.header.ID, Task: r.header.Task, Caller: r.caller, Status: r.status, Progress: r.progress,
+		Execution: r.saved.Execution, Finished: r.ended && r.status != failure.StatusWaiting, Spent: journal.Run.Spent,
+		Announced: journal.Run.Announced,
+	}
 	r.journal, r.stored = store.Journal{}, true
+	r.unshared, r.tentative = false, false
+	if r.beside {
+		r.status = ""
+	}
 	if r.stopSave != nil {
 		r.stopSave()
 		r.stopSave = nil
@@ -94,12 +101,23 @@ func (r *Run) takeJournal() store.Journal {
 	return journal
 }
 
+func (r *Run) noteSaved(j *store.Journal) {
+	if j.Saved.ID == "" {
+		return
+	}
+	nothingCameBetween := j.Saved.Events == r.seen+int64(len(j.Events))
+	if nothingCameBetween {
+		r.seen = j.Saved.Events
+		r.lookAgainSoon()
+	} else {
+		r.nextLook.Store(0)
+	}
+	r.learn(&j.Saved)
+}
+
 // putBack keeps a journal that could not be saved, in front of what has come since.
 func (r *Run) putBack(unsaved *store.Journal) {
-	r.journal = store.Journal{
-		Events: append(unsaved.Events, r.journal.Events...), Delivered: append(unsaved.Delivered, r.journal.Delivered...),
-		Closed: append(unsaved.Closed, r.journal.Closed...), Restarts: unsaved.Restarts || r.journal.Restarts,
-	}
+	r.journal, r.status = unsaved.Then(&r.journal), cmp.Or(r.status, unsaved.Run.Status)
 	r.saveWithin(longFlushDelay)
 }
 
@@ -108,6 +126,10 @@ func (r *Run) Release(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.unlock()
 	r.stopDeadlines()
+	// The trace gets the run as far as it has come.
+	if r.beside && r.guard.trace != nil {
+		r.briefly(ctx, r.catchUp)
+	}
 	hasNewEvents := r.stored && len(r.journal.Events) > 0
 	if r.stopSave == nil && !hasNewEvents {
 		return nil
@@ -120,6 +142,20 @@ func (r *Run) Flush(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.unlock()
 	return r.flush(ctx)
+}
+
+// saveNow leaves the journal to be tried again if the ledger is away.
+func (r *Run) saveNow(ctx context.Context) {
+	ctx, cancel := detached(ctx)
+	defer cancel()
+	r.reportUnsaved(r.flush(ctx), r.report)
+}
+
+// reportUnsaved tells of the first of a series of failures.
+func (r *Run) reportUnsaved(err error, report func(error)) {
+	if err != nil && !r.saveFailing.Swap(true) {
+		report(fmt.Errorf("run %s could not be saved to the ledger: %w", r.header.ID, err))
+	}
 }
 
 func (r *Run) flush(ctx context.Context) error {

@@ -25,6 +25,9 @@ func (s *Step) recall(ctx context.Context) (Next, bool) {
 		return Next{}, false
 	}
 	_ = json.Unmarshal([]byte(kept.Degraded), &s.degraded)
+	if s.isRequired() {
+		s.run.note(s.tool+" has passed already, and its result was kept", s.run.track().Replayed(s.probe()))
+	}
 	s.use(kept.Via)
 	return Next{Action: Done, Replayed: true, Result: kept.Result}, true
 }

@@ -63,9 +63,14 @@ const (
 
 // Begin returns the step's first instruction, or the one that follows a pause. Once the step has ended, it says so again.
 func (s *Step) Begin(ctx context.Context) Next {
+	now := s.now()
+	if s.run.isDueForLook(now) && ctx.Err() == nil {
+		s.run.look(ctx)
+		now = s.now()
+	}
 	if s.began.IsZero() && s.canSkipChecks() && ctx.Err() == nil {
-		s.beginFast()
-		return Next{Action: Send, Tool: s.tool, Attempt: s.allAttempts()}
+		s.beginFast(now)
+		return Next{Action: Send, Tool: s.tool, Attempt: s.allAttempts(), Timeout: s.profile.tool.Timeout}
 	}
 	return s.feed(ctx, &input{kind: begin})
 }
@@ -183,6 +188,7 @@ func (s *Step) carryOut(ctx context.Context, next Next) Next {
 		s.keep(ctx)
 	}
 	if next.Action == Done || next.Action == Stop {
+		s.updateTask(ctx, &next)
 		return s.end(next)
 	}
 	return next

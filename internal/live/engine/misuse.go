@@ -38,7 +38,7 @@ func (s *Step) CheckNames() {
 	if p.checked.Load() || p.checked.Swap(true) {
 		return
 	}
-	known := p.tool.Described || p.sharesAction != nil || g.contract.Requires(contract.Subject{Name: s.spec.Tool})
+	known := p.tool.Described || p.sharesAction != nil || p.inOrder || g.contract.Requires(contract.Subject{Name: s.spec.Tool})
 	if nearest := g.contract.NearestTool(s.spec.Tool); !known && s.spec.Effect != trace.Read && nearest != "" {
 		g.report(fmt.Errorf("the contract does not describe the tool %q, so none of its guards apply; the nearest that it has is %q", masked(s.spec.Tool), nearest))
 	}

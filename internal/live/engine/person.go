@@ -3,7 +3,9 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/jsontree"
@@ -15,13 +17,14 @@ import (
 // Asking for a person's approval, and acting on what a person has decided.
 
 func (s *Step) needsApproval() bool {
-	needs := func(tool *contract.Tool, name string) bool {
-		return tool.MayNeedApproval() && (s.Flaw != nil || tool.NeedsApproval(name, jsontree.Parse(s.arguments)))
+	needs := func(tool *contract.Tool, name, arguments string) bool {
+		return tool.MayNeedApproval() && (s.Flaw != nil || tool.NeedsApproval(name, jsontree.Parse(arguments)))
 	}
-	if s.isCheck {
+	// A person has approved an undo already, with its arguments.
+	if s.isCheck || s.spec.Undoes != "" {
 		return false
 	}
-	return needs(&s.profile.tool, s.tool) || (s.onFallback() && needs(&s.primary.tool, s.spec.Tool))
+	return needs(&s.profile.tool, s.tool, s.sentArguments()) || (s.onFallback() && needs(&s.primary.tool, s.spec.Tool, s.arguments))
 }
 
 // approval names the topic even where none is needed, since the action may have been denied by way of another tool.
@@ -38,6 +41,7 @@ func (s *Step) requestApproval(ctx context.Context) Next {
 	f := s.refusal(failure.ApprovalRequired, "The contract requires a person's approval for this call.", "Call the step again, with the same arguments, once it has been approved.")
 	f.Waiting, f.AttemptsLeft = true, -1
 	f.Record = failure.Record{Location: failure.LocationAuthorization, Effect: f.Record.Effect, Retry: failure.RetryAfterChange, Next: failure.NextNeedsApproval}
+	s.run.briefly(ctx, s.run.refreshEffects)
 	request := s.escalation(store.KindApproval, f)
 	request.Routes = s.contract().Routes(contract.Subject{Name: s.tool}, f.Class, true)
 	s.traceHeldCall(request)
@@ -104,7 +108,16 @@ func (s *Step) applyDecision(e *store.Escalation) *failure.Error {
 		}
 		return s.rejection(e, reason, "Ask for something else. The denial stands for this call until it expires.")
 	}
-	r.closeEntry(e.ID)
+	answersModel := s.spec.ByModel && e.Kind == store.KindQuestion && (d.Choice == store.Answer || d.Choice == store.Approve)
+	if answersModel {
+		s.question = e
+	}
+	// Until the step recovers or the answer is old, each repeat of a model's call is given it.
+	if answersModel && s.now().Sub(e.DecidedAt) < r.guard.timing.ExpiresAfter {
+		s.closeOnRecovery(e)
+	} else {
+		r.closeEntry(e.ID)
+	}
 	r.saveWithin(shortFlushDelay)
 	switch d.Choice {
 	case store.Stop:
@@ -122,7 +135,26 @@ func (s *Step) applyDecision(e *store.Escalation) *failure.Error {
 	if e.Kind == store.KindQuestion {
 		s.answer = d.Text
 	}
+	if answersModel && d.Choice == store.Approve {
+		s.answer = strings.TrimSpace("Approved. " + d.Text)
+	}
 	return nil
+}
+
+// unusedAnswer is the step's answer if the tool still asks the same, and otherwise "".
+func (s *Step) unusedAnswer() string {
+	if s.question == nil || !s.hasOpenEpisode() || !sameQuestion(masked(s.episode.Latest().Message), s.question.Brief.Message) {
+		return ""
+	}
+	return s.answer
+}
+
+// sameQuestion leaves out numbers, since an error often has a new id or time.
+func sameQuestion(a, b string) bool {
+	withoutNumbers := func(text string) []string {
+		return slices.DeleteFunc(strings.Fields(text), func(word string) bool { return strings.ContainsFunc(word, unicode.IsDigit) })
+	}
+	return slices.Equal(withoutNumbers(a), withoutNumbers(b))
 }
 
 func (s *Step) rejection(e *store.Escalation, reason, lifts string) *failure.Error {

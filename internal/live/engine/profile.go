@@ -18,6 +18,8 @@ type profile struct {
 	// looksLikeWrite is a guess from the name, which only decides whether a person is told of the tool's calls.
 	looksLikeWrite bool
 	plainlyReads   bool
+	// inOrder means that it must pass before some call, or some call before it.
+	inOrder bool
 	// checked means that CheckNames has seen the tool.
 	checked atomic.Bool
 	// sharesAction tests for the other tools by which its action can be done. It is nil if there are none.
@@ -54,6 +56,7 @@ func (g *Guard) profile(name string, model bool) *profile {
 		p.plainlyReads = contract.PlainlyReads(name)
 		p.looksLikeWrite = call.Describe(g.contract, &trace.Event{Type: trace.ToolCall, Call: &trace.Call{Name: name}}).IsKnownWrite()
 	}
+	p.inOrder = call.InOrder(g.contract, name)
 	mayBeCommand := !model && g.contract.NamesCommands()
 	p.simple = !p.tool.MayNeedApproval() && !g.contract.Inspects(subject) && !mayBeCommand
 	g.profiles.remember(subject, p)

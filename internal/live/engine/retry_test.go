@@ -236,7 +236,7 @@ func TestARequiredStepFailsClosed(t *testing.T) {
 		if err := b.run.Answer("All is well.", nil); err != nil || next.Action != engine.Done {
 			t.Fatalf("once it has passed: %v, %+v", err, next)
 		}
-		b.wantNoFinding()
+		want(t, "the finding on the answer that was held", b.findings(), []string{"fail_open"})
 	})
 }
 
@@ -248,7 +248,7 @@ fallback_rules: [{from: search, to: search_cache, constraints: [final_answer_req
 		if b.run.Answer("It is 42.", nil) == nil || b.run.Answer("It is 42.", []string{"search_cache"}) != nil {
 			t.Fatal("only the answer that names its source should pass")
 		}
-		b.wantNoFinding()
+		want(t, "the finding on the answer that was held", b.findings(), []string{"fallback_not_allowed"})
 	})
 }
 

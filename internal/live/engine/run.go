@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,9 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/setback-dev/setback/failure"
-	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/trace"
-	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/episode"
 	"github.com/setback-dev/setback/internal/live/store"
 )
@@ -36,6 +32,10 @@ type RunOptions struct {
 	Fresh bool
 	// Unwatched leaves the run out of Options.Journal, so that it reaches the ledger only if it fails or writes.
 	Unwatched bool
+	// Beside means that the surface stands beside the run's program, and sees it neither start nor end.
+	Beside bool
+	// Inferred means that nobody gave the id as a run's, so it may well be that of a single request.
+	Inferred bool
 }
 
 // Run is one task's steps. It is safe for concurrent use.
@@ -50,6 +50,10 @@ type Run struct {
 	began        time.Time
 	// durable means that what a resumed run needs is worth saving.
 	durable, resumed bool
+	// named means that the id is that of one task, in which other processes may take part.
+	named, beside, idWasGiven bool
+	// fresh means that the id was made up for a run that need not be one task.
+	fresh bool
 	// liveView limits the plain successes that are saved of a run whose every other event is. It is nil for any other run.
 	liveView *rate.Limiter
 
@@ -74,11 +78,12 @@ type Run struct {
 	stopSave       func() bool
 	saveDelay      time.Duration
 
-	status failure.Status
-	// costCapped means that a step was refused because the run had cost too much.
-	ended, costCapped   bool
+	sharing
+
+	// status is what the next journal says of the run, or "" if this process has no news of that.
+	status              failure.Status
+	ended               bool
 	progress, stoppedBy string
-	cost                float64
 	effects             []store.Effect
 	effectAt            map[string]int
 	// unledgered has the undescribed tools that have succeeded out of the tracker's sight, and may be writes.
@@ -101,10 +106,10 @@ func (g *Guard) Run(ctx context.Context, opts RunOptions) *Run {
 	r := &Run{
 		guard: g, scope: cmp.Or(opts.Scope, store.RunScope(opts.ID)), caller: opts.Caller, began: g.clock.Now(), turn: make(chan struct{}, 1),
 		status: store.Running, durable: g.opts.Store != nil || !opts.Fresh,
-		prefix: strconv.FormatUint(uint64(g.random()*(1<<30)), 36) + "-",
+		prefix: g.newPrefix(), beside: opts.Beside, fresh: opts.Fresh, named: !opts.Fresh && opts.Scope != store.UnnamedScope(opts.ID),
 		header: trace.Run{
 			ID: opts.ID, Task: opts.Task, Labels: opts.Labels, CustomerFacing: opts.CustomerFacing,
-			EstimatedCost: opts.EstimatedCost, Timeout: opts.Timeout,
+			EstimatedCost: opts.EstimatedCost, Timeout: opts.Timeout, Joined: opts.Beside,
 		},
 	}
 	if g.opts.Journal && !opts.Unwatched {
@@ -113,15 +118,23 @@ func (g *Guard) Run(ctx context.Context, opts RunOptions) *Run {
 	}
 	r.mu.Lock()
 	defer r.unlock()
+	r.tentative, r.idWasGiven = opts.Inferred, r.named && !opts.Inferred
+	r.nextLook.Store(never)
+	var history []trace.Event
 	if !opts.Fresh {
 		r.life = rand.Text()
-		if err := r.restore(ctx); err != nil && !errors.Is(err, store.ErrNotFound) {
+		var err error
+		if history, err = r.restore(ctx); err != nil {
 			r.report(fmt.Errorf("the history of run %s could not be read: %w", opts.ID, err))
 		}
 	}
 	r.updateChecks()
 	if g.trace != nil && !r.Disowned() {
 		r.report(g.trace.write([]byte(r.opening() + "\n")))
+	}
+	// A program's own trace has its earlier lives already.
+	if r.beside {
+		r.relay(history)
 	}
 	return r
 }
@@ -149,79 +162,7 @@ func (r *Run) watched() bool { return r.liveView != nil }
 func (r *Run) updateChecks() {
 	troubled := r.tracker != nil && r.tracker.HasOpenEpisode()
 	over := r.ended || r.stoppedBy != ""
-	r.checkEveryCall.Store(troubled || over || r.guard.contract.CapsRuns())
-}
-
-// restore replays the run's events, which gives every situation back.
-func (r *Run) restore(ctx context.Context) error {
-	g := r.guard
-	saved, err := g.store.Run(ctx, r.header.ID)
-	if err != nil {
-		return err
-	}
-	if !saved.Admits(r.caller) {
-		r.disowned.Store(true)
-		return nil
-	}
-	r.stored, r.stoppedBy = true, saved.StoppedBy
-	effects, err := g.store.Effects(ctx, saved.ID)
-	for i := range effects {
-		r.noteEffect(&effects[i])
-	}
-	unfinished := saved.Status == store.Running || saved.Status == failure.StatusWaiting
-	if err != nil || !unfinished {
-		return err
-	}
-	lines, err := g.store.Events(ctx, saved.ID)
-	if err != nil {
-		return err
-	}
-	r.resumed, r.cost = true, saved.Cost
-	r.replayEvents(lines)
-	return nil
-}
-
-func (r *Run) replayEvents(lines []string) {
-	var past trace.Run
-	for _, line := range lines {
-		event := jsontree.Parse(line)
-		if trace.TypeOf(event) == trace.RunStart && !event.Get("resumed").True() {
-			past = trace.Run{}
-		}
-		past.Append(event)
-	}
-	h := &r.header
-	h.Task, h.CustomerFacing = cmp.Or(h.Task, past.Task), h.CustomerFacing || past.CustomerFacing
-	h.EstimatedCost, h.Timeout = cmp.Or(h.EstimatedCost, past.EstimatedCost), cmp.Or(h.Timeout, past.Timeout)
-	for i := range past.Events {
-		var described *call.Call
-		if past.Events[i].Call != nil {
-			described = r.describe(&past.Events[i])
-		}
-		r.track().Add(&past.Events[i], described)
-	}
-	r.track().Add(&trace.Event{Type: trace.RunStart, Time: r.began}, nil)
-	for _, e := range r.tracker.Unreported() {
-		r.watchDeadline(e)
-	}
-}
-
-// Answer records the run's answer, unless the contract bars it: a required step has not passed, or
-// the answer rests on a fallback whose terms it does not meet.
-func (r *Run) Answer(text string, sources []string) error {
-	r.mu.Lock()
-	defer r.unlock()
-	answer := &trace.Event{Type: trace.FinalAnswer, Text: trace.Clip(text), Detail: &trace.Detail{Sources: sources}}
-	for _, taken := range r.track().Answering(answer) {
-		if refusal := r.guard.contract.AdmitAnswer(&taken.Situation, taken.Move); refusal != nil {
-			return &failure.Error{
-				Run: r.header.ID, Tool: "the answer", Class: refusal.Class, Refused: true, Reason: refusal.Reason, Lifts: refusal.Lifts,
-				Record: failure.Record{Location: failure.LocationOrchestration, Effect: failure.EffectNotOccurred, Retry: failure.RetryAfterChange, Next: failure.NextStop},
-			}
-		}
-	}
-	r.emit(answer, nil)
-	return nil
+	r.checkEveryCall.Store(troubled || over || len(r.saved.Halts) > 0 || r.guard.contract.CapsRuns())
 }
 
 // Observe records a call that the engine had no say in.

@@ -237,7 +237,7 @@ func (w *world) task(tools []string, stubborn bool) (crashed bool) {
 func (w *world) operate() {
 	for _, e := range w.open() {
 		n, _ := jsontree.Parse(e.Brief.Arguments).Get("n").Int()
-		choices := slices.DeleteFunc(e.Kind.Choices(), func(c store.Choice) bool {
+		choices := slices.DeleteFunc(e.Choices(), func(c store.Choice) bool {
 			return c == store.Stop || c == store.Done && w.effects[int(n)] == 0 || c == store.NotDone && w.effects[int(n)] > 0
 		})
 		w.require(e.Brief.Summary != "" && e.Brief.Needs != "" && e.Brief.Silence != "", "an escalation with gaps: %+v", e)

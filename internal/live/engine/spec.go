@@ -6,6 +6,7 @@ import (
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/store"
 )
 
 // StepSpec is a step, as its caller asks for it.
@@ -40,6 +41,17 @@ type StepSpec struct {
 	AfterDesertion bool
 	// Life, if not "", tells this execution of the run from others, in place of the Run's own.
 	Life string
+	// NoReplay means that the call has already been found to be no write of an earlier life.
+	NoReplay bool
+	// Since is when the caller's session began, if that is known. What failed before then did so in another try at the task.
+	Since time.Time
+	// Scope and Caller, if Scope is set, take the place of the run's, which several servers and callers may share.
+	Scope  store.Scope
+	Caller store.Caller
+	// Server keeps the step's place among equal writes apart from that at other servers.
+	Server string
+	// Undoes is the effect whose approved undo the step is, or "".
+	Undoes string
 	// ByFunction means that attempts are calls of a function, which may make several requests and report the error of any.
 	ByFunction bool
 	// Quiet marks a helper step whose failure its parent deals with: nobody is notified.
@@ -129,9 +141,12 @@ type Next struct {
 	Action Action
 	// Tool is where to send. After a fallback it is not the step's own.
 	Tool string
-	// Arguments is JSON to send in place of the step's own, or "": a status check's, or the
-	// step's with the key put in the argument that the contract names.
+	// Arguments is JSON to send in place of the step's own, or "": a status check's, an undo's, a fallback's
+	// if they are Mapped, or the step's. Any key has been put in the argument that the contract names.
 	Arguments string
+	Mapped    bool
+	// Timeout is the contract's limit on the attempt, or 0.
+	Timeout time.Duration
 	// Key is set for every write. Keyed means that the contract says that the provider honours it.
 	Key   string
 	Keyed bool
@@ -139,7 +154,7 @@ type Next struct {
 	KeyArgument string
 	// Attempt counts from 1, over all the step's tools.
 	Attempt int
-	// Answer is what a person said to the step's question, or "".
+	// Answer is what a person said to the step's question, or "". Done has it too.
 	Answer string
 
 	// Decision led to this instruction, and Progress says so to a person: "retrying 2 / 3 ...".

@@ -12,6 +12,7 @@ import (
 	oteltrace "go.opentelemetry.io/otel/trace"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/contract"
@@ -50,6 +51,7 @@ type recovery struct {
 	primary *profile
 	// firstFingerprint is that of the arguments with which the step was begun.
 	firstFingerprint string
+	isPreview        bool
 	// path names the step in the ledger, and label in the trace. Either may be "".
 	path, label string
 	// budget is shared with every step nested under the same root.
@@ -72,6 +74,12 @@ type recovery struct {
 	// answer is what a person said to the step's question, and denial their no to it, or nil.
 	answer string
 	denial *failure.Error
+	// question is the entry that the answer is to, if a model may have to be given it.
+	question *store.Escalation
+	// capped means that the run had spent too much for the step, and leftToModel that its failure was handed back.
+	capped, leftToModel bool
+	// unread is why the rest of the run is not known, or nil.
+	unread error
 
 	writing
 	takeover takeover
@@ -172,6 +180,7 @@ func (s *Step) expand() {
 	flaw := s.spec.encodeInput()
 	s.arguments = s.spec.Arguments
 	s.use(s.tool)
+	s.notePreview()
 	s.primary = s.profile
 	s.request = readRequest(s.spec.Arguments, s.spec.Hash, &s.profile.tool)
 	s.Flaw = cmp.Or(flaw, s.Flaw)
@@ -195,6 +204,15 @@ func (s *Step) expand() {
 		s.label = s.path + "#" + s.run.nextID()
 	default:
 		s.label = s.path
+	}
+}
+
+// notePreview makes a read of a write whose arguments only ask what it would do.
+func (s *Step) notePreview() {
+	if tool := &s.profile.tool; tool.MayPreview() && tool.Previews(s.tool, jsontree.Parse(s.arguments)) {
+		s.profile, s.isPreview = &profile{tool: tool.AsPreview()}, true
+		// Other arguments could make it the write itself.
+		s.spec.Changes = nil
 	}
 }
 
@@ -229,6 +247,6 @@ func (s *Step) use(tool string) {
 	}
 	// One harmless command on a line does not make the others so.
 	if probe.Tool.Effect.Accumulates() || len(probe.Command.Segments) == 1 {
-		s.profile = &profile{tool: probe.Tool, sharesAction: s.profile.sharesAction}
+		s.profile = &profile{tool: probe.Tool, sharesAction: s.profile.sharesAction, inOrder: s.profile.inOrder}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/store"
@@ -54,7 +55,7 @@ func (s *Step) refusal(class failure.Class, reason, lifts string) *failure.Error
 }
 
 func (s *Step) refusalBy(ruled *contract.Refusal) *failure.Error {
-	f := s.refusal(ruled.Class, ruled.Reason, ruled.Lifts)
+	f := s.refusal(ruled.Class, redact.Secrets(ruled.Reason), redact.Secrets(ruled.Lifts))
 	f.Waiting, f.RetryAfter = ruled.Waiting, ruled.RetryAfter
 	return f
 }
@@ -118,7 +119,10 @@ func (s *Step) handBack(sit *contract.Situation, ruling *contract.Ruling) Next {
 	if ruling.Verdict == contract.PassOn {
 		return Next{Action: Done}
 	}
-	return Next{Action: Stop, Failure: s.failureBy(sit, ruling)}
+	s.leftToModel = true
+	f := s.failureBy(sit, ruling)
+	f.Answer = s.unusedAnswer()
+	return Next{Action: Stop, Failure: f}
 }
 
 // stop ends the recovery for a cause of the run's own.

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/store"
 )
@@ -28,7 +29,7 @@ func (g *Guard) askAbout(ctx context.Context, effect *store.Effect, occasion str
 		Class: class, Routes: g.contract.Routes(contract.Subject{Name: effect.Via}, class, true), FailedAt: effect.Updated,
 		Brief: store.Brief{
 			Summary: masked(effect.Via) + " may or may not have taken effect, and " + occasion + ".", Message: effect.Note,
-			Arguments: maskedJSON(effect.Arguments), Check: whereToCheck(g.Enforced(effect.Via), effect), Needs: needsSettling, Silence: silenceOnDoubt,
+			Arguments: redact.Arguments(effect.Arguments), Check: whereToCheck(g.Enforced(effect.Via), effect), Needs: needsSettling, Silence: silenceOnDoubt,
 			Record: recordOfDoubt(effect.State),
 		},
 	}

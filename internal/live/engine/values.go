@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"reflect"
+	"time"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/judge/contract"
@@ -42,6 +43,30 @@ func DescribeError(err error, o *Outcome) {
 	if o.Effect == "" {
 		o.Fate = contract.Unanswered
 	}
+}
+
+// Limited returns a context that ends at the tighter of the contract's limit on an attempt and the caller's own. Either may be 0, for none.
+func (n *Next) Limited(ctx context.Context, own time.Duration) (context.Context, context.CancelFunc) {
+	if limit := n.Limit(own); limit > 0 {
+		return context.WithTimeout(ctx, limit)
+	}
+	return ctx, func() {}
+}
+
+// Limit is that limit, or 0.
+func (n *Next) Limit(own time.Duration) time.Duration {
+	if own <= 0 || n.Timeout == 0 {
+		return max(own, n.Timeout)
+	}
+	return min(own, n.Timeout)
+}
+
+// MappedArguments returns a fallback's arguments if the contract maps them, and otherwise nil.
+func (n *Next) MappedArguments() json.RawMessage {
+	if !n.Mapped {
+		return nil
+	}
+	return json.RawMessage(n.Arguments)
 }
 
 // WithKeyIn puts the saved key in the argument that carries it, if there is one, and leaves the caller's value as it is.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/cond"
 	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/judge/episode"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -35,33 +35,23 @@ func (s *Step) startCheck(ctx context.Context) Next {
 	if !effect.State.Unsettled() {
 		return s.startOver()
 	}
-	arguments, problem := s.checkArguments()
-	if problem != "" {
-		return s.inconclusive(ctx, problem)
+	arguments, err := s.profile.tool.Verify.Arguments.JSON(s.writeVariables())
+	if err != nil {
+		return s.inconclusive(ctx, "The status check's "+masked(err.Error())+".")
 	}
 	s.check = s.newCheck(arguments)
 	s.phase = verifying
 	return s.followCheck(ctx, &input{kind: begin})
 }
 
-func (s *Step) checkArguments() (encoded, problem string) {
-	arguments := map[string]any{}
-	for name, expression := range s.profile.tool.Verify.Arguments {
-		value, err := expression.JSON(s.writeVariables())
-		if err != nil {
-			return "", fmt.Sprintf("The status check's argument %s could not be worked out: %s.", name, masked(err.Error()))
-		}
-		arguments[name] = value
-	}
-	text, err := json.Marshal(arguments)
-	if err != nil {
-		return "", "The status check's arguments are not JSON: " + masked(err.Error()) + "."
-	}
-	return string(text), ""
-}
-
 func (s *Step) writeVariables() cond.Variables {
-	return cond.Variables{Tool: s.entry.Via, Args: jsontree.Parse(s.entry.Arguments).Native()}
+	e := s.entry
+	sent := e.Arguments
+	if e.Via != e.Tool {
+		// What could not be mapped was never sent.
+		sent, _, _ = s.contract().FallbackArguments(e.Tool, e.Via, e.Arguments)
+	}
+	return cond.Variables{Tool: e.Via, Args: jsontree.Parse(sent).Native()}
 }
 
 // newCheck is a read that is not nested in the write, and so has a budget of its own: no budget may block it.
@@ -75,7 +65,7 @@ func (s *Step) newCheck(arguments string) *Step {
 	check.profile.tool.Effect = trace.Read
 	check.expand()
 	check.isCheck = true
-	check.label = s.path + "/status#" + s.run.nextID()
+	check.label = s.path + episode.CheckLabel + s.run.nextID()
 	return check
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/store"
@@ -39,7 +40,7 @@ type writing struct {
 func (s *Step) isDeclaredWrite() bool { return s.effect() != "" && s.effect() != trace.Read }
 
 func (s *Step) needsLedger() bool {
-	return !s.isCheck && (s.isDeclaredWrite() || s.mayWriteUndescribed() || s.needsApproval())
+	return !s.isCheck && (s.isDeclaredWrite() || s.mayWriteUndescribed() || s.needsApproval() || s.spec.Undoes != "")
 }
 
 // mayWriteUndescribed reports whether a model is calling a tool that nobody described, and that is not plainly a read.
@@ -114,19 +115,27 @@ func (s *Step) hold(e store.Effect) {
 	}
 }
 
+func (s *Step) scope() store.Scope { return cmp.Or(s.spec.Scope, s.run.scope) }
+
 // action is what the ledger stores of the next attempt.
 func (s *Step) action() store.Action {
 	r, tool := s.run, &s.profile.tool
 	identity := s.primary.tool.Identity
 	a := store.Action{
-		Run: r.header.ID, Step: s.name(), Scope: r.scope, Caller: r.caller, Tool: s.spec.Tool, Via: s.tool,
-		Arguments: s.arguments, Exact: s.Exact, Fingerprint: s.Fingerprint, Identity: s.Identity,
-		Key: rand.Text(), Cleanup: tool.Cleanup, Repeatable: s.repeatable(),
+		Run: r.header.ID, Step: s.name(), Scope: s.scope(), Caller: r.caller, Tool: s.spec.Tool, Via: s.tool,
+		Arguments: s.arguments, Renamed: s.Renamed, Exact: s.Exact, Fingerprint: s.Fingerprint, Identity: s.Identity,
+		Key: rand.Text(), Cleanup: tool.Cleanup, Repeatable: s.repeatable(), Undoes: s.spec.Undoes,
 		Exclusive: s.spec.ByModel && s.effect() == trace.Irreversible && identity == nil,
 	}
-	if s.spec.Numbered {
+	if s.spec.Scope != "" {
+		a.Caller = s.spec.Caller
+	}
+	switch {
+	case s.spec.Numbered:
 		a.Parent = store.Numbered
-	} else if s.spec.ID == "" && s.parent != nil {
+	case s.spec.Server != "":
+		a.Parent = "%at " + s.spec.Server
+	case s.spec.ID == "" && s.parent != nil:
 		a.Parent = s.parent.path
 	}
 	if !s.onFallback() {
@@ -152,13 +161,14 @@ func (s *Step) intent() *store.Intent {
 	in := &store.Intent{
 		Action: s.action(), Equal: s.Equal, Identifying: s.Identifying, Vaguer: s.Vaguer, SharesAction: s.primary.sharesAction,
 		Effect: s.replays, NewCall: s.allAttempts() == 0, Approval: s.approval(), Lease: g.opts.Lease, Cooldown: g.timing.Cooldown,
-		Remote: s.spec.Remote, Distinct: s.spec.ID != "" && !s.spec.ByModel,
+		Remote: s.spec.Remote, Distinct: s.spec.ID != "" && !s.spec.ByModel, Undo: s.undoPlan(nil),
+		OwnTask: s.isInOwnTask(),
 	}
 	if s.provisional() {
 		// Nobody has agreed to the ledger holding this tool's secrets.
-		in.Arguments = maskedJSON(s.arguments)
+		in.Arguments, in.Renamed = redact.Arguments(s.arguments), redact.Arguments(s.Renamed)
 		in.Alongside = !s.spec.AfterDesertion
-	} else {
+	} else if !s.spec.NoReplay {
 		in.Life = cmp.Or(s.spec.Life, s.run.life)
 	}
 	if s.entry != nil && !s.heldByOtherCall {
@@ -167,6 +177,9 @@ func (s *Step) intent() *store.Intent {
 	in.Resend = in.Repeatable || (s.inDoubt() && s.keyLeft(s.now()) > 0)
 	return in
 }
+
+// isInOwnTask reports whether the step's scope is wider than its run, although its caller has said which task it is.
+func (s *Step) isInOwnTask() bool { return s.spec.Scope != "" && s.run.idWasGiven }
 
 // primaryName is the tool from which the step's action is named.
 func (s *Step) primaryName() string { return cmp.Or(s.primary.tool.Primary, s.spec.Tool) }
@@ -179,5 +192,7 @@ func (s *Step) CallName() string {
 	s.run.mu.Lock()
 	defer s.run.unlock()
 	s.expand()
-	return s.primaryName() + "\x00" + s.firstFingerprint
+	return s.callName()
 }
+
+func (s *Step) callName() string { return s.primaryName() + "\x00" + s.firstFingerprint }

@@ -37,6 +37,10 @@ func abridged(e Escalation) Escalation {
 		made := &e.Effects[i]
 		texts = append(texts, &made.Step, &made.Tool, &made.Arguments, &made.Cleanup)
 	}
+	if e.Undo != nil {
+		e.Undo = new(*e.Undo)
+		texts = append(texts, &e.Undo.Tool, &e.Undo.Arguments)
+	}
 	if e.Decision != nil {
 		texts = append(texts, &e.Decision.Text)
 	}

@@ -19,7 +19,9 @@ type Escalation struct {
 	Routes []string      `json:"routes"`
 	store.Brief
 	// Choices is empty unless it is open.
-	Choices  []store.Choice `json:"choices"`
+	Choices []store.Choice `json:"choices"`
+	// Offered is what it takes, or took while it was open.
+	Offered  []store.Choice `json:"-"`
 	Decision *Decision      `json:"decision,omitempty"`
 	URL      string         `json:"url,omitempty"`
 
@@ -45,8 +47,9 @@ func Describe(e *store.Escalation, publicURL string) Escalation {
 		Routes: append([]string{}, e.Routes...), Brief: e.Brief, Choices: []store.Choice{},
 		FailedAt: e.FailedAt.UTC(), Created: e.Created.UTC(), Seen: e.Seen.UTC(), Deadline: e.Deadline.UTC(),
 	}
+	out.Offered = e.Choices()
 	if e.State == store.Open {
-		out.Choices = e.Kind.Choices()
+		out.Choices = out.Offered
 	}
 	if d := e.Decision; d.Choice != "" {
 		out.Decision = &Decision{d.Choice, d.By, d.Text, e.DecidedAt.UTC()}

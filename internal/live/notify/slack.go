@@ -51,6 +51,7 @@ func Title(kind store.Kind) string {
 	return cmp.Or(map[store.Kind]string{
 		store.KindApproval: "Approval needed", store.KindQuestion: "Question", store.KindUnknownEffect: "Unknown effect",
 		store.KindFailure: "Step failed", store.KindNotice: "Still failing", store.KindContradiction: "Contradiction",
+		store.KindCleanup: "Clean-up needed",
 	}[kind], "Escalation")
 }
 

@@ -1,80 +1,93 @@
 package relay
 
 import (
+	"bytes"
+	"context"
+	"io"
 	"net/http"
-	"strings"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/live/dialect"
 	"github.com/setback-dev/setback/internal/live/engine"
 )
 
-// answer chooses what the caller gets for a step that has ended.
-func (x *exchange) answer(next *engine.Next) (chosen *reply) {
-	defer func() {
-		if chosen == x.original {
-			x.original = nil
-		}
-		if chosen != x.latest {
-			x.latest.discard()
-		}
-	}()
-	switch {
-	case x.reachedCaller():
-		if x.latest == nil {
-			return &reply{header: http.Header{}}
-		}
-		return x.latest
-	case next.Action == engine.Stop:
-		return x.giveUp(next.Failure)
-	case next.Replayed:
-		x.report.Failure = &failure.Error{
-			Run: x.report.Run, Step: x.call.ID, Tool: x.name, Class: failure.Conflict, Attempts: x.report.Attempts, Refused: true,
-			Record: failure.Record{Location: failure.LocationModel, Effect: failure.EffectOccurred, Retry: failure.RetryNever, Next: failure.NextContinue},
-			Reason: "This request has already taken effect, and its reply was not kept.", Lifts: "Send it in another run to have it done again.",
-		}
-		return ownError(x.dialect, http.StatusConflict, string(failure.Conflict), x.report.Failure.Error())
-	case x.rewriter != nil && x.rewriter.Solution() != nil:
-		x.report.Degraded = next.Degraded
-		solved := &reply{status: http.StatusOK, header: http.Header{"Content-Type": {"application/json"}}, body: x.inAskedForm(x.rewriter.Solution(), x.head.Streams)}
-		if x.head.Streams {
-			solved.header.Set("Content-Type", "text/event-stream")
-		}
-		return solved
-	case x.latest == nil:
-		// A classify rule has called an error a success.
-		return x.giveUp(&failure.Error{Tool: x.name, Class: failure.Unknown, Reason: "The provider gave no usable reply."})
+// A reply that calls no tool is the run's answer. It is recorded and, if the contract could bar it, checked before the caller has any of it.
+
+// maxCopy bounds what is kept of a live stream in order to record its answer.
+const maxCopy = 4 << 20
+
+// watchForAnswer returns the reply that takes the place of a request which may not be sent, or nil.
+func (x *exchange) watchForAnswer(ctx context.Context) *reply {
+	run := x.call.Run
+	if x.head.Opens && x.call.held == nil {
+		run.NoteStart(ctx)
 	}
-	return x.latest
+	var stop *failure.Error
+	if x.watch, stop = run.WatchOnReply(ctx); stop == nil {
+		return nil
+	}
+	return (&refusal{http.StatusServiceUnavailable, string(stop.Class), stop.Reason}).reply(x.dialect)
 }
 
-// giveUp prefers what the caller would have got without us: clients act on their own provider's wording.
-func (x *exchange) giveUp(stopped *failure.Error) *reply {
-	validationAskedFor := x.call.Plan != nil || !x.relay.checksUnasked
+// keepCopy is given each part of a live stream as it is passed on.
+func (x *exchange) keepCopy(events []byte) {
 	switch {
-	case x.latest != nil && stopped.Class == failure.UnsafeActionBlocked:
-		return x.latest
-	case x.original != nil && (!x.originalInvalid || !validationAskedFor):
-		return x.original
-	case x.latest != nil && !x.invalid && x.original == nil && x.passable(x.latest):
-		return x.latest
+	case x.watch == engine.Ignore:
+	case len(x.passed)+len(events) > maxCopy:
+		x.watch, x.passed = engine.Ignore, nil
+	default:
+		x.passed = append(x.passed, events...)
 	}
-	status := http.StatusBadGateway
-	switch {
-	case x.invalid || x.originalInvalid:
-		status = http.StatusUnprocessableEntity
-	case stopped.Refused && x.writes:
-		status = http.StatusConflict
-	case stopped.Refused:
-		status = http.StatusServiceUnavailable
-	case stopped.Class == failure.Timeout:
-		status = http.StatusGatewayTimeout
-	}
-	return ownError(x.dialect, status, string(stopped.Class), strings.TrimSpace(stopped.Error()))
 }
 
-// passable reports whether a stand-in's error makes sense to the caller. A refusal of our key would be taken for one of theirs.
-func (x *exchange) passable(got *reply) bool {
-	usedOurKey := x.relay.upstreams[x.report.Model] != nil
-	refusesKey := got.status == http.StatusUnauthorized || got.status == http.StatusForbidden
-	return !usedOurKey || !refusesKey
+// answerIn returns the text of a reply if it is an answer. It is not readable if it could be one unseen.
+func (x *exchange) answerIn(got *reply) (text string, readable bool) {
+	if got.rest != nil && !got.rest.optional {
+		return "", false
+	}
+	whole := got.body
+	if got.streamed || got.header.Get("Content-Type") == "text/event-stream" {
+		whole = dialect.StreamToWhole(x.dialect, append(x.passed, got.body...))
+	}
+	said, err := dialect.ParseReply(x.dialect, whole)
+	if err != nil || said.Stop == dialect.StopTools || said.Stop == dialect.StopPause || len(said.Calls) > 0 {
+		return "", err == nil
+	}
+	return said.Text, true
+}
+
+// checkAnswer returns why a reply that is about to be passed on may not be, or nil.
+func (x *exchange) checkAnswer(ctx context.Context, got *reply) *failure.Error {
+	if x.watch == engine.Ignore || (got.status != http.StatusOK && !x.reachedCaller()) {
+		return nil
+	}
+	text, readable := x.answerIn(got)
+	if text == "" && (readable || x.watch != engine.Hold) {
+		return nil
+	}
+	return x.call.Run.ModelAnswer(ctx, text, x.watch)
+}
+
+// heldAnswer is what a request that has been sent back knows of the one before.
+type heldAnswer struct {
+	attempts int
+	reason   string
+}
+
+// sendBack asks the model once more, with the reason. After that, or if asking again could repeat a write, the run fails closed.
+func (x *exchange) sendBack(ctx context.Context, barred *failure.Error) (*http.Response, error) {
+	request, err := dialect.Parse(x.dialect, bytes.Clone(x.body()))
+	if x.call.held != nil || x.writes || err != nil {
+		x.call.Run.FailClosed(ctx, barred)
+		x.report.Failure = barred
+		message := "The model's answer was held. " + barred.Reason
+		return ownError(x.dialect, http.StatusUnprocessableEntity, string(barred.Class), message).response(x.request, &x.report), nil
+	}
+	request.Append("[setback] Your answer was held, and the user has not seen it. " + barred.Reason + " " + barred.Lifts)
+	again, call := x.request.Clone(ctx), x.call
+	again.Header.Del("Content-Encoding")
+	again.Header.Del("Idempotency-Key")
+	again.Body, again.ContentLength = io.NopCloser(bytes.NewReader(request.Bytes())), -1
+	call.held = &heldAnswer{x.report.Attempts, barred.Reason}
+	return x.relay.Do(again, call)
 }

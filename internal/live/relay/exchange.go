@@ -47,6 +47,10 @@ type exchange struct {
 	original *reply
 	// originalInvalid is invalid, for original.
 	originalInvalid bool
+
+	watch engine.Watch
+	// passed is what the caller has had of a live stream, if its answer is to be recorded.
+	passed []byte
 }
 
 // release lets go of the request, which an open stream must not keep in memory.
@@ -115,6 +119,9 @@ func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 		}()
 	}
 	x.report = Report{Run: x.call.Run.ID(), Model: x.name}
+	if held := x.call.held; held != nil {
+		x.report.Attempts, x.report.SentBack = held.attempts, held.reason
+	}
 	next = x.call.Run.Step(ctx, x.step).Drive(ctx, engine.Driver{Send: x.send, Change: x.change, Solve: x.solve})
 	if next.Action == engine.Stop {
 		x.report.Failure = next.Failure
@@ -126,7 +133,12 @@ func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 			return nil, context.Cause(ctx)
 		}
 	}
-	return x.answer(&next).response(x.request, &x.report), nil
+	chosen := x.finalReply(&next)
+	if barred := x.checkAnswer(ctx, chosen); barred != nil {
+		chosen.discard()
+		return x.sendBack(ctx, barred)
+	}
+	return chosen.response(x.request, &x.report), nil
 }
 
 func (x *exchange) send(ctx context.Context, next *engine.Next) engine.Outcome {

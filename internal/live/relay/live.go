@@ -90,6 +90,7 @@ func (x *exchange) pass(got *reply, events []byte) error {
 		// The header is the caller's now.
 		got.header = http.Header{}
 	}
+	x.keepCopy(events)
 	_, err := x.live.pipe.Write(events)
 	return err
 }

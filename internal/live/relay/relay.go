@@ -124,6 +124,10 @@ type Call struct {
 	ID string
 	// Plan, if nil, is the contract's. The contract's list of strategies still bounds it.
 	Plan *strategy.Plan
+	// Answers means that the Run has no other way to give its answer, so a reply that calls no tool is taken for that.
+	Answers bool
+
+	held *heldAnswer
 }
 
 // RoundTrip is Do for a run of the request's own.
@@ -151,7 +155,13 @@ func (r *Relay) Do(req *http.Request, call Call) (*http.Response, error) {
 		x.release()
 		return nil, fmt.Errorf("reading the request: %w", err)
 	}
-	if x.head.Streams && !r.policy.BufferStreams {
+	if call.Answers {
+		if instead := x.watchForAnswer(req.Context()); instead != nil {
+			x.release()
+			return instead.response(req, nil), nil
+		}
+	}
+	if x.head.Streams && !r.policy.BufferStreams && x.watch != engine.Hold {
 		return x.runStreaming()
 	}
 	return x.run(req.Context())
@@ -182,6 +192,8 @@ type Report struct {
 	Model    string
 	Attempts int
 	Degraded []failure.Degradation
+	// SentBack is why the model's first answer was held, or "".
+	SentBack string
 	// Failure is why recovery ended without an answer, or nil.
 	Failure *failure.Error
 }

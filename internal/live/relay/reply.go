@@ -119,6 +119,9 @@ func (r *Report) disclose(h http.Header) {
 	}
 	h.Set("Setback-Run", headerText(r.Run))
 	h.Set("Setback-Attempts", strconv.Itoa(r.Attempts))
+	if r.SentBack != "" {
+		h.Set("Setback-Sent-Back", headerText(r.SentBack))
+	}
 	if r.Failure == nil {
 		h.Set("Setback-Model", headerText(r.Model))
 		for _, d := range r.Degraded {

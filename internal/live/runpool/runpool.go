@@ -164,6 +164,15 @@ func (p *Pool[K, V]) Retire(chosen func(K) bool) {
 	p.evict(context.Background(), evicted)
 }
 
+// Retire takes an entry that the caller holds out of the pool.
+func (e *Entry[K, V]) Retire() {
+	e.pool.mu.Lock()
+	defer e.pool.mu.Unlock()
+	if e.left == 0 {
+		e.pool.remove(e, Retired, nil)
+	}
+}
+
 // Len returns the number of keys in the pool.
 func (p *Pool[K, V]) Len() int {
 	p.mu.Lock()

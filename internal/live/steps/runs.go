@@ -3,7 +3,9 @@ package steps
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/setback-dev/setback/failure"
@@ -30,17 +32,25 @@ type runState struct {
 
 // resume returns the open run, which it starts or takes up from the ledger if there is none.
 func (r *runState) resume(ctx context.Context, g *engine.Guard, opts engine.RunOptions) (*engine.Run, error) {
-	if r.open == nil {
-		// The run outlives this request, so it must not be half read.
-		ctx, cancel := detach(ctx)
-		defer cancel()
-		r.open = g.Run(ctx, opts)
+	for r.open == nil || r.open.CatchUp(ctx) {
+		r.reopen(ctx, g, opts)
 	}
 	if r.open.Disowned() {
 		r.open = nil
 		return nil, store.ErrNotYours
 	}
 	return r.open, nil
+}
+
+func (r *runState) reopen(ctx context.Context, g *engine.Guard, opts engine.RunOptions) {
+	// The run outlives this request, so it must not be half read.
+	ctx, cancel := detach(ctx)
+	defer cancel()
+	if r.open != nil {
+		// What cannot be saved now stays with the guard.
+		_ = r.open.Release(ctx)
+	}
+	r.open = g.Run(ctx, opts)
 }
 
 // evictRun releases a run only when the service closes. One whose client has gone silent keeps
@@ -87,6 +97,35 @@ func (s *Service) Open(ctx context.Context, caller store.Caller, run Run) error 
 		return held.Restart(ctx)
 	}
 	return nil
+}
+
+// Undo is a clean-up that a person has approved: a step for its client to make, in a run that it then finishes.
+type Undo struct {
+	Run  Run  `json:"run"`
+	Call Call `json:"call"`
+}
+
+// Undos lists those that a caller with these tools is to carry out, in order.
+func (s *Service) Undos(ctx context.Context, caller store.Caller, tools []string) ([]Undo, error) {
+	undos := []Undo{}
+	if s.opts.Observe {
+		return undos, nil
+	}
+	due, err := s.guard.Undos(ctx, caller)
+	for _, undo := range due {
+		if step := undo.Step; slices.Contains(tools, step.Tool) {
+			undos = append(undos, Undo{
+				Run{ID: undo.Run.ID, Unnamed: true, Labels: undo.Run.Labels},
+				Call{Tool: step.Tool, Arguments: json.RawMessage(step.Arguments), Step: step.ID, Effect: step.Effect, Undoes: step.Undoes},
+			})
+		}
+	}
+	return undos, err
+}
+
+// HasUndos reports whether Undos may list any. It costs nothing under a contract that has none.
+func (s *Service) HasUndos(ctx context.Context, caller store.Caller) bool {
+	return len(s.guard.UndosIfDue(ctx, caller)) > 0
 }
 
 // Answer records the answer that the agent is about to give, or returns the failure that bars it.

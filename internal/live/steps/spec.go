@@ -106,12 +106,16 @@ type Call struct {
 	ByModel     bool             `json:"by_model,omitempty"`
 	Tools       []string         `json:"tools,omitempty"`
 	MaxAttempts uint32           `json:"max_attempts,omitempty"`
+	Undoes      string           `json:"undoes,omitempty"`
 }
 
 func (c *Call) check() error {
 	err := CheckName("call.tool", c.Tool)
 	if c.Step != "" {
 		err = cmp.Or(err, CheckName("call.step", c.Step))
+	}
+	if c.Undoes != "" {
+		err = cmp.Or(err, CheckName("call.undoes", c.Undoes))
 	}
 	for _, tool := range c.Tools {
 		err = cmp.Or(err, CheckName("a name in call.tools", tool))
@@ -138,6 +142,6 @@ func (c *Call) spec(run *Run) engine.StepSpec {
 	return engine.StepSpec{
 		ID: c.Step, Tool: c.Tool, Arguments: c.arguments(), Life: cmp.Or(run.Execution, store.LatestLife),
 		Effect: c.Effect, Keep: c.Keep, ByModel: c.ByModel, Tools: c.Tools, MaxAttempts: int(c.MaxAttempts),
-		ByFunction: true, Remote: true, Undelivered: true,
+		ByFunction: true, Remote: true, Undelivered: true, Undoes: c.Undoes,
 	}
 }

@@ -38,6 +38,7 @@ func (l *ledger) Claim(ctx context.Context, in *Intent, j *Journal) (Claim, erro
 		// The journal has been saved.
 		if j != nil {
 			*j = Journal{Run: j.Run}
+			j.Run.Spent = Spent{}
 		}
 	}
 }
@@ -46,6 +47,16 @@ var errStillFiling = errors.New("older effects have yet to be named in the inten
 
 func (t *txn) claim(in *Intent, token string) (Claim, error) {
 	s := &search{txn: t, in: in, tools: t.toolsOf(in)}
+	if in.Undoes != "" {
+		s.undone = t.undoTarget(in)
+		if s.undone == nil {
+			return Claim{Verdict: Withdrawn}, nil
+		}
+		// Whoever carries it out, an undo is one action, and belongs where its write does.
+		in = new(*in)
+		in.Scope, in.Caller = s.undone.Scope, s.undone.Caller
+		s.in = in
+	}
 	var views []ViewRow
 	// The intent's own tool is the first, and so its views are kept.
 	for _, tool := range slices.Backward(s.tools) {
@@ -63,6 +74,10 @@ func (t *txn) claim(in *Intent, token string) (Claim, error) {
 	m := s.find(own)
 	verdict := t.judge(in, m)
 	switch {
+	case s.undone != nil && verdict == Finished:
+		t.markUndone(s.undone)
+	case s.undone != nil && s.undone.UndoState != UndoApproved:
+		return Claim{Verdict: Withdrawn}, nil
 	case verdict == Granted && in.Peek:
 		verdict, m.EffectRow = Free, cmp.Or(m.EffectRow, s.settled)
 	case verdict == Granted:
@@ -74,6 +89,9 @@ func (t *txn) claim(in *Intent, token string) (Claim, error) {
 		t.send(in, &next, token)
 		t.refile(m.EffectRow, &next, views)
 		m.EffectRow = &next
+		if s.undone != nil {
+			t.Bind(s.undone.Run, "", next.ID)
+		}
 	case verdict == Elsewhere && m.heldByOtherCall && m.State == failure.EffectOccurred:
 		t.noteTold(m.EffectRow, in.audience())
 	}
@@ -136,6 +154,9 @@ const deliveryTime = 3 * time.Second
 func (t *txn) judge(in *Intent, m match) Verdict {
 	e := m.EffectRow
 	same := e != nil && !m.heldByOtherCall && in.maySee(e) && in.IsRepeatOf(&e.Action)
+	if same && e.UndoState == UndoApproved {
+		return BeingUndone
+	}
 	if same && e.State == failure.EffectOccurred {
 		return Finished
 	}
@@ -183,10 +204,10 @@ func (s *search) nextAttempt(e *EffectRow) EffectRow {
 		if s.last != nil && !created.After(s.last.Created) {
 			created = s.last.Created.Add(1)
 		}
-		return EffectRow{Effect: Effect{ID: newID("eff_"), Action: in.Action, Created: created}, Seq: s.seq.Add(1), KeySaved: s.now}
+		return EffectRow{Effect: Effect{ID: newID("eff_"), Action: in.Action, Undo: in.Undo, Created: created}, Seq: s.seq.Add(1), KeySaved: s.now}
 	}
 	next := *e
-	next.Action = in.Action
+	next.Action, next.Undo = in.Action, in.Undo
 	startsAfresh := in.NewCall && e.wasRefused()
 	if unchanged(in, e) && e.Key != "" && !startsAfresh {
 		next.Key = e.Key

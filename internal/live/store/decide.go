@@ -123,8 +123,10 @@ func (t *txn) decide(e *EscalationRow, d Decision) error {
 	switch {
 	case !t.isOpen(*e):
 		return fmt.Errorf("%w: escalation %s is %s", ErrDecided, e.ID, t.show(*e).State)
-	case !slices.Contains(e.Kind.Choices(), d.Choice):
+	case !slices.Contains(e.Choices(), d.Choice):
 		return fmt.Errorf("%q is %w", d.Choice, ErrNotOffered)
+	case e.Kind == KindCleanup:
+		return t.decideCleanup(e, d)
 	}
 	if (d.Choice == Done || d.Choice == NotDone) && e.Effect != "" {
 		effect, err := t.effect(e.Effect)
@@ -136,8 +138,13 @@ func (t *txn) decide(e *EscalationRow, d Decision) error {
 		}
 	}
 	t.conclude(e, d)
-	if d.Choice == Stop && e.Run != "" {
+	switch {
+	case d.Choice == Stop && e.Run != "":
 		t.stop(e.Run, d.By)
+	case d.Choice == Deny:
+		t.haltByDenial(e)
+	case d.Choice == Retry && e.Topic == BudgetTopic(e.Run):
+		t.renewBudget(e)
 	}
 	return nil
 }

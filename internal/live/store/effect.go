@@ -34,7 +34,10 @@ type Effect struct {
 	SettledBy Source
 	Note      string
 	// Delivered means that a caller has had the result.
-	Delivered        bool
+	Delivered bool
+	// Undo is nil for a write that nobody is asked to clean up.
+	Undo             *UndoPlan
+	UndoState        UndoState
 	Created, Updated time.Time
 }
 
@@ -43,7 +46,8 @@ func (e *Effect) Unfinished() bool { return e.State == Pending || e.State.Unsett
 
 // Action is what a write asks for.
 type Action struct {
-	// Run and Step made the latest attempt. Step is "" if the caller has no id for it, and Parent is then the step around it, or "".
+	// Run and Step made the latest attempt. Step is "" if the caller has no id for it.
+	// Parent is then the step around it or, for a proxied call in a named run, its server. Otherwise it is "".
 	Run, Step, Parent string
 	Scope             Scope
 	Caller            Caller
@@ -51,6 +55,8 @@ type Action struct {
 	Tool, Via string
 	// Arguments is JSON, or "" if only a hash may be stored. The hashes are those of its contract.Name.
 	Arguments, Exact, Fingerprint, Identity string
+	// Renamed is Arguments as the hashes see them, if that is under the names of the tool for which this one stands in.
+	Renamed string
 	// Window is how long the identity holds. 0 is for ever.
 	Window time.Duration
 	// Key is the idempotency key, and Retention how long the provider honours it: 0 if it does not.
@@ -60,6 +66,8 @@ type Action struct {
 	// is unsettled, no call to the tool may be made in the scope, whatever its arguments.
 	Repeatable, Exclusive bool
 	Cleanup               string
+	// Undoes is the effect that this one takes back, or "".
+	Undoes string
 }
 
 // Intent asks to send an attempt. The effect that it is about is the first of these that did or may have occurred:
@@ -77,6 +85,8 @@ type Intent struct {
 	// Equal, Identifying and Vaguer are those of the call's contract.Name.
 	Equal, Identifying contract.View
 	Vaguer             []string
+	// Undo is stored with the effect.
+	Undo *UndoPlan
 	// SharesAction is nil for a tool that has none.
 	SharesAction func(tool string) bool
 	// Life tells this execution of the run from earlier ones. It is "" for a run that cannot be started again.
@@ -99,6 +109,8 @@ type Intent struct {
 	// Distinct means that a program named the step, so the other named steps of its run are other actions.
 	// Alongside means that so are the run's attempts which are still out. Neither passes over an effect in doubt.
 	Distinct, Alongside bool
+	// OwnTask means that a proxied call's run was given its id, so other named runs are other tasks. It passes over no effect in doubt either.
+	OwnTask bool
 	// Peek only finds the effect: the verdict is Free in place of Granted or Unapproved, and no intent is saved.
 	Peek bool
 }
@@ -106,7 +118,7 @@ type Intent struct {
 // Numbered is the Parent of a step whose id a surface made from its arguments, which a rerun may word otherwise.
 const Numbered = "%numbered"
 
-// LatestLife is the Life of a caller that does not name its own. It ends with each journal that Restarts the run.
+// LatestLife is, or begins, the Life of a caller that cannot tell its own. It ends with each journal that Restarts the run.
 const LatestLife = "\x00latest"
 
 // Approval is what an attempt asks of a person's decision on its action.
@@ -143,6 +155,10 @@ const (
 	Free Verdict = "free"
 	// Stopped: a person stopped the run. Only Finished comes before it.
 	Stopped Verdict = "stopped"
+	// BeingUndone: the effect has occurred, and a person has approved its undo.
+	BeingUndone Verdict = "being_undone"
+	// Withdrawn: the intent is an undo that is not, or is no longer, approved.
+	Withdrawn Verdict = "withdrawn"
 )
 
 // Claim is a verdict and the effect that it is about, if there is one. Of an effect that
@@ -181,8 +197,9 @@ type Evidence struct {
 	Ending contract.Ending
 	// Forget removes the effect, which was saved only in case the attempt's reply was lost.
 	Forget bool
-	// Result is stored if the evidence shows occurred.
+	// Result is stored if the evidence shows occurred, and so is Undo, unless it is nil.
 	Result, Note  string
+	Undo          *UndoPlan
 	Contradiction *Escalation
 }
 

@@ -23,6 +23,8 @@ const (
 	KindNotice Kind = "notice"
 	// KindContradiction is late evidence against how an effect was settled.
 	KindContradiction Kind = "contradiction"
+	// KindCleanup is a write that a half-done run has left behind. Approved, it stays open until it has been undone.
+	KindCleanup Kind = "cleanup"
 )
 
 // Choice is what a person decides.
@@ -42,8 +44,19 @@ const (
 )
 
 // Choices lists what a person may decide.
+func (e *Escalation) Choices() []Choice {
+	hasNothingToApprove := e.Brief.Undo == nil || e.Decision.Choice == Approve
+	if e.Kind == KindCleanup && hasNothingToApprove {
+		return []Choice{Done, Dismiss}
+	}
+	return e.Kind.Choices()
+}
+
+// Choices lists all that an escalation of the kind can offer.
 func (k Kind) Choices() []Choice {
 	switch k {
+	case KindCleanup:
+		return []Choice{Approve, Done, Dismiss}
 	case KindApproval:
 		return []Choice{Approve, Deny, Stop}
 	case KindQuestion:
@@ -107,6 +120,14 @@ type Brief struct {
 	// Check says where to look, and Silence what happens if nobody answers.
 	Check   string `json:"check,omitempty"`
 	Silence string `json:"silence"`
+	// Undo is the call that a clean-up would make, or nil.
+	Undo *UndoCall `json:"undo,omitempty"`
+}
+
+// UndoCall is a tool and its arguments, which are JSON.
+type UndoCall struct {
+	Tool      string `json:"tool"`
+	Arguments string `json:"arguments"`
 }
 
 // EffectSummary is an effect of the run, as a person is told of it.
@@ -132,5 +153,7 @@ type Decision struct {
 type Filter struct {
 	Run      string
 	OnlyOpen bool
-	Limit    int
+	// OnlyApproved, with OnlyOpen, selects the clean-ups that wait to be carried out.
+	OnlyApproved bool
+	Limit        int
 }

@@ -24,6 +24,8 @@ type search struct {
 	last *EffectRow
 	// settled is the latest equal call that the caller may see and that holds nothing up, or nil.
 	settled *EffectRow
+	// undone is the effect that the intent would take back, or nil.
+	undone *EffectRow
 }
 
 // match is an effect, or nil.
@@ -37,6 +39,9 @@ type match struct {
 func blocksNothing(e *EffectRow) bool { return e == nil || e.State == failure.EffectNotOccurred }
 
 func (s *search) find(own *EffectRow) match {
+	if own != nil && own.UndoState == Undone {
+		own = nil
+	}
 	if !blocksNothing(own) {
 		return match{EffectRow: own}
 	}
@@ -76,7 +81,7 @@ func (s *search) inRerun() match {
 }
 
 func (s *search) lastInSeries() (last *EffectRow) {
-	if !s.in.keepsPlaceInSeries() {
+	if !s.in.keepsPlaceInSeries() || s.mayBeUnseenRerun() {
 		return nil
 	}
 	for _, tool := range s.tools {
@@ -85,6 +90,15 @@ func (s *search) lastInSeries() (last *EffectRow) {
 		}
 	}
 	return last
+}
+
+// mayBeUnseenRerun reports whether the caller could have started its task again with nothing to show it, not even a new session.
+func (s *search) mayBeUnseenRerun() bool {
+	if !s.in.OwnTask || s.in.Life != LatestLife {
+		return false
+	}
+	run, _ := s.Run(s.in.Run)
+	return !run.Announced
 }
 
 func (s *search) nextInSeries() (next *EffectRow) {
@@ -110,6 +124,8 @@ func (s *search) identified() (best match) {
 			s.spare(e)
 		case e.Unfinished():
 			return match{EffectRow: e}
+		// What was done before a write cannot have taken it back.
+		case s.undone != nil && e.Settled.Before(s.undone.Created):
 		case !heldByItsOwnWindow && !s.inWindow(e, in.Window):
 		case best.EffectRow == nil, in.maySee(e) && in.IsRepeatOf(&e.Action):
 			best.EffectRow = e
@@ -146,10 +162,14 @@ func (s *search) repeated() (done match) {
 	return done
 }
 
-// isApartFrom reports whether the caller has made it plain that an equal call of its own run is another action.
+// isApartFrom reports whether the caller has made it plain that an equal call in its own scope is another action.
 func (in *Intent) isApartFrom(e *EffectRow) bool {
-	if e.Run != in.Run || e.State.Unsettled() {
+	if e.State.Unsettled() {
 		return false
+	}
+	if e.Run != in.Run {
+		inNamedRun := e.Parent != ""
+		return in.OwnTask && inNamedRun
 	}
 	bothNamed := in.Distinct && in.Step != "" && e.Step != ""
 	return bothNamed || (in.Alongside && e.State == Pending)
@@ -205,10 +225,14 @@ func (in *Intent) hasIdentityOf(e *EffectRow) bool {
 }
 
 func (a *Action) hash(view contract.View) string {
-	if arguments := jsontree.Parse(a.Arguments); arguments.Exists() {
+	if arguments := a.namedArguments(); arguments.Exists() {
 		return view.Hash(arguments)
 	}
 	return ""
+}
+
+func (a *Action) namedArguments() jsontree.Value {
+	return jsontree.Parse(cmp.Or(a.Renamed, a.Arguments))
 }
 
 func (in *Intent) isCallerOf(e *EffectRow) bool { return e.Caller.Admits(in.Caller) }
@@ -250,9 +274,9 @@ func (in *Intent) keepsPlaceInSeries() bool {
 // placeStep is the step under which a life keeps its place in a series. No caller can name a step so.
 func (s *search) placeStep(tool string) string {
 	in, life := s.in, s.in.Life
-	if life == LatestLife {
+	if strings.HasPrefix(life, LatestLife) {
 		run, _ := s.Run(in.Run)
-		life += strconv.FormatInt(run.Restarts, 10)
+		life = LatestLife + strconv.FormatInt(run.Restarts, 10) + life[len(LatestLife):]
 	}
 	return strings.Join([]string{"%", life, in.Parent, tool, in.Fingerprint}, "\x00")
 }

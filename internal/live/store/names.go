@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/judge/contract"
 )
 
@@ -30,7 +29,8 @@ func seriesName(tool string, a *Action, view contract.View, fingerprint string) 
 
 func (a *Action) inSeries() bool {
 	unnamed := a.Step == "" || a.Parent == Numbered
-	return unnamed && a.Run != "" && a.Scope.isRun() && !a.Repeatable
+	canBeRerun := a.Run != "" && (a.Scope.isRun() || a.Parent != "")
+	return unnamed && canBeRerun && !a.Repeatable
 }
 
 // namesOf lists an action's names in the views. Those that it came with count too, as its arguments may be masked or left out.
@@ -44,7 +44,7 @@ func namesOf(a *Action, views []ViewRow) []Name {
 	if a.Identity != "" {
 		add(identityName(a.Tool, a.Identity))
 	}
-	arguments := jsontree.Parse(a.Arguments)
+	arguments := a.namedArguments()
 	if !arguments.Exists() {
 		return names
 	}
@@ -102,7 +102,9 @@ func (t *txn) viewsFor(tool string, in *Intent) (views []ViewRow, ready bool) {
 func (t *txn) fileBatch(view ViewRow) (complete bool) {
 	batch := t.ToolEffects(view.Tool, view.Reached, filingBatch)
 	for i := range batch {
-		t.File(&batch[i], namesOf(&batch[i].Action, []ViewRow{view}))
+		if !batch[i].isRetired() {
+			t.File(&batch[i], namesOf(&batch[i].Action, []ViewRow{view}))
+		}
 		view.Reached = batch[i].ID
 	}
 	view.Complete = len(batch) < filingBatch

@@ -99,7 +99,7 @@ func (t *txn) pruneEffects(cutoff time.Time, after string) (p pruned) {
 }
 
 func (t *txn) pruneEffect(e *EffectRow, cutoff time.Time) {
-	holds := e.Identity != "" && e.State == failure.EffectOccurred && t.inWindow(e, e.Window)
+	holds := e.Identity != "" && !e.isRetired() && e.State == failure.EffectOccurred && t.inWindow(e, e.Window)
 	if !holds && !t.effectMatters(e, cutoff) {
 		t.DeleteEffect(e.ID)
 	}

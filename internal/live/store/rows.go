@@ -72,7 +72,8 @@ type Rows interface {
 	Runs(limit int) []RunRow
 	// AddEvents appends to the given number of earlier events.
 	AddEvents(run string, earlier int64, events []string)
-	Events(run string) []string
+	// Events leaves out the given number of earlier ones, which is where some call of AddEvents ended.
+	Events(run string, earlier int64) []string
 
 	// IdleRuns lists, in order of id from after the given one, runs last updated no later than the cutoff.
 	IdleRuns(cutoff time.Time, after string, limit int) []RunRow
@@ -157,5 +158,5 @@ type EscalationRow struct {
 // RunRow is a run as it is stored.
 type RunRow struct {
 	Run
-	Seq, Events, Restarts int64
+	Seq, Restarts int64
 }

@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"math"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/redact"
 )
 
 func (l *ledger) Record(ctx context.Context, j *Journal) error {
@@ -32,6 +35,9 @@ func (t *txn) record(j *Journal) error {
 			t.close(e)
 		}
 	}
+	if j.NotUndone != nil {
+		t.askAgain(j.NotUndone)
+	}
 	if j.Run.ID == "" {
 		return nil
 	}
@@ -39,21 +45,72 @@ func (t *txn) record(j *Journal) error {
 	if run.Caller == Anyone {
 		run.Caller = j.Run.Caller
 	}
-	run.Task, run.Status = cmp.Or(j.Run.Task, run.Task), cmp.Or(j.Run.Status, run.Status)
-	run.Progress = j.Run.Progress
-	if j.Run.Cost > run.Cost {
-		run.Cost = min(j.Run.Cost, math.MaxFloat64)
-	}
+	run.Task, run.Announced = cmp.Or(j.Run.Task, run.Task), run.Announced || j.Run.Announced
 	if j.Restarts {
 		run.Restarts++
 	}
-	earlier := run.Events
-	run.Events += int64(len(j.Events))
-	t.PutRun(run)
+	if run.Finished && (j.Run.Execution > run.Execution || j.Run.Execution == DueExecution) {
+		run.startAgain()
+	}
 	if len(j.Events) > 0 {
-		t.AddEvents(run.ID, earlier, j.Events)
+		t.AddEvents(run.ID, run.Events, j.Events)
+		run.Events += int64(len(j.Events))
+	}
+	if j.Run.Execution >= run.Execution || j.Run.Execution == DueExecution {
+		t.advance(&run, j)
+	}
+	t.PutRun(run)
+	j.Saved = run.Run
+	if j.MayHaveUndone {
+		t.reviewCleanup(&run)
 	}
 	return nil
+}
+
+// startAgain gives a finished run new budgets. Its clean-up stays open until it has succeeded.
+func (r *Run) startAgain() {
+	r.Execution++
+	r.Start, r.Finished = r.Events, false
+	r.Spent, r.Forgiven = Spent{}, Spent{}
+	r.Halts = nil
+}
+
+// advance applies a journal of the current execution. A halt outweighs any status but an ending.
+func (t *txn) advance(run *RunRow, j *Journal) {
+	run.Spent.Calls += j.Run.Spent.Calls
+	if j.Run.Spent.Cost > 0 {
+		run.Spent.Cost = min(run.Spent.Cost+j.Run.Spent.Cost, math.MaxFloat64)
+	}
+	if run.Finished && !j.Run.Finished {
+		return
+	}
+	run.Progress = j.Run.Progress
+	if len(j.Halts) > 0 {
+		t.changeHalts(run, j.Halts...)
+	}
+	isEnding := j.Run.Finished || j.Run.Status == failure.StatusWaiting
+	if isEnding || len(run.Halts) == 0 {
+		run.Status = cmp.Or(j.Run.Status, run.Status)
+	}
+	run.Finished = j.Run.Finished
+	if j.Recovered && run.Status == failure.StatusSucceeded {
+		t.closeFailures(run.ID)
+	}
+	switch {
+	case !run.Finished:
+	case run.Status == failure.StatusSucceeded:
+		t.dropCleanup(run.ID)
+	case run.Status == failure.StatusPartial:
+		t.reviewCleanup(run)
+	}
+}
+
+func (t *txn) closeFailures(run string) {
+	for _, e := range t.Escalations(Filter{Run: run, OnlyOpen: true}) {
+		if e.Kind == KindFailure {
+			t.close(e)
+		}
+	}
 }
 
 // Admits reports whether a caller may act in the run. A program that holds the ledger itself may act in any.
@@ -98,7 +155,23 @@ func (l *ledger) Runs(ctx context.Context, limit int) ([]Run, error) {
 }
 
 func (l *ledger) Events(ctx context.Context, run string) ([]string, error) {
-	return view(ctx, l, func(t *txn) ([]string, error) { return t.Events(run), nil })
+	return view(ctx, l, func(t *txn) ([]string, error) { return t.Events(run, 0), nil })
+}
+
+func (l *ledger) CatchUp(ctx context.Context, id string, seen int64) (Run, []string, error) {
+	var events []string
+	run, err := view(ctx, l, func(t *txn) (Run, error) {
+		run, ok := t.Run(id)
+		if !ok {
+			return Run{}, ErrNotFound
+		}
+		events = nil
+		if from := max(seen, run.Start); from < run.Events && !run.Finished {
+			events = t.Events(id, from)
+		}
+		return run.Run, nil
+	})
+	return run, events, err
 }
 
 func (l *ledger) StopRun(ctx context.Context, run, by string) error {
@@ -120,6 +193,9 @@ func (l *ledger) StopRun(ctx context.Context, run, by string) error {
 // stop stores a run that it has not heard of, since one that has only read so far may still write.
 func (t *txn) stop(id, by string) {
 	run := t.active(id)
+	if run.StoppedBy == "" && !run.Finished {
+		t.haltByDecision(&run, Halt{Key: haltByPerson, Reason: redact.Secrets(by) + " has stopped the run."})
+	}
 	run.StoppedBy = cmp.Or(run.StoppedBy, by)
 	t.PutRun(run)
 	for _, e := range t.Escalations(Filter{Run: id, OnlyOpen: true}) {

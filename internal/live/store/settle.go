@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -151,6 +152,7 @@ func (t *txn) setState(e *EffectRow, state failure.Effect, ev *Evidence) {
 	e.SettledBy, e.Note = ev.Source, ev.Note
 	if state == failure.EffectOccurred {
 		e.Result, e.Settled = ev.Result, t.now
+		e.Undo = cmp.Or(ev.Undo, e.Undo)
 	}
 	if state == failure.EffectNotOccurred {
 		e.Refuted = e.Fence
@@ -163,6 +165,9 @@ func (t *txn) setState(e *EffectRow, state failure.Effect, ev *Evidence) {
 		if about.Kind != KindContradiction {
 			t.close(about)
 		}
+	}
+	if state == failure.EffectOccurred {
+		t.noteOccurred(e)
 	}
 }
 

@@ -50,7 +50,11 @@ type Store interface {
 	Runs(ctx context.Context, limit int) ([]Run, error)
 	// Events returns a run's native events in order.
 	Events(ctx context.Context, run string) ([]string, error)
-	// StopRun refuses the run's later writes, and decides its open approvals and questions as Stop.
+	// CatchUp returns a run with the last of its events: those of an unfinished execution that follow the number already seen.
+	CatchUp(ctx context.Context, run string, seen int64) (Run, []string, error)
+	// Undos lists the effects whose undo has been approved and is in nobody's hands, newest first.
+	Undos(context.Context) ([]Effect, error)
+	// StopRun refuses the run's later writes, decides its open approvals and questions as Stop, and opens its clean-up.
 	StopRun(ctx context.Context, run, by string) error
 
 	// Prune removes what has been finished for the given time, and counts the runs removed. It keeps unsettled

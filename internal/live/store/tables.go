@@ -224,6 +224,7 @@ func (m *tables) Escalations(f Filter) []EscalationRow {
 		rows = slices.Collect(maps.Values(m.escalations))
 	}
 	rows = slices.DeleteFunc(rows, func(e EscalationRow) bool { return f.OnlyOpen && !e.OpenAt(m.now) })
+	rows = slices.DeleteFunc(rows, func(e EscalationRow) bool { return f.OnlyApproved && e.Decision.Choice != Approve })
 	slices.SortFunc(rows, func(a, b EscalationRow) int { return cmp.Compare(b.Seq, a.Seq) })
 	return first(rows, f.Limit)
 }
@@ -259,13 +260,20 @@ func (m *tables) Runs(limit int) []RunRow {
 }
 
 func (m *tables) AddEvents(id string, _ int64, events []string) {
+	if m.runs[id] == nil {
+		m.runs[id] = &memoryRun{}
+	}
 	m.runs[id].events = append(m.runs[id].events, events...)
 	for _, event := range events {
 		m.eventBytes += len(event)
 	}
 }
 
-func (m *tables) Events(run string) []string { return slices.Clone(m.run(run).events) }
+func (m *tables) Events(id string, earlier int64) []string {
+	run := m.run(id)
+	trimmed := run.row.Events - int64(len(run.events))
+	return slices.Clone(run.events[max(earlier-trimmed, 0):])
+}
 
 func (m *tables) DeleteRun(id string) {
 	run := m.run(id)

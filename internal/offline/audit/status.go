@@ -12,7 +12,7 @@ import (
 
 // conclude fills in the run's own record: how it ended, why, and what it leaves behind.
 func (a *auditor) conclude() {
-	var end trace.Detail
+	var end, halt trace.Detail
 	for i := range a.run.Events {
 		switch e := &a.run.Events[i]; {
 		case e.Type == trace.RunEnd:
@@ -20,10 +20,15 @@ func (a *auditor) conclude() {
 			if end.TaskSuccess != nil {
 				a.out.TaskSuccess = Some(*end.TaskSuccess)
 			}
+		case e.Type == trace.Note && e.Detail.Status != "":
+			halt = *e.Detail
 		// The run went on after it was interrupted, or had waited.
 		case e.Type == trace.ToolCall && (end.CutOff || end.Status == failure.StatusWaiting):
 			end = trace.Detail{}
 		}
+	}
+	if isKnown(halt.Status) && !isKnown(end.Status) {
+		end = halt
 	}
 	blocker := a.blocker()
 	a.out.Status = end.Status
@@ -37,6 +42,8 @@ func (a *auditor) conclude() {
 		a.listEffects()
 	}
 }
+
+func isKnown(status failure.Status) bool { return status != "" && status != failure.StatusUnknown }
 
 // blocker returns the latest unrecovered episode that the run did not get past, or nil.
 func (a *auditor) blocker() *episode.Episode {
@@ -81,7 +88,7 @@ func (a *auditor) statusWithoutBlocker(cutOff bool) failure.Status {
 		return failure.StatusFailed
 	case a.endsWith(trace.Escalation):
 		return failure.StatusWaiting
-	case open || cutOff || a.endsPending():
+	case open || cutOff || a.endsPending(), a.run.Joined && !a.endsWith(trace.FinalAnswer):
 		return failure.StatusUnknown
 	}
 	return failure.StatusSucceeded
@@ -113,10 +120,14 @@ func (a *auditor) inferStatus(blocker *episode.Episode, cutOff bool) failure.Sta
 
 func (a *auditor) lastEvent() int {
 	i := len(a.run.Events) - 1
-	for i >= 0 && (a.run.Events[i].Type == trace.RunEnd || a.run.Events[i].Type == trace.ModelCall) {
+	for i >= 0 && isBookkeeping(&a.run.Events[i]) {
 		i--
 	}
 	return i
+}
+
+func isBookkeeping(e *trace.Event) bool {
+	return e.Type == trace.RunEnd || e.Type == trace.ModelCall || (e.Type == trace.Note && e.Detail.Status != "")
 }
 
 func (a *auditor) endsWith(t trace.Type) bool {
@@ -176,7 +187,7 @@ func (a *auditor) listEffects() {
 		if s.Command != nil {
 			targets = s.Written()
 		}
-		lasts := s.Tool.Effect.Accumulates() || s.Tool.Cleanup != ""
+		lasts := s.Tool.Effect.Accumulates() || s.Tool.Cleanup != "" || s.Tool.Undo != nil
 		leftBehind := stoppedShort && e.Effect == failure.EffectOccurred
 		unwanted := e.Effect.Unsettled() || e.Repeat || leftBehind
 		out := Effect{

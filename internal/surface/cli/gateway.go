@@ -50,7 +50,7 @@ Callers bring their own API keys. Two environment variables change that:
 	f.register(cmd)
 	cmd.Flags().StringVar(&f.upstream, "upstream", "", "the provider's base `URL`")
 	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:7435", "the `ADDRESS` to serve on; without a host, loopback")
-	cmd.Flags().StringVar(&f.run, "run", "", "the run `ID` of callers who send no Setback-Run header (default a run for each request)")
+	runFlag(cmd, &f.run, "their trace, their session or a run for each request")
 	return cmd
 }
 
@@ -59,8 +59,8 @@ func (f *gatewayFlags) serve(ctx context.Context, streams Streams) (err error) {
 	if err != nil {
 		return fmt.Errorf("--upstream: %w", err)
 	}
-	if err := gateway.CheckRun(f.run); err != nil {
-		return fmt.Errorf("--run: %w", err)
+	if f.run, err = defaultRun(f.run); err != nil {
+		return err
 	}
 	listener, err := listenOn(ctx, f.listen)
 	if err != nil {

@@ -32,8 +32,8 @@ func inboxCommand(s Streams) *cobra.Command {
 	f := &inboxFlags{Streams: s}
 	cmd := f.listCommand("inbox")
 	cmd.Short = "See what waits for a person, and decide it"
-	cmd.Long = `Inbox lists the approvals, questions, unknown effects and failures that wait for a person, and
-records a decision on one. It works on a ledger directly, or with --server through setback serve,
+	cmd.Long = `Inbox lists the approvals, questions, unknown effects, failures and clean-ups that wait for a person,
+and records a decision on one. It works on a ledger directly, or with --server through setback serve,
 which needs an operator's token in ` + operatorTokenVariable + `.`
 	cmd.Example = `  setback inbox
   setback inbox show ID
@@ -48,15 +48,15 @@ which needs an operator's token in ` + operatorTokenVariable + `.`
 		choice      store.Choice
 		text, short string
 	}{
-		{store.Approve, "[NOTE]", "Let a call go ahead, with exactly these arguments"},
+		{store.Approve, "[NOTE]", "Let a call or a clean-up go ahead, with exactly these arguments"},
 		{store.Deny, "[NOTE]", "Refuse a call"},
 		{store.Answer, "TEXT", "Answer a tool's question"},
-		{store.Done, "[NOTE]", "Mark an unknown effect as done; --result is passed to the agent"},
+		{store.Done, "[NOTE]", "Mark an unknown effect or a clean-up as done; --result is passed to the agent"},
 		{store.NotDone, "[NOTE]", "Mark an unknown effect as not done, so that it may be sent again"},
 		{store.VerifyAgain, "[NOTE]", "Have an unknown effect's status checked again"},
 		{store.Retry, "[NOTE]", "Let a failed step be tried again now"},
 		{store.Dismiss, "[NOTE]", "Close an entry, and change nothing else"},
-		{store.Stop, "[NOTE]", "Stop the entry's run: its later writes are refused, and an unknown effect stays in doubt"},
+		{store.Stop, "[NOTE]", "Stop the entry's run: its later calls are refused, and an unknown effect stays in doubt"},
 	} {
 		cmd.AddCommand(f.decisionCommand(d.choice, d.text, d.short))
 	}

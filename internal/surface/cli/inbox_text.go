@@ -71,7 +71,11 @@ func stopNotice(e *notify.Escalation) string {
 }
 
 func writeDecided(out io.Writer, e *notify.Escalation) error {
-	_, err := fmt.Fprintf(out, "%s\n%s", oneLine(fmt.Sprintf("%s: %s. %s", e.ID, standing(e), e.Summary)), stopNotice(e))
+	next := stopNotice(e)
+	if e.State == store.Open && e.Undo != nil {
+		next = oneLine("It stays open until the next agent or process that has "+e.Undo.Tool+" has made the call.") + "\n"
+	}
+	_, err := fmt.Fprintf(out, "%s\n%s", oneLine(fmt.Sprintf("%s: %s. %s", e.ID, standing(e), e.Summary)), next)
 	return err
 }
 
@@ -100,6 +104,12 @@ func writeInboxList(out io.Writer, list []notify.Escalation, now time.Time, widt
 	return nil
 }
 
+func indented(arguments string) string {
+	var out bytes.Buffer
+	_ = json.Indent(&out, []byte(arguments), "", "  ")
+	return cmp.Or(out.String(), arguments)
+}
+
 func writeInboxEntry(out io.Writer, e *notify.Escalation, now time.Time) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %s\n\n", notify.Title(e.Kind), oneLine(e.Summary))
@@ -120,8 +130,6 @@ func writeInboxEntry(out io.Writer, e *notify.Escalation, now time.Time) error {
 		}
 		return at.Format(time.RFC3339) + ", " + roughly(now.Sub(at)) + " ago"
 	}
-	var arguments bytes.Buffer
-	_ = json.Indent(&arguments, []byte(e.Arguments), "", "  ")
 	var effects, commands []string
 	for _, made := range e.Effects {
 		line := strings.TrimSuffix(fmt.Sprintf("%s: %s, step %s", strings.TrimSpace(made.Tool+" "+made.Arguments), made.Effect, made.Step), ", step ")
@@ -143,7 +151,10 @@ func writeInboxEntry(out io.Writer, e *notify.Escalation, now time.Time) error {
 	field("Run", e.Run)
 	field("Step", e.Step)
 	field("Tool", e.Tool)
-	field("Arguments", cmp.Or(arguments.String(), e.Arguments))
+	field("Arguments", indented(e.Arguments))
+	if e.Undo != nil {
+		field("Undone by", e.Undo.Tool+" "+indented(e.Undo.Arguments))
+	}
 	field("Error class", string(e.Class))
 	field("The tool said", e.Message)
 	if r := e.Record; r.Location != "" {

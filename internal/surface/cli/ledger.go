@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -20,13 +21,13 @@ import (
 func ledgerCommand(s Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ledger",
-		Short: "List a ledger's effects, prune it, or copy it to PostgreSQL",
+		Short: "List a ledger's effects, print a run's trace, prune it, or copy it to PostgreSQL",
 		Example: `  setback ledger effects --ledger ledger.db --unsettled
   setback ledger prune --ledger ledger.db --older-than 30d
   setback ledger copy ledger.db postgres://setback@db.internal/setback`,
-		RunE: helpOrUnknown("effects", "prune", "copy"),
+		RunE: helpOrUnknown("effects", "trace", "prune", "copy"),
 	}
-	cmd.AddCommand(ledgerEffectsCommand(s), ledgerPruneCommand(s), ledgerCopyCommand(s))
+	cmd.AddCommand(ledgerEffectsCommand(s), ledgerTraceCommand(s), ledgerPruneCommand(s), ledgerCopyCommand(s))
 	return cmd
 }
 
@@ -44,6 +45,34 @@ func withExistingLedger(ctx context.Context, location string, use func(*sqlstore
 		return err
 	}
 	return errors.Join(use(db), db.Close())
+}
+
+func ledgerTraceCommand(s Streams) *cobra.Command {
+	var location string
+	cmd := &cobra.Command{
+		Use:     "trace RUN",
+		Short:   "Print a run's one timeline, from all its surfaces, as a native trace",
+		Example: "  setback ledger trace cancel-order-4711 | setback explain --contract recovery.yaml",
+		Args:    needs(1, 1, "a run's id"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return withExistingLedger(cmd.Context(), location, func(db *sqlstore.DB) error {
+				if _, err := db.Run(cmd.Context(), args[0]); err != nil {
+					return err
+				}
+				events, err := db.Events(cmd.Context(), args[0])
+				if err != nil {
+					return err
+				}
+				out := bufio.NewWriter(s.Out)
+				for _, line := range events {
+					fmt.Fprintln(out, line)
+				}
+				return out.Flush()
+			})
+		},
+	}
+	ledgerFlag(cmd, &location)
+	return cmd
 }
 
 func ledgerPruneCommand(s Streams) *cobra.Command {

@@ -84,13 +84,15 @@ type listedEffect struct {
 	SettledBy store.Source    `json:"settled_by,omitempty"`
 	Note      string          `json:"note,omitempty"`
 	Cleanup   string          `json:"cleanup,omitempty"`
+	Undo      store.UndoState `json:"undo,omitempty"`
+	Undoes    string          `json:"undoes,omitempty"`
 	Created   time.Time       `json:"created"`
 	Updated   time.Time       `json:"updated"`
 }
 
 func listEffect(e *store.Effect) listedEffect {
 	listed := listedEffect{
-		ID: e.ID, Run: e.Run, Step: e.Step, Tool: e.Tool, Key: e.Key,
+		ID: e.ID, Run: e.Run, Step: e.Step, Tool: e.Tool, Key: e.Key, Arguments: json.RawMessage(redact.Arguments(e.Arguments)), Undo: e.UndoState, Undoes: e.Undoes,
 		State: e.State, Attempts: e.Attempts, Adrift: e.Adrift, Delivered: e.Delivered,
 		Note: redact.Secrets(e.Note), Cleanup: redact.Secrets(e.Cleanup), Created: e.Created, Updated: e.Updated,
 	}
@@ -99,11 +101,6 @@ func listEffect(e *store.Effect) listedEffect {
 	}
 	if e.State != failure.EffectUnknown {
 		listed.SettledBy = e.SettledBy
-	}
-	if arguments := jsontree.Parse(e.Arguments); arguments.Exists() {
-		listed.Arguments = json.RawMessage(arguments.Rewrite(redact.Field))
-	} else if e.Arguments != "" {
-		listed.Arguments = json.RawMessage(jsontree.Quote(redact.Secrets(e.Arguments)))
 	}
 	return listed
 }
@@ -144,9 +141,14 @@ func writeEffectsText(w io.Writer, effects effectList) error {
 		arguments := redact.Excerpt(string(e.Arguments), argumentsWidth)
 		anyCut = anyCut || strings.HasSuffix(arguments, "…")
 		state := string(e.State)
-		if e.Adrift {
+		switch {
+		case e.Adrift:
 			state += " (adrift)"
-		} else if e.SettledBy != "" && e.SettledBy != store.FromAttempt {
+		case e.Undo == store.UndoApproved:
+			state += " (to be undone)"
+		case e.Undo == store.Undone:
+			state += " (undone)"
+		case e.SettledBy != "" && e.SettledBy != store.FromAttempt:
 			state += " (by " + string(e.SettledBy) + ")"
 		}
 		fmt.Fprintf(out, "%s\t%s\t%d\t%s\t%s\t%s\t%s\n", e.Updated.Format(time.RFC3339), state, e.Attempts, redact.Plain(e.Run),

@@ -14,6 +14,7 @@ import (
 
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/runpool"
 	"github.com/setback-dev/setback/internal/live/store/sqlstore"
 )
 
@@ -26,6 +27,22 @@ func (f *liveFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.contract, "contract", contract.Default, "the recovery contract: default, strict or a `FILE`")
 	ledgerFlag(cmd, &f.ledger)
 	cmd.Flags().StringVar(&f.trace, "trace", "", "append the native trace to this `FILE`")
+}
+
+func runFlag(cmd *cobra.Command, id *string, otherwise string) {
+	cmd.Flags().StringVar(id, "run", "", "the run `ID` of callers who name none (default $"+runpool.RunVariable+", or else "+otherwise+")")
+}
+
+// defaultRun applies the default of --run.
+func defaultRun(given string) (string, error) {
+	id, source := given, "--run"
+	if id == "" {
+		id, source = os.Getenv(runpool.RunVariable), runpool.RunVariable
+	}
+	if err := runpool.CheckID(id); err != nil {
+		return "", fmt.Errorf("%s: %w", source, err)
+	}
+	return id, nil
 }
 
 // ledgerFlag has no default of its own, so that help never prints a database's password.

@@ -34,11 +34,12 @@ type proxyFlags struct {
 	liveFlags
 	upstream, listen string
 	headers          []string
+	lease            time.Duration
 	options          mcpproxy.Options
 }
 
 func proxyCommand(streams Streams) *cobra.Command {
-	var f proxyFlags
+	f := proxyFlags{lease: engine.DefaultLease}
 	cmd := &cobra.Command{
 		Use:   "proxy [flags] (-- SERVER [ARG...] | --upstream URL)",
 		Short: "Enforce the contract on an MCP server's tools; only the client's settings change",
@@ -74,9 +75,11 @@ present ` + proxyTokenVariable + ` as a bearer token if it is set, which it must
 	flags.BoolVar(&f.options.ForwardAuthorization, "forward-auth", false, "pass each HTTP client's Authorization header upstream")
 	flags.StringVar(&f.listen, "listen", "", "serve Streamable HTTP on this `ADDRESS`; without a host, loopback")
 	flags.StringVar(&f.options.Name, "name", "", "the server's `NAME` in the ledger, under which repeats are recognised (default from its command or URL)")
+	runFlag(cmd, &f.options.Run, "their trace or their session")
 	flags.BoolVar(&f.options.Observe, "observe", false, "record calls, and change nothing")
 	flags.BoolVar(&f.options.TrustAnnotations, "trust-annotations", false, "take the server's word on tools that the contract does not describe")
 	flags.DurationVar(&f.options.Timeout, "timeout", 0, "the `TIME` that a call may go without a reply or progress (default 50s for a described tool, 30m for others)")
+	flags.Var(lengthFlag{&f.lease}, "lease", "on PostgreSQL, a write whose proxy gives no sign of life for this long has an unknown effect")
 	flags.DurationVar(&f.options.ApprovalWait, "approval-wait", 10*time.Second, "the `TIME` for which a call is held for approval before it is answered as waiting")
 	return cmd
 }
@@ -109,6 +112,10 @@ func (f *proxyFlags) resolve(server []string, streams Streams) error {
 		return errors.New("--forward-auth would send " + proxyTokenVariable + " upstream; use one or the other")
 	case o.Name != "" && (len(o.Name) > 100 || notInProxyName().MatchString(o.Name)):
 		return errors.New("--name takes up to 100 letters, digits, dots, dashes and underscores")
+	}
+	var err error
+	if o.Run, err = defaultRun(o.Run); err != nil {
+		return err
 	}
 	o.Secrets = append(o.Secrets, secretsInEnvironment()...)
 	if f.upstream != "" {
@@ -226,7 +233,7 @@ func (f *proxyFlags) serve(ctx context.Context, streams Streams) (err error) {
 	signal.Notify(broken, syscall.SIGPIPE)
 	defer signal.Stop(broken)
 
-	l, err := f.open(ctx, streams, engine.Options{Journal: true, OnProgress: func(p engine.Progress) { streams.say("%s", p.Text) }})
+	l, err := f.open(ctx, streams, engine.Options{Journal: true, Lease: f.lease, OnProgress: func(p engine.Progress) { streams.say("%s", p.Text) }})
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func (l lengthFlag) String() string {
 }
 
 func serveCommand(s Streams) *cobra.Command {
-	f := &serveFlags{Streams: s, logFormat: "text", logLevel: "info", lease: 30 * time.Second}
+	f := &serveFlags{Streams: s, logFormat: "text", logLevel: "info", lease: engine.DefaultLease}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the inbox and its page, the step API, and an OTLP receiver",

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -9,20 +8,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/live/dialect"
-	"github.com/setback-dev/setback/internal/live/engine"
 	"github.com/setback-dev/setback/internal/live/relay"
+	"github.com/setback-dev/setback/internal/live/runpool"
 )
 
-// The headers by which a caller speaks to the gateway. They go no further.
-const (
-	runHeader   = "Setback-Run"
-	tokenHeader = "Setback-Token"
-)
+// tokenHeader, like the one that names a run, goes no further than the gateway.
+const tokenHeader = "Setback-Token"
 
 type refusal struct {
 	status        int
@@ -64,21 +58,10 @@ func (g *Gateway) admit(r *http.Request) *refusal {
 	if !strings.HasPrefix(r.URL.Path, "/") || strings.Contains(r.URL.Path+"/", "/../") {
 		return &refusal{http.StatusBadRequest, "invalid_request", "The path must start with / and have no .. in it."}
 	}
-	if err := CheckRun(r.Header.Get(runHeader)); err != nil {
-		return &refusal{http.StatusBadRequest, "invalid_request", fmt.Sprintf("%s: %v.", runHeader, err)}
+	if err := runpool.CheckID(r.Header.Get(runpool.RunHeader)); err != nil {
+		return &refusal{http.StatusBadRequest, "invalid_request", fmt.Sprintf("%s: %v.", runpool.RunHeader, err)}
 	}
 	return nil
-}
-
-// CheckRun says what is wrong with the id that a caller gives its run. "" names none.
-func CheckRun(id string) error {
-	switch {
-	case id == "":
-		return nil
-	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
-		return errors.New("a run's id must be UTF-8, without control characters")
-	}
-	return engine.CheckRunID(id)
 }
 
 // Reaches reports whether a URL plainly names the address of a listener on this machine.
@@ -93,7 +76,7 @@ func Reaches(u *url.URL, listener *net.TCPAddr) bool {
 
 // swapCredentials takes the token out of a header. The primary's key goes where the token stood as the caller's key, or where none did.
 func (g *Gateway) swapCredentials(h http.Header, d dialect.Dialect) {
-	delete(h, runHeader)
+	delete(h, runpool.RunHeader)
 	delete(h, tokenHeader)
 	if g.gate.Token == "" {
 		return

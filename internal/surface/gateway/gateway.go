@@ -46,7 +46,7 @@ type Options struct {
 	Getenv func(string) string
 	// AnyHost accepts requests that are addressed to other names than loopback's.
 	AnyHost bool
-	// Run is the run of callers who name none. Left "", each request is its own.
+	// Run is the run of callers who name none. Left "", that is their trace or session, or else each request is its own.
 	Run string
 	// OnGiveUp, if set, is told of each request that ends without an answer before any of it was sent.
 	OnGiveUp func(relay.Report)
@@ -64,7 +64,7 @@ type Gateway struct {
 	relay *relay.Relay
 	// others takes the routes that ask no model.
 	others *httputil.ReverseProxy
-	runs   *runpool.Pool[string, *engine.Run]
+	runs   *runpool.Named
 
 	inFlight atomic.Int64
 	// serving is read-locked by each request, so that Close can wait for them.
@@ -105,7 +105,7 @@ func New(guard *engine.Guard, o Options) (*Gateway, error) {
 		return nil, fmt.Errorf("%s must have at least %d characters", TokenVariable, shortestToken)
 	}
 	g.others = g.newProxy()
-	g.runs = runpool.New[string](guard.Clock(), runpool.Limits{Idle: runIdle, MaxIdleRuns: maxIdleRuns}, evictRun)
+	g.runs = runpool.NewNamed(guard)
 	return g, nil
 }
 
@@ -154,11 +154,11 @@ func (g *Gateway) Serve(ctx context.Context, l net.Listener, grace time.Duration
 }
 
 // Close waits for the requests in flight, whose contexts must have ended or be about to.
-// It leaves the runs open, so that the next process takes them up. The guard saves what they hold.
+// It leaves the runs open, so that the next process takes them up.
 func (g *Gateway) Close() {
 	g.serving.Lock()
 	defer g.serving.Unlock()
-	g.runs.Close()
+	g.runs.Close(false)
 	if g.own != nil {
 		g.own.CloseIdleConnections()
 	}

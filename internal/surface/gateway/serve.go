@@ -20,6 +20,7 @@ import (
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/live/dialect"
 	"github.com/setback-dev/setback/internal/live/relay"
+	"github.com/setback-dev/setback/internal/live/runpool"
 )
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -43,10 +44,11 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, d dialect.Dialect) {
 	var call relay.Call
-	if id := cmp.Or(r.Header.Get(runHeader), g.options.Run); id != "" {
-		named := g.acquireRun(r.Context(), id)
+	// admit has refused an id that cannot be used.
+	if name, _ := runpool.NameOf(cmp.Or(r.Header.Get(runpool.RunHeader), g.options.Run), "", r.Header); name.ID != "" {
+		named := g.runs.Acquire(r.Context(), name)
 		defer named.Release()
-		call.Run = named.Value
+		call.Run, call.Answers = named.Value, true
 	}
 	control := http.NewResponseController(w)
 	if r.ContentLength != 0 {

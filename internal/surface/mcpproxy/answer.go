@@ -10,8 +10,9 @@ import (
 	"github.com/setback-dev/setback/internal/live/engine"
 )
 
-// The proxy's keys in a result's _meta.
+// The proxy's keys in a result's _meta and, for a person's answer, in a request's.
 const (
+	metaAnswer    = "dev.setback/answer"
 	metaDiagnosis = "dev.setback/diagnosis"
 	metaDegraded  = "dev.setback/degraded"
 	metaReplayed  = "dev.setback/replayed"
@@ -24,8 +25,9 @@ func (c *call) success(next *engine.Next) *reply {
 	}
 	if !next.Replayed {
 		answer := c.p.asAnswer(c.latest, c.ex.id)
-		if result := answer.message.result(); len(next.Degraded) > 0 && result.Kind() == jsontree.Object {
-			answer.message = answer.message.with(c.disclosed(raw(result), next.Degraded), "result")
+		hasNews := len(next.Degraded) > 0 || next.Answer != ""
+		if result := answer.message.result(); hasNews && result.Kind() == jsontree.Object {
+			answer.message = answer.message.with(c.disclosed(withAnswer(raw(result), next.Answer), next.Degraded), "result")
 		}
 		return answer
 	}
@@ -57,6 +59,13 @@ func (c *call) withoutReply(next *engine.Next) string {
 	}
 	// A client would throw away a success that lacks what the tool's schema promises, and the model would never read this.
 	return set(result, "true", "isError")
+}
+
+func withAnswer(result, answer string) string {
+	if answer == "" {
+		return result
+	}
+	return withText(result, "[setback] A person has answered what the tool asked: "+jsontree.Quote(answer))
 }
 
 func (c *call) disclosed(result string, degraded []failure.Degradation) string {

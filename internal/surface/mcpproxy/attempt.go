@@ -1,6 +1,7 @@
 package mcpproxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,10 @@ type attempt struct {
 	call    *call
 	// tool and arguments are what the engine asked for. arguments is "" for the client's own.
 	tool, arguments string
+	// answer is what a person said to the tool's question, or "".
+	answer string
+	// limit is the contract's on the attempt, which no progress extends, or 0.
+	limit time.Duration
 	// ledgered means that a reply would settle an effect, however late it came.
 	ledgered bool
 	// room is how many bytes are counted against the limits while it waits without a client.
@@ -49,7 +54,7 @@ type attempt struct {
 
 // send makes an attempt or a status check.
 func (c *call) send(next *engine.Next) {
-	a := &attempt{call: c, tool: next.Tool, arguments: next.Arguments}
+	a := &attempt{call: c, tool: next.Tool, arguments: next.Arguments, answer: next.Answer, limit: next.Timeout}
 	a.request.check = next.Action == engine.Check
 	a.ledgered = !a.request.check && next.Key != ""
 	c.out = a
@@ -76,10 +81,13 @@ func (a *attempt) dispatch() {
 	if a.arguments != "" {
 		m = m.with(a.arguments, "params", "arguments")
 	}
-	silence := c.silence()
+	if a.answer != "" {
+		m = m.with(jsontree.Quote(a.answer), "params", "_meta", metaAnswer)
+	}
+	silence := cmp.Or(a.limit, c.silence())
 	if check || !c.fresh {
 		// What the proxy sends of its own accord must leave time to answer the client.
-		if c.p.options.Timeout == 0 {
+		if c.p.options.Timeout == 0 && a.limit == 0 {
 			silence = min(silence, max(time.Until(c.arrived.Add(patience)), 0)+lastTry)
 		}
 		id := c.p.newID()
@@ -170,7 +178,11 @@ func (a *attempt) timedOut() {
 		notice = cancellation(a.request.id, "timed out")
 	}
 	a.call.session.link.cancel(&a.request, notice)
-	a.giveUp(failure.Timeout, fmt.Sprintf("timed out: the server sent no reply and no progress for %s (--timeout sets the limit)", a.silence.Round(time.Millisecond)))
+	why := "timed out: the server sent no reply and no progress for %s (--timeout sets the limit)"
+	if a.limit > 0 {
+		why = "timed out: the server sent no reply within %s (the tool's timeout in the contract)"
+	}
+	a.giveUp(failure.Timeout, fmt.Sprintf(why, a.silence.Round(time.Millisecond)))
 }
 
 // giveUp reports that the attempt has no outcome.
@@ -234,7 +246,7 @@ func (a *attempt) heard(m *message) bool {
 		if c.out != a || a.request.check || a.parkedAs != nil {
 			return true
 		}
-		if time.Until(a.deadline) < c.silence() {
+		if a.limit == 0 && time.Until(a.deadline) < c.silence() {
 			a.expectWithin(c.silence())
 		}
 		m = c.progress.relay(m)

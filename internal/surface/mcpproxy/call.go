@@ -49,7 +49,7 @@ type call struct {
 	// arrival is that of the client's first request for the call.
 	arrival uint64
 
-	run  *pooledRun
+	run  heldRun
 	spec engine.StepSpec
 	// effect is what the contract or the trusted annotations say, or "".
 	effect    trace.ToolEffect
@@ -79,23 +79,54 @@ func (p *Proxy) startCall(ex *exchange) {
 	if p.resume(ex) {
 		return
 	}
-	c := &call{p: p, session: ex.session, run: p.acquireRun(ex.session.peer), arrival: ex.arrival}
+	name, err := p.nameOf(ex.message, ex.header)
+	if err != nil {
+		ex.close()
+		ex.client.answer(&reply{message: errorReply(ex.id, codeInvalidParams, "the call was not sent: "+err.Error())}, nil)
+		return
+	}
+	c := newCall(ex, engine.StepSpec{Tool: strings.Clone(ex.params.Get("name").Str()), Arguments: argumentsOf(ex.message), ByModel: true})
+	if name.ID == "" {
+		c.run = p.acquireOwnRun(ex.session.peer)
+	} else {
+		c.joinRun(name)
+	}
+	undos := p.undosFor(ex.session.peer)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.adopt(ex)
-	name := strings.Clone(ex.params.Get("name").Str())
-	c.spec = engine.StepSpec{Tool: name, Arguments: argumentsOf(ex.message), ByModel: true, Undelivered: true, Tools: anyTool, Patience: patience}
-	p.mu.Lock()
-	p.calls[c] = struct{}{}
-	c.spec.AfterDesertion = p.hasDeserted(name)
-	p.mu.Unlock()
-
+	c.open(ex)
 	c.takeContinuation()
+	if len(undos) > 0 {
+		c.await(func(ctx context.Context) { p.cleanUp(ctx, ex, undos) }, c.describe)
+		return
+	}
+	c.describe()
+}
+
+func newCall(ex *exchange, spec engine.StepSpec) *call {
+	spec.Undelivered, spec.Tools, spec.Patience = true, anyTool, patience
+	return &call{p: ex.session.p, session: ex.session, spec: spec, arrival: ex.arrival}
+}
+
+// open makes the call one of those under way.
+func (c *call) open(ex *exchange) {
+	p := c.p
+	c.adopt(ex)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.calls[c] = struct{}{}
+	c.spec.AfterDesertion = p.hasDeserted(c.spec.Tool)
+}
+
+// describe finds out what the tool does, and begins.
+func (c *call) describe() {
+	p, name := c.p, c.spec.Tool
 	known := p.guard.Enforced(name)
-	c.effect, c.described = known.Effect, known.Described
+	c.effect, c.described = cmp.Or(known.Effect, c.spec.Effect), known.Described
 	needsAnnotations := c.effect == "" && p.options.TrustAnnotations && !p.options.Observe
 	if needsAnnotations && !p.catalog.knows(name) {
-		c.await(func(ctx context.Context) { p.catalog.fetch(ctx, c.session.link, ex.message, ex.header) }, c.begin)
+		request, header := c.request, c.header
+		c.await(func(ctx context.Context) { p.catalog.fetch(ctx, c.session.link, name, request, header) }, c.begin)
 		return
 	}
 	c.begin()
@@ -130,11 +161,11 @@ func (c *call) begin() {
 	}
 	c.stopped = false
 	if c.p.options.Observe {
-		c.step = &observed{run: c.run.Value, call: c.spec}
+		c.step = &observed{run: c.run.Run, call: c.spec}
 		c.proceed()
 		return
 	}
-	c.step = c.run.Value.Step(context.Background(), c.spec)
+	c.step = c.run.Step(context.Background(), c.spec)
 	others := c.p.receipts.confirm(c.session.peer, c.step.CallName(), c.arrival)
 	if len(others) == 0 {
 		c.proceed()
@@ -262,6 +293,7 @@ func (c *call) holdForApproval(stop *failure.Error) bool {
 		decided.Store(err == nil)
 	}, func() {
 		if decided.Load() && !c.isUnwanted() {
+			c.spec.NoReplay = true
 			c.begin()
 			return
 		}
@@ -281,7 +313,7 @@ func (c *call) answer(r *reply, sent func(bool)) {
 
 // deliver answers with a result, and tells the engine once the client has it.
 func (c *call) deliver(r *reply, stored bool) {
-	step, run := c.step, c.run
+	step, run := c.step, c.run.entry
 	if c.ex == nil && !c.collected {
 		return
 	}
@@ -309,7 +341,7 @@ func (c *call) tidy() {
 	delete(c.p.calls, c)
 	delete(c.p.deserted, c)
 	c.p.mu.Unlock()
-	c.run.Release()
+	c.run.entry.Release()
 }
 
 // dismiss ends the client's request without an answer, and reports whether it was still open.

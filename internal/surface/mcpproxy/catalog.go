@@ -90,6 +90,14 @@ func (c *catalog) knows(name string) bool {
 	return !c.fetched.IsZero() && time.Since(c.fetched) < fetchPeriod
 }
 
+// lists reports whether the server is known to have a tool, and whether anything is known of its tools at all.
+func (c *catalog) lists(name string) (has, known bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	_, has = c.tools[name]
+	return has, len(c.tools) > 0
+}
+
 func (c *catalog) expire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -101,10 +109,10 @@ func (c *catalog) expire() {
 }
 
 // fetch lists the tools for a call whose client has not, in that client's name.
-func (c *catalog) fetch(ctx context.Context, l link, call *message, header http.Header) {
+func (c *catalog) fetch(ctx context.Context, l link, tool string, call *message, header http.Header) {
 	c.fetching.Lock()
 	defer c.fetching.Unlock()
-	if c.knows(call.params.Get("name").Str()) {
+	if c.knows(tool) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchLimit)

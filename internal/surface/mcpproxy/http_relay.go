@@ -65,7 +65,9 @@ func (p *Proxy) pass(w http.ResponseWriter, r *http.Request, m *message, from pe
 	returnHeaders(w.Header(), response.Header)
 	if m.method == methodInitialize {
 		p.questions.learn(response.Header.Get(headerSession), m)
+		p.noteSessionStart(response.Header.Get(headerSession))
 	}
+	p.noteGreeting(m, r.Header, response.Header.Get(headerSession))
 	w.WriteHeader(response.StatusCode)
 	err = p.copyBody(w, response, m, from)
 	if err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {

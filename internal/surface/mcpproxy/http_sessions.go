@@ -99,7 +99,7 @@ func (web *web) serveLocal(w http.ResponseWriter, r *http.Request, m *message) {
 		web.initialize(h, m, out)
 	default:
 		out.status = statusFor(m)
-		converse(&h.session, m, nil, out)
+		converse(&h.session, m, r.Header, out)
 	}
 }
 

@@ -20,6 +20,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/live/engine"
@@ -30,6 +32,9 @@ import (
 type Options struct {
 	// Name is the server's. Calls to servers of one name count as repeats of each other, across restarts.
 	Name string
+	// Run is the run of calls that name none. Left "", that is their trace or agent's session, or else their MCP session.
+	Run string
+
 	// Start starts a stdio server: one for each client session, and again after a crash.
 	Start func() (*Process, error)
 	// Upstream is an HTTP server's endpoint. Header is added to every request, and Transport may be nil.
@@ -89,12 +94,18 @@ type Proxy struct {
 	// timing means that timeSlowAttempts is due to run.
 	timing atomic.Bool
 
-	catalog   catalog
-	runs      *runpool.Pool[peer, *engine.Run]
-	receipts  receipts
-	parked    parking
-	questions questions
-	web       web
+	catalog  catalog
+	runs     *runpool.Pool[peer, *engine.Run]
+	named    *runpool.Named
+	undoRuns *runpool.Pool[string, *engine.Run]
+	// sessionStarts has when each recent session began.
+	sessionStarts *lru.Cache[string, time.Time]
+	// clientLeft means that the one client on standard streams has gone.
+	clientLeft atomic.Bool
+	receipts   receipts
+	parked     parking
+	questions  questions
+	web        web
 
 	// closing is done once Close has been called.
 	closing context.Context
@@ -121,6 +132,9 @@ func New(guard *engine.Guard, options Options) (*Proxy, error) {
 		idPrefix: `"setback-` + strings.ToLower(rand.Text()[:8]) + "-",
 		open:     map[requestKey]*exchange{}, calls: map[*call]struct{}{}, deserted: map[*call]struct{}{},
 	}
+	p.named, p.undoRuns = runpool.NewNamed(guard), newUndoRuns(guard)
+	// No size above 0 is an error.
+	p.sessionStarts, _ = lru.New[string, time.Time](maxRequests)
 	p.closing, p.close = context.WithCancel(context.Background())
 	p.catalog.newID = p.newID
 	p.web.p = p
@@ -145,6 +159,8 @@ func (p *Proxy) Close(ctx context.Context) {
 	p.receipts.confirmAll()
 	p.runs.Retire(func(peer) bool { return true })
 	p.runs.Close()
+	p.undoRuns.Close()
+	p.named.Close(p.clientLeft.Load())
 	if p.upstream != nil && p.options.Transport == nil {
 		p.upstream.transport.(*http.Transport).CloseIdleConnections()
 	}

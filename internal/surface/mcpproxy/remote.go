@@ -124,7 +124,7 @@ func (l *remote) headerFor(ctx context.Context, r *request) http.Header {
 	if r.method == methodCall {
 		name := r.params.Get("name").Str()
 		if !l.p.catalog.knows(name) {
-			l.p.catalog.fetch(ctx, l, r.message, r.header)
+			l.p.catalog.fetch(ctx, l, name, r.message, r.header)
 		}
 		bindings = l.p.catalog.tool(name).bindings
 	}

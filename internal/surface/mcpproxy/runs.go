@@ -1,8 +1,10 @@
 package mcpproxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"net/http"
 	"strings"
 	"time"
 
@@ -11,7 +13,7 @@ import (
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
-// MCP has no notion of a task's end, and a run holds its history. So a client's run
+// MCP has no notion of a task's end, and a run holds its history. So the run of a client that names none
 // gives way to another after a long quiet or many calls. The ledger spans them.
 const (
 	runIdle     = 30 * time.Minute
@@ -19,8 +21,55 @@ const (
 	maxIdleRuns = 1024
 )
 
-// pooledRun is a client's run, which calls and receipts keep from being finished.
-type pooledRun = runpool.Entry[peer, *engine.Run]
+// heldRun is a run that calls and receipts keep in memory.
+type heldRun struct {
+	*engine.Run
+	entry interface {
+		Hold()
+		Release()
+	}
+}
+
+// The keys in a request's _meta that name its run.
+const (
+	metaRun   = "dev.setback/run"
+	metaTrace = "traceparent"
+)
+
+// nameOf returns the run that a request names, if it names one.
+func (p *Proxy) nameOf(m *message, header http.Header) (runpool.Name, error) {
+	meta := m.params.Get("_meta")
+	given := cmp.Or(meta.Get(metaRun).Text(), header.Get(runpool.RunHeader), p.options.Run)
+	return runpool.NameOf(given, meta.Get(metaTrace).Str(), header)
+}
+
+// joinRun makes a call part of a task in which other servers and processes may take part. Its writes stay this server's and this caller's.
+func (c *call) joinRun(name runpool.Name) {
+	p, client := c.p, c.session.peer
+	entry := p.named.Acquire(context.Background(), name)
+	c.run = heldRun{entry.Value, entry}
+	c.spec.Scope, c.spec.Caller = store.ServerScope(p.options.Name, client.caller), client.caller
+	c.spec.Server, c.spec.Life = p.options.Name, store.LatestLife+client.sessionID
+	c.spec.Since, _ = p.sessionStarts.Get(client.sessionID)
+}
+
+func (p *Proxy) noteSessionStart(id string) {
+	if id != "" {
+		p.sessionStarts.Add(id, p.guard.Clock().Now())
+	}
+}
+
+// noteGreeting takes the first request of a client that has no session as the start of the task that it names.
+func (p *Proxy) noteGreeting(m *message, header http.Header, sessionID string) {
+	if sessionID != "" || (m.method != methodInitialize && m.method != methodDiscover) {
+		return
+	}
+	if name, err := p.nameOf(m, header); err == nil && name.ID != "" && !name.Inferred {
+		entry := p.named.Acquire(context.Background(), name)
+		defer entry.Release()
+		entry.Value.NoteStart(context.Background())
+	}
+}
 
 func newRuns(guard *engine.Guard, maxCalls int) *runpool.Pool[peer, *engine.Run] {
 	limits := runpool.Limits{Idle: runIdle, MaxIdleRuns: maxIdleRuns, MaxUses: maxCalls}
@@ -30,15 +79,16 @@ func newRuns(guard *engine.Guard, maxCalls int) *runpool.Pool[peer, *engine.Run]
 	})
 }
 
-// acquireRun returns the run for a client's next call. The caller releases it.
-func (p *Proxy) acquireRun(client peer) *pooledRun {
-	return p.runs.Acquire(client, func() *engine.Run {
+// acquireOwnRun returns the run for a client's next call that names none. The caller releases it.
+func (p *Proxy) acquireOwnRun(client peer) heldRun {
+	entry := p.runs.Acquire(client, func() *engine.Run {
 		name := p.options.Name
 		return p.guard.Run(context.Background(), engine.RunOptions{
 			ID:    name + "-" + time.Now().UTC().Format("20060102-150405") + "-" + strings.ToLower(rand.Text()[:8]),
 			Scope: store.ServerScope(name, client.caller), Caller: client.caller, Labels: map[string]string{"mcp_server": name}, Fresh: true,
 		})
 	})
+	return heldRun{entry.Value, entry}
 }
 
 // retireRun finishes a client's run as soon as its calls have ended.

@@ -81,7 +81,9 @@ func (s *session) receive(m *message, header http.Header, to client) *exchange {
 	}
 	if m.method == methodInitialize {
 		s.p.questions.learn(s.sessionID, m)
+		s.p.noteSessionStart(s.sessionID)
 	}
+	s.p.noteGreeting(m, header, s.sessionID)
 	ex := &exchange{message: m, session: s, header: header, client: to}
 	if m.method == methodCall {
 		s.p.startCall(ex)

@@ -32,6 +32,7 @@ type terminal struct {
 func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
 	t := &terminal{out: out, broken: make(chan struct{})}
 	s := &session{p: p, peer: peer{sessionID: strings.Trim(p.newID(), `"`)}}
+	p.noteSessionStart(s.sessionID)
 	unprompted := func(m *message) {
 		p.overhear(s.peer, nil, m)
 		t.notify(m)
@@ -48,6 +49,7 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) err
 
 	err := t.listen(ctx, s, in)
 	t.left.Store(true)
+	p.clientLeft.Store(true)
 	s.drain(ctx)
 	s.end(ctx)
 	if err != nil {

@@ -29,8 +29,7 @@ type Decision struct {
 	Result string       `json:"result,omitempty"`
 }
 
-func (d Decision) check(kind store.Kind) error {
-	offered := kind.Choices()
+func (d Decision) check(kind store.Kind, offered []store.Choice) error {
 	switch {
 	case !slices.Contains(offered, d.Choice):
 		return problem.New(http.StatusUnprocessableEntity, "not_offered", "%q is not a choice for this %s: it offers %s",
@@ -119,7 +118,7 @@ func (in LedgerInbox) Decide(ctx context.Context, id string, d Decision) (notify
 	if err != nil {
 		return e, err
 	}
-	if err := d.check(e.Kind); err != nil {
+	if err := d.check(e.Kind, e.Offered); err != nil {
 		return e, err
 	}
 	decision := store.Decision{Choice: d.Choice, By: in.Operator, Text: d.Text, Result: d.Result}
@@ -127,7 +126,9 @@ func (in LedgerInbox) Decide(ctx context.Context, id string, d Decision) (notify
 		return e, problem.Invalid("%v", err)
 	}
 	_, refusal := in.Ledger.Decide(ctx, id, decision)
-	if refusal != nil && !errors.Is(refusal, store.ErrDecided) && !errors.Is(refusal, store.ErrStale) {
+	// What is offered changes when a clean-up is approved.
+	cameLate := errors.Is(refusal, store.ErrDecided) || errors.Is(refusal, store.ErrStale) || errors.Is(refusal, store.ErrNotOffered)
+	if refusal != nil && !cameLate {
 		return e, refusal
 	}
 	e, err = in.get(ctx, id)
@@ -139,10 +140,12 @@ func (in LedgerInbox) Decide(ctx context.Context, id string, d Decision) (notify
 
 func tooLate(e *notify.Escalation) error {
 	switch {
-	case e.Decision != nil:
+	case e.Decision != nil && e.State != store.Open:
 		return problem.New(http.StatusConflict, "already_decided", "%s has already decided: %s", e.Decision.By, strings.ReplaceAll(string(e.Decision.Choice), "_", " "))
 	case e.State == store.Expired:
 		return problem.New(http.StatusConflict, "expired", "it has expired, and can no longer be decided")
+	case e.State == store.Open && e.Decision != nil:
+		return problem.New(http.StatusConflict, "busy", "%s has approved the undo, which may be out now", e.Decision.By)
 	case e.State == store.Open:
 		return problem.New(http.StatusConflict, "busy", "an attempt at this write is out, and may yet settle it: try again in a moment")
 	}

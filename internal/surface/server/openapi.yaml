@@ -268,7 +268,7 @@ components:
       required: [id, kind, state, run_id, tool, routes, summary, record, needs, silence, choices, created_at]
       properties:
         id: {type: string}
-        kind: {enum: [approval, question, unknown_effect, failure, notice, contradiction]}
+        kind: {enum: [approval, question, unknown_effect, failure, notice, contradiction, cleanup]}
         state: {enum: [open, decided, expired, moot]}
         run_id: {type: string}
         step: {type: string}
@@ -298,6 +298,13 @@ components:
         needs: {type: string}
         check: {type: string, description: Where to look}
         silence: {type: string, description: What happens if nobody answers}
+        undo:
+          type: object
+          description: The call that approving a cleanup allows
+          required: [tool, arguments]
+          properties:
+            tool: {type: string}
+            arguments: {type: string, description: JSON}
         choices: {type: array, description: Empty unless it is open, items: {$ref: "#/components/schemas/Choice"}}
         decision:
           type: object
@@ -359,6 +366,7 @@ components:
               state: {$ref: "#/components/schemas/Effect"}
               attempts: {type: integer}
               cleanup: {type: string}
+              undo: {enum: [approved, undone, kept]}
         escalations: {type: array, items: {$ref: "#/components/schemas/Escalation"}}
         audit: {$ref: "#/components/schemas/Audit"}
     Audit: {type: object, description: "A run as `setback explain --format json` writes it"}

@@ -105,7 +105,7 @@ func TestARunCanBeReadAndStopped(t *testing.T) {
 	s.expect(s.send(onCallToken, "GET "+path+"/trace", ""), 200, `"type":"recovery_decision"`)
 	s.expect(s.send(supportToken, "POST "+path+"/stop", ""), 200, `"stopped_by":"support"`)
 	s.expect(s.send(onCallToken, "POST "+path+"/stop", ""), 409, "support has already stopped")
-	s.expect(s.send(onCallToken, "GET /v1/operator/escalations", ""), 200, `{"escalations":[]}`)
+	s.expect(s.send(onCallToken, "GET /v1/operator/escalations", ""), 200, `{"escalations":[{`, `"kind":"cleanup"`, `"choices":["done","dismiss"]`)
 	if next := s.step(s.run(id, ""), "issue_refund", `{"amount":1}`, succeeds); next.Action != engine.Stop || !next.Failure.Refused {
 		t.Errorf("a stopped run's write: %+v", next)
 	}

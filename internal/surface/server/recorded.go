@@ -11,20 +11,21 @@ import (
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
-// recordedRun is a live run so far, as events and as lines of native trace. Its escalations say when they were seen.
+// recordedRun is a live run so far: the events of its latest execution, whose escalations say when they were seen, and every line of its trace.
 type recordedRun struct {
 	*trace.Run
 	lines []string
 }
 
-func (s *Server) recorded(ctx context.Context, id string) (recordedRun, error) {
+func (s *Server) recorded(ctx context.Context, saved *store.Run) (recordedRun, error) {
+	id := saved.ID
 	lines, eventsErr := s.Ledger.Events(ctx, id)
 	entries, err := s.Ledger.Escalations(ctx, store.Filter{Run: id})
 	run := &trace.Run{ID: id, Format: "native", Source: "ledger"}
 	// lineOf has the line of each event. One of an unknown type is no event.
 	var lineOf []int
-	for i, line := range lines[:min(len(lines), trace.MaxEvents)] {
-		run.Append(jsontree.Parse(line))
+	for i := int(saved.Start); i < len(lines) && len(run.Events) < trace.MaxEvents; i++ {
+		run.Append(jsontree.Parse(lines[i]))
 		if len(run.Events) > len(lineOf) {
 			lineOf = append(lineOf, i)
 		}

@@ -26,17 +26,18 @@ type runSummary struct {
 }
 
 func summaryOf(run *store.Run) runSummary {
-	return runSummary{run.ID, redact.Secrets(run.Task), run.Status, redact.Secrets(run.Progress), run.Cost, run.StoppedBy, run.Created.UTC(), run.Updated.UTC()}
+	return runSummary{run.ID, redact.Secrets(run.Task), run.Status, redact.Secrets(run.Progress), run.Spent.Cost, run.StoppedBy, run.Created.UTC(), run.Updated.UTC()}
 }
 
 // effectSummary leaves out the arguments and the result, which the ledger keeps unmasked.
 type effectSummary struct {
-	ID       string         `json:"id"`
-	Step     string         `json:"step,omitempty"`
-	Tool     string         `json:"tool"`
-	State    failure.Effect `json:"state"`
-	Attempts int            `json:"attempts"`
-	Cleanup  string         `json:"cleanup,omitempty"`
+	ID       string          `json:"id"`
+	Step     string          `json:"step,omitempty"`
+	Tool     string          `json:"tool"`
+	State    failure.Effect  `json:"state"`
+	Attempts int             `json:"attempts"`
+	Cleanup  string          `json:"cleanup,omitempty"`
+	Undo     store.UndoState `json:"undo,omitempty"`
 }
 
 func (s *Server) listRuns(w http.ResponseWriter, r *http.Request, _ store.Token) error {
@@ -72,7 +73,7 @@ func (s *Server) showRun(w http.ResponseWriter, r *http.Request, who store.Token
 	if err != nil {
 		return err
 	}
-	recorded, eventsErr := s.recorded(r.Context(), run.ID)
+	recorded, eventsErr := s.recorded(r.Context(), &run)
 	effects, effectsErr := s.Ledger.Effects(r.Context(), run.ID)
 	escalations, err := s.inbox(who).List(r.Context(), store.Filter{Run: run.ID, Limit: MostListed})
 	if err := errors.Join(eventsErr, effectsErr, err); err != nil {
@@ -81,7 +82,7 @@ func (s *Server) showRun(w http.ResponseWriter, r *http.Request, who store.Token
 	made := make([]effectSummary, len(effects))
 	for i := range effects {
 		e := &effects[i]
-		made[i] = effectSummary{e.ID, e.Step, e.Tool, e.State, e.Attempts, e.Cleanup}
+		made[i] = effectSummary{e.ID, e.Step, e.Tool, e.State, e.Attempts, e.Cleanup, e.UndoState}
 	}
 	return writeJSON(w, struct {
 		Run         runSummary          `json:"run"`
@@ -96,7 +97,7 @@ func (s *Server) runTrace(w http.ResponseWriter, r *http.Request, _ store.Token)
 	if err != nil {
 		return err
 	}
-	recorded, err := s.recorded(r.Context(), run.ID)
+	recorded, err := s.recorded(r.Context(), &run)
 	if err != nil {
 		return err
 	}

@@ -57,6 +57,7 @@ var routes = map[string]endpoint{
 	"/v1/steps/end":   route((*Handler).end),
 	"/v1/steps/renew": route((*Handler).renew),
 	"/v1/steps/ack":   route((*Handler).ack),
+	"/v1/steps/undos": route((*Handler).undos),
 	"/v1/steps/wait":  route((*Handler).wait),
 }
 

@@ -17,6 +17,7 @@ type instruction struct {
 	Attempt   int                   `json:"attempt,omitempty"`
 	Answer    string                `json:"answer,omitempty"`
 	Lease     steps.Milliseconds    `json:"lease_ms,omitempty"`
+	Timeout   steps.Milliseconds    `json:"timeout_ms,omitempty"`
 	Delay     steps.Milliseconds    `json:"delay_ms,omitempty"`
 	Progress  string                `json:"progress,omitempty"`
 	Replayed  bool                  `json:"replayed,omitempty"`
@@ -38,6 +39,7 @@ func instruct(told *steps.Instruction, err error) (any, error) {
 		Action: told.Action, Cursor: told.Cursor, NeedsAck: told.NeedsAck, Injected: reported(told.Injected),
 		Tool: next.Tool, Arguments: asJSON(next.Arguments), Key: next.Key, Attempt: next.Attempt, Answer: next.Answer,
 		Lease: steps.MillisecondsOf(told.Lease), Delay: steps.MillisecondsOf(next.Delay), Progress: next.Progress,
+		Timeout:  steps.MillisecondsOf(next.Timeout),
 		Replayed: next.Replayed, Result: asJSON(next.Result), Evidence: asJSON(next.Evidence), Degraded: next.Degraded,
 	}
 	if told.Action == steps.Stop {

@@ -112,6 +112,38 @@ paths:
                   by: {type: string}
                   text: {type: string}
         default: {$ref: "#/components/responses/StepRefusal"}
+  /v1/steps/undos:
+    post:
+      operationId: listUndos
+      summary: List the approved undos that a client with these tools is to carry out
+      description: In order, begin each `call` in its `run`, and then finish that run.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                tools: {type: array, items: {$ref: "#/components/schemas/StepName"}}
+      responses:
+        "200":
+          description: The undos, which may be none
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [undos]
+                properties:
+                  undos:
+                    type: array
+                    items:
+                      type: object
+                      required: [run, call]
+                      properties:
+                        run: {$ref: "#/components/schemas/StepRun"}
+                        call: {$ref: "#/components/schemas/StepCall"}
+        default: {$ref: "#/components/responses/StepRefusal"}
   /v1/runs/open:
     post:
       operationId: openRun
@@ -128,7 +160,14 @@ paths:
               properties:
                 run: {$ref: "#/components/schemas/StepRun"}
       responses:
-        "200": {$ref: "#/components/responses/StepEmpty"}
+        "200":
+          description: The run is open
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  has_undos: {type: boolean, description: Approved undos are waiting. Ask for them before the run's steps.}
         default: {$ref: "#/components/responses/StepRefusal"}
   /v1/runs/answer:
     post:
@@ -286,6 +325,7 @@ components:
           items: {$ref: "#/components/schemas/StepName"}
           description: The other tools that the client can call, as status checks and fallbacks.
         max_attempts: {type: integer, minimum: 0, description: Tightens the contract's limit.}
+        undoes: {type: string, description: "The write that the call takes back, as `/v1/steps/undos` gave it."}
     StepOutcome:
       type: object
       description: Facts about an attempt. An empty object is a success whose result is not recorded.
@@ -343,6 +383,7 @@ components:
         attempt: {type: integer, minimum: 1}
         answer: {type: string, description: What a person said to the step's question.}
         lease_ms: {type: integer, description: "If set, `renew` while the attempt is out."}
+        timeout_ms: {type: integer, description: "The contract's limit on the attempt. Past it, report a timeout."}
         delay_ms: {type: integer}
         progress: {type: string, description: "Words for a person, such as `retrying 2 / 3`."}
         replayed: {type: boolean}
@@ -384,6 +425,7 @@ components:
         refused: {type: boolean, description: Nothing was sent this time.}
         attempts: {type: integer}
         attempts_left: {type: integer, description: It is -1 if the contract sets no limit.}
+        answer: {type: string, description: What a person said to the question that the tool has asked again.}
         replan: {type: boolean, description: The caller may carry on without the tool if it says so.}
         retry_after_ms: {type: integer}
         escalation_id: {type: string}

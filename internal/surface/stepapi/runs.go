@@ -16,7 +16,23 @@ type openRequest struct {
 }
 
 func (h *Handler) open(ctx context.Context, request *openRequest) (any, error) {
-	return emptyReply{}, h.steps.Open(ctx, callerOf(ctx), request.Run)
+	if err := h.steps.Open(ctx, callerOf(ctx), request.Run); err != nil {
+		return nil, err
+	}
+	return openReply{h.steps.HasUndos(ctx, callerOf(ctx))}, nil
+}
+
+type openReply struct {
+	HasUndos bool `json:"has_undos,omitempty"`
+}
+
+type undosRequest struct {
+	Tools []string `json:"tools"`
+}
+
+func (h *Handler) undos(ctx context.Context, request *undosRequest) (any, error) {
+	undos, err := h.steps.Undos(ctx, callerOf(ctx), request.Tools)
+	return map[string]any{"undos": undos}, err
 }
 
 type answerRequest struct {

@@ -14,7 +14,7 @@ from ._errors import (
     Waiting,
 )
 from ._run import Degradation, Run, run
-from ._tool import tool
+from ._tool import clean_up, tool
 
 __all__ = [
     "Attempt",
@@ -31,6 +31,7 @@ __all__ = [
     "Unavailable",
     "Waiting",
     "attempt",
+    "clean_up",
     "run",
     "step",
     "tool",

@@ -28,9 +28,14 @@ class Block:
 
 @dataclasses.dataclass(frozen=True)
 class Invoke:
-    """A call of the user's code, which may or may not be a coroutine function."""
+    """A call of the user's code, which may or may not be a coroutine function.
+
+    After `timeout` seconds it raises TimeoutError. A coroutine is then cancelled, and a plain
+    function, which nothing can stop, is left to run on in its thread.
+    """
 
     call: Callable[[], Any]
+    timeout: float | None = None
 
 
 Operation = Sleep | Block | Invoke
@@ -77,6 +82,8 @@ def _perform(operation: Operation) -> Any:
             return time.sleep(seconds)
         case Block(work):
             return work()
+        case Invoke(timeout=float()):
+            return _threads.start(lambda: asyncio.run(_perform_async(operation))).result()
         case Invoke(call):
             if inspect.iscoroutine(value := call()):
                 # This thread may be running a loop already.
@@ -103,6 +110,8 @@ async def _perform_async(operation: Operation) -> Any:
             return await asyncio.sleep(seconds)
         case Block(work, undo):
             return await _threads.detach(work, undo)
-        case Invoke(call):
-            value = call() if inspect.iscoroutinefunction(call) else await _threads.detach(call)
-            return await value if isinstance(value, Awaitable) else value
+        case Invoke(call, timeout):
+            async with asyncio.timeout(timeout):
+                is_coroutine = inspect.iscoroutinefunction(call)
+                value = call() if is_coroutine else await _threads.detach(call)
+                return await value if isinstance(value, Awaitable) else value

@@ -41,12 +41,14 @@ class Run:
         self._client = client
         self._spec = spec
         self._tokens: list[Token[Run | None]] = []
+        # The sets of tools for which undos have been asked for, or None if none are waiting.
+        self._cleaned_for: set[frozenset[str]] | None = _process_cleaned_for
 
     def answer(self, text: str, sources: Iterable[str] = ()) -> None:
         """Records the answer that the agent is about to give.
 
         It raises Failed if the contract bars the answer: a required step has not passed, or
-        a fallback's terms are not met.
+        a fallback's terms are not met. One that begins with "Not completed:" is never barred.
         """
         request = {"run": self._spec, "text": text, "sources": list(sources)}
         if failure := self._client._post("/v1/runs/answer", request, run=self.id).get("failure"):
@@ -90,8 +92,10 @@ class Run:
     def _open(self) -> None:
         if not self._tokens:
             self._spec = self._spec | {"execution": uuid.uuid4().hex}
+        request = {"run": self._spec}
         try:
-            self._client._post("/v1/runs/open", {"run": self._spec}, run=self.id, patient=False)
+            reply = self._client._post("/v1/runs/open", request, run=self.id, patient=False)
+            self._cleaned_for = set() if reply.get("has_undos") else None
         except Unavailable as error:
             log.debug("run %r opens with its first step: %s", self.id, error)
 
@@ -137,6 +141,7 @@ def run(
 
 _current: ContextVar[Run | None] = ContextVar("setback_run", default=None)
 _process_run = uuid.uuid4().hex
+_process_cleaned_for: set[frozenset[str]] = set()
 # The runs whose blocks are open, with the thread that entered each.
 _open_in: dict[Run, threading.Thread] = {}
 

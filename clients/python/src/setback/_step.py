@@ -55,23 +55,42 @@ class Step:
         args: tuple[Any, ...],
         kwargs: Json,
     ) -> None:
-        self._function = function
-        self._functions = {**others, function.name: function}
-        self._options = options
+        run, is_certain = _run.current()
+        self._prepare(function, others, options, run, _parent_in(run))
+        self._run_is_certain = is_certain
         self._values = function.named(args, kwargs)
         self._arguments = function.encode(self._values)
-        self._run, self._run_is_certain = _run.current()
-        self._parent = _parent_in(self._run)
-        self._unacknowledged = self._parent.unacknowledged if self._parent else []
         self._id = _context.step_id.get()
         if self._id is None and isinstance(options.step, str):
             self._id = options.step.format_map(self._values)
         elif self._id is None and callable(options.step):
             self._id = options.step(*args, **kwargs)
+
+    def _prepare(
+        self,
+        function: Function,
+        others: Mapping[str, Function],
+        options: Options,
+        run: _run.Run,
+        parent: _context.Frame | None,
+    ) -> None:
+        self._function = function
+        self._functions = {**others, function.name: function}
+        self._options = options
+        self._run, self._run_is_certain = run, True
+        self._parent = parent
+        self._unacknowledged = parent.unacknowledged if parent else []
+        self._id = None
+        self._values = {}
+        self._arguments = {}
         self._asked_at = 0.0
         # What the latest attempt returned or raised.
         self._value: Any = None
         self._error: BaseException | None = None
+
+    @property
+    def is_nested(self) -> bool:
+        return self._parent is not None
 
     def flow(self) -> Flow[Any]:
         name, read = self._function.name, self._options.effect == "read"
@@ -116,9 +135,9 @@ class Step:
                 case action:
                     raise RequestError(f"this client is too old to carry out {action!r}")
 
-    def _opening(self) -> Json:
+    def _asked_for(self) -> Json:
         options = self._options
-        call = {
+        return {
             "tool": self._function.name,
             "arguments": self._arguments,
             "step": self._id,
@@ -126,8 +145,10 @@ class Step:
             "keep": options.keep,
             "by_model": options.by_model,
             "max_attempts": options.max_attempts,
-            "tools": sorted(self._functions.keys() - {self._function.name}),
         }
+
+    def _opening(self) -> Json:
+        call = self._asked_for() | {"tools": sorted(self._functions.keys() - {self._function.name})}
         return {
             "request_id": uuid.uuid4().hex,
             "run": self._run._spec,
@@ -178,7 +199,7 @@ class Step:
         value, raised = None, None
         try:
             with _context.inside(frame), self._heartbeat(cursor, lease):
-                value = yield Invoke(call)
+                value = yield Invoke(call, told.get("timeout_ms", 0) / 1000 or None)
         except GeneratorExit:
             raise
         except BaseException as error:

@@ -6,7 +6,9 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar, cast, overload
 
-from ._drive import drive, drive_async
+from . import _cleanup
+from ._client import Client, default_client
+from ._drive import Flow, drive, drive_async
 from ._errors import ResultLost, Waiting
 from ._function import Function
 from ._step import Options, Step
@@ -92,17 +94,30 @@ def tool(
             module[own.name] = own
         options = Options(effect, step, keep, by_model, max_attempts, on_wait, on_lost)
 
+        def flow(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[object]:
+            # Helpers and methods may belong to one user each, and an undo may be another's.
+            return _cleanup.after_cleanup(Step(own, module | helpers, options, args, kwargs), module)
+
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            return drive(Step(own, module | helpers, options, args, kwargs).flow())
+            return drive(flow(args, kwargs))
 
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            return await drive_async(Step(own, module | helpers, options, args, kwargs).flow())
+            return await drive_async(flow(args, kwargs))
 
         wrapper = guarded_async if inspect.iscoroutinefunction(call) else guarded
         _functions[wrapper] = own
         return cast(F, functools.update_wrapper(wrapper, call))
 
     return decorate if function is None else decorate(function)
+
+
+def clean_up(*tools: Callable[..., Any], client: Client | None = None) -> int:
+    """Makes each undo that a person has approved and one of the tools can make, and counts them.
+
+    A run's first call does this by itself, for the tools at the top of its module.
+    """
+    functions = {function.name: function for function in map(_function_of, tools)}
+    return drive(_cleanup.clean_up(client or default_client(), functions))
 
 
 def _function_of(helper: Callable[..., Any]) -> Function:

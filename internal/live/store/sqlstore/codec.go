@@ -99,6 +99,9 @@ func decode(value, into any) error {
 		text, _ := value.(string)
 		// Decoding into the last row's slices would change them.
 		reflect.ValueOf(into.value).Elem().SetZero()
+		if text == "null" {
+			return nil
+		}
 		if err := json.Unmarshal([]byte(text), into.value); err != nil {
 			return fmt.Errorf("a row is corrupt: %w", err)
 		}

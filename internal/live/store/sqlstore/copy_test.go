@@ -19,7 +19,7 @@ func filled(t *testing.T, path string) (*world, *sqlstore.DB) {
 	done := w.sent(write("r", "done", text, identity("order", 0)), occurred)
 	w.escalate(w.sent(write("r", "doubted", "b", keyed), unknown))
 	w.decide(w.ask(store.KindApproval, "r", "pay"), store.Approve)
-	w.ok(w.Keep(w.ctx, &store.Kept{Run: "r", Step: "read", Result: text}, &store.Journal{Run: store.Run{ID: "r", Cost: 2}, Events: []string{"1", text}}))
+	w.ok(w.Keep(w.ctx, &store.Kept{Run: "r", Step: "read", Result: text}, &store.Journal{Run: store.Run{ID: "r", Spent: store.Spent{Cost: 2}}, Events: []string{"1", text}}))
 	w.ok(db.Exec(w.ctx, addedTable))
 	w.ok(db.Exec(w.ctx, "INSERT INTO setback_added VALUES (?, ?, 1), (?, ?, NULL)", done.ID, []byte(text), done.ID, []byte{}))
 	return w, db

@@ -101,7 +101,7 @@ func pauseEnds(t *testing.T, location string) {
 		once.Do(func() { w.ok(w.StopRun(w.ctx, "r", "operator")) })
 	}))
 	run := must(w.Run(w.ctx, "r"))
-	w.equal([]any{run.StoppedBy, run.Cost}, []any{"operator", 1.0})
+	w.equal([]any{run.StoppedBy, run.Spent.Cost}, []any{"operator", 1.0})
 }
 
 // wire relays a ledger's connections to its server, and can interfere with the next commit.

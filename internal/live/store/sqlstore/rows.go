@@ -67,14 +67,14 @@ var effects = newTable("setback_effects", "id",
 	`id, state, fence, refuted, attempts, tries, delivered, told, settled_by,
 	created, seq, updated, approved_at, key_saved, quiet_since, settled,
 	run, step, parent, scope, caller, tool, via, exact, fingerprint, identity, identity_window,
-	idempotency_key, retention, is_repeatable, is_exclusive, cleanup, note, arguments, result`,
+	idempotency_key, retention, is_repeatable, is_exclusive, cleanup, undo, undo_state, undoes, note, arguments, renamed, result`,
 	"unfinished",
 	func(e *store.EffectRow) []any {
 		return []any{
 			&e.ID, &e.State, &e.Fence, &e.Refuted, &e.Attempts, asJSON{&e.Tries}, &e.Delivered, asJSON{&e.Told}, &e.SettledBy,
 			&e.Created, &e.Seq, &e.Updated, &e.ApprovedAt, &e.KeySaved, &e.QuietSince, &e.Settled,
 			&e.Run, &e.Step, &e.Parent, &e.Scope, &e.Caller, &e.Tool, &e.Via, &e.Exact, &e.Fingerprint, &e.Identity, &e.Window,
-			&e.Key, &e.Retention, &e.Repeatable, &e.Exclusive, &e.Cleanup, &e.Note, &e.Arguments, &e.Result,
+			&e.Key, &e.Retention, &e.Repeatable, &e.Exclusive, &e.Cleanup, asJSON{&e.Undo}, &e.UndoState, &e.Undoes, &e.Note, &e.Arguments, &e.Renamed, &e.Result,
 		}
 	})
 
@@ -174,6 +174,9 @@ func (r *rows) Escalations(f store.Filter) []store.EscalationRow {
 	if f.OnlyOpen {
 		where, args = where+" AND state = 'open' AND (deadline = 0 OR deadline > ?)", append(args, r.now)
 	}
+	if f.OnlyApproved {
+		where += " AND choice = 'approve'"
+	}
 	return escalations.all(r, where+" ORDER BY created DESC, seq DESC LIMIT ?", append(args, orAll(f.Limit))...)
 }
 
@@ -184,9 +187,14 @@ func orAll(limit int) int {
 	return limit
 }
 
-var runs = newTable("setback_runs", "id", "id, task, caller, status, progress, cost, stopped_by, events, restarts, created, updated, seq", "",
+var runs = newTable("setback_runs", "id",
+	`id, task, caller, status, progress, stopped_by, restarts, created, updated, seq,
+	execution, finished, announced, events, start, cost, calls, forgiven_cost, forgiven_calls, halts`, "",
 	func(r *store.RunRow) []any {
-		return []any{&r.ID, &r.Task, &r.Caller, &r.Status, &r.Progress, &r.Cost, &r.StoppedBy, &r.Events, &r.Restarts, &r.Created, &r.Updated, &r.Seq}
+		return []any{
+			&r.ID, &r.Task, &r.Caller, &r.Status, &r.Progress, &r.StoppedBy, &r.Restarts, &r.Created, &r.Updated, &r.Seq,
+			&r.Execution, &r.Finished, &r.Announced, &r.Events, &r.Start, &r.Spent.Cost, &r.Spent.Calls, &r.Forgiven.Cost, &r.Forgiven.Calls, asJSON{&r.Halts},
+		}
 	})
 
 func (r *rows) Run(id string) (_ store.RunRow, found bool) {
@@ -218,10 +226,10 @@ func (r *rows) AddEvents(run string, earlier int64, events []string) {
 	r.exec("INSERT INTO setback_events (run, earlier, count, lines) VALUES (?, ?, ?, ?)", run, earlier, len(events), lines)
 }
 
-func (r *rows) Events(run string) (events []string) {
+func (r *rows) Events(run string, earlier int64) (events []string) {
 	var count int
 	var lines string
-	r.query("SELECT count, lines FROM setback_events WHERE run = ? ORDER BY earlier", run).each(func() {
+	r.query("SELECT count, lines FROM setback_events WHERE run = ? AND earlier >= ? ORDER BY earlier", run, earlier).each(func() {
 		events = append(events, strings.SplitN(lines, "\n", count)...)
 	}, &count, &lines)
 	return events

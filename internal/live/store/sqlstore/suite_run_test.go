@@ -15,12 +15,13 @@ var runCases = map[string]func(*world){
 	"a journal updates its run and adds to its events": func(w *world) {
 		text := awkward()
 		w.ok(w.Record(w.ctx, nil))
-		w.ok(w.Record(w.ctx, &store.Journal{Run: store.Run{ID: "r", Task: text, Progress: "retrying 1 / 3", Cost: 0.25}, Events: []string{"1", "", "3"}}))
-		want := store.Run{ID: "r", Task: text, Status: store.Running, Progress: "retrying 1 / 3", Cost: 0.25, Created: epoch, Updated: epoch}
+		w.ok(w.Record(w.ctx, &store.Journal{Run: store.Run{ID: "r", Task: text, Progress: "retrying 1 / 3", Spent: store.Spent{Cost: 0.25}}, Events: []string{"1", "", "3"}}))
+		want := store.Run{ID: "r", Task: text, Status: store.Running, Progress: "retrying 1 / 3", Spent: store.Spent{Cost: 0.25}, Events: 3, Created: epoch, Updated: epoch}
 		w.equal(must(w.Run(w.ctx, "r")), want)
 		w.wait(time.Second)
-		w.ok(w.peer.Record(w.ctx, &store.Journal{Run: store.Run{ID: "r", Status: failure.StatusFailed, Cost: math.NaN()}, Events: []string{text, "5"}}))
+		w.ok(w.peer.Record(w.ctx, &store.Journal{Run: store.Run{ID: "r", Status: failure.StatusFailed, Spent: store.Spent{Cost: math.NaN()}}, Events: []string{text, "5"}}))
 		want.Status, want.Progress, want.Updated = failure.StatusFailed, "", w.now()
+		want.Events = 5
 		w.equal(must(w.Run(w.ctx, "r")), want)
 		w.equal(must(w.Events(w.ctx, "r")), []string{"1", "", "3", text, "5"})
 	},

@@ -2,13 +2,14 @@
 // The inbox: the list, and beside it one escalation with its choices.
 const TITLES = {
   approval: "Approval needed", question: "Question", unknown_effect: "Unknown effect",
-  failure: "Step failed", notice: "Still failing", contradiction: "Contradiction",
+  failure: "Step failed", notice: "Still failing", contradiction: "Contradiction", cleanup: "Clean-up needed",
 };
 const CHOICES = {
   approve: ["Approve", "Approved"], deny: ["Deny", "Denied"], answer: ["Send answer", "Answered"],
   done: ["It happened", "Marked as done"], not_done: ["It did not happen", "Marked as not done"], verify: ["Check again", "Sent to be checked again"],
   retry: ["Retry now", "Sent to be retried"], dismiss: ["Dismiss", "Dismissed"], stop: ["Stop the run", "Run stopped"],
 };
+const CLEANUP_CHOICES = { approve: "Approve the undo", done: "I undid it by hand", dismiss: "Let it stand" };
 const EFFECTS = { occurred: "took effect", not_occurred: "did not take effect", partial: "took effect in part", unknown: "may have taken effect" };
 const RETRIES = { after_delay: "after a delay", after_change: "only after a change", after_verification: "only once the effect is known", never: "never unchanged" };
 const PAGE_LENGTH = 100;
@@ -37,6 +38,7 @@ function briefOf(e) {
     pairs(["Where to check", visible(e.check)], ["If nobody answers", open && visible(e.silence)],
       ["Deadline", open && e.deadline && moment(e.deadline), e.deadline && element("span", "muted", ` (${exactly(e.deadline)})`)]),
     ...section("Arguments", text(e.arguments && indented(e.arguments), "whole")),
+    ...section("The call that undoes it", text(e.undo && `${e.undo.tool} ${indented(e.undo.arguments)}`, "whole")),
     ...section("The tool said", text(e.message)),
     ...section("What was tried", e.tried && element("ol", "", ...e.tried.map((line) => element("li", "", visible(line))))),
     ...section("Effects of the run when this arose", effectList(e.effects)),
@@ -77,9 +79,10 @@ function decisionForm(e, decide) {
     for (const control of buttons) control.disabled = false;
   };
   // Whether a write happened is a fact to look up, so neither answer is suggested.
-  const suggested = !inDoubt && e.choices[0];
+  const suggested = !inDoubt && !e.decision && e.choices[0];
+  const label = (choice) => (e.kind === "cleanup" ? CLEANUP_CHOICES[choice] : CHOICES[choice]?.[0] ?? choice);
   const buttons = e.choices.map((choice) => (choice === "stop" ? stopButton(() => choose(choice))
-    : decisiveButton(choice, choice === suggested ? "primary" : "", CHOICES[choice]?.[0] ?? choice, () => choose(choice))));
+    : decisiveButton(choice, choice === suggested ? "primary" : "", label(choice), () => choose(choice))));
   return element("div", "decide", element("label", "", asks ? "Your answer" : "A note for the record (optional)", text),
     inDoubt ? element("label", "", "If it happened: the result that the agent gets, as JSON (optional)", result) : "",
     element("div", "line", ...buttons),
@@ -97,8 +100,10 @@ function escalationPane(id) {
     // A poll that set out before a decision may return after it.
     if (e?.state === "open" && shown && shown.state !== "open") return;
     shown = e;
-    draw(brief, [e?.state], () => (e ? briefOf(e) : [missing("escalation")]));
-    draw(action, [e?.state], () => [e && (e.state === "open" ? decisionForm(e, decide) : outcomeOf(e))]);
+    // An approved clean-up stays open, with other choices.
+    const stage = [e?.state, e?.decision?.choice];
+    draw(brief, stage, () => (e ? briefOf(e) : [missing("escalation")]));
+    draw(action, stage, () => [e && (e.state === "open" ? decisionForm(e, decide) : outcomeOf(e))]);
     draw(record, [e], () => (e ? recordOf(e) : []));
   };
   const decide = async (decision) => {

@@ -107,10 +107,10 @@ function choices(labels, choose) {
 
 function effectList(effects = []) {
   return effects.length > 0 && element("ul", "effects", ...effects.map((e) => {
-    const state = e.effect ?? e.state;
+    const state = e.undo === "undone" ? "undone" : e.effect ?? e.state;
     return element("li", "", tag("effect " + state, spaced(state)), " ", element("code", "", visible(e.tool + (e.arguments ? " " + e.arguments : ""))),
       e.step && e.step !== e.tool ? element("span", "muted", " · step " + visible(e.step)) : "",
-      e.cleanup && state !== "not_occurred" ? element("p", "muted small", "To undo: " + visible(e.cleanup)) : "");
+      e.cleanup && state !== "not_occurred" && state !== "undone" ? element("p", "muted small", "To undo: " + visible(e.cleanup)) : "");
   }));
 }
 

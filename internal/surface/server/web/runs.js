@@ -51,7 +51,7 @@ function runView(id) {
       draw(about, run, () => [
         element("p", "muted", run.task && visible(run.task) + " · ", "started ", moment(run.created_at), " · active ", moment(run.updated_at), run.cost_usd && ` · $${run.cost_usd.toFixed(4)}`),
         progressOf(run) && element("p", "notice retrying", progressOf(run)),
-        run.stopped_by && element("p", "notice stop", `Stopped by ${visible(run.stopped_by)}. Its later writes are refused.`)]);
+        run.stopped_by && element("p", "notice stop", `Stopped by ${visible(run.stopped_by)}. Its later calls are refused.`)]);
       draw(effects, found.effects, () => section("Effects", effectList(found.effects)));
       draw(asked, escalations, () => [element("div", "line", element("b", "", "Escalations")), ...escalations.map(escalationRow)]);
       draw(judged, [found.view, found.cannot_judge, found.unread], () => verdict(found));

@@ -1,0 +1,71 @@
+package runpool
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/setback-dev/setback/internal/live/engine"
+)
+
+// Where a run is named outright.
+const (
+	RunHeader   = "Setback-Run"
+	RunVariable = "SETBACK_RUN"
+)
+
+// sessionHeaders are those of Claude Code, Codex and OpenCode.
+var sessionHeaders = []string{"X-Claude-Code-Session-Id", "Session-Id", "Session_id", "X-Session-Id"}
+
+// Name is the run that a request belongs to. Its ID is "" if nothing names one.
+type Name struct {
+	ID string
+	// Inferred means that it is the id of a trace or a session.
+	Inferred bool
+}
+
+// NameOf goes by the id that was given, or else by the trace context, or else by the agent's session.
+// traceparent, if not "", takes the place of the header of that name. Only an id that was given can be an error.
+func NameOf(given, traceparent string, h http.Header) (Name, error) {
+	if given != "" {
+		return Name{ID: given}, CheckID(given)
+	}
+	if traceparent == "" {
+		traceparent = first(h, "Traceparent")
+	}
+	if _, rest, found := strings.Cut(traceparent, "-"); found {
+		id, _, _ := strings.Cut(rest, "-")
+		if _, err := trace.TraceIDFromHex(id); err == nil {
+			return Name{ID: id, Inferred: true}, nil
+		}
+	}
+	for _, name := range sessionHeaders {
+		if id := first(h, name); id != "" && CheckID(id) == nil {
+			return Name{ID: id, Inferred: true}, nil
+		}
+	}
+	return Name{}, nil
+}
+
+// first is Get for a name in its canonical form.
+func first(h http.Header, name string) string {
+	if values := h[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// CheckID says what is wrong with the id that a caller gives its run. "" names none.
+func CheckID(id string) error {
+	switch {
+	case id == "":
+		return nil
+	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
+		return errors.New("a run's id must be UTF-8, without control characters")
+	}
+	return engine.CheckRunID(id)
+}
