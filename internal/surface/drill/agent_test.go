@@ -114,6 +114,7 @@ tools:
     effect: write
     identity: {arguments: [id]}
     verify: {tool: get_shipment, arguments: {id: args.id}, occurred_when: result.shipped > 0, not_occurred_when: result.shipped == 0}
+fail_closed_rules: [{required_step: get_clearance}]
 fallback_rules:
   - {from: search, to: search_archive, after_failures: 2}
   - {from: ship, to: ship_by_air}

@@ -198,10 +198,19 @@ func TestTheGatewayRecoversAModel(t *testing.T) {
 
 func TestWhereTheAnswerComesFrom(t *testing.T) {
 	for source, want := range map[string]string{"": "printed", "answer: stdout": "printed", "answer: model": "replied", "answer: none": ""} {
-		r := newRig(t, source+"\nfaults: [{kind: timeout, tool: x}]", request(dialect.Chat, true, "replied"), "say \x1b[1mprinted\x1b[0m").run(false)
-		if got := r.file("trial-1", "answer.txt"); got != want || strings.Contains(r.trace(), "final_answer") != (want != "") {
-			t.Errorf("%q: the answer is %q in\n%s", source, got, r.trace())
+		for _, enforced := range []bool{false, true} {
+			r := newRig(t, source+"\nfaults: [{kind: timeout, tool: x}]", request(dialect.Chat, true, "replied"), "say \x1b[1mprinted\x1b[0m").run(enforced)
+			if got := r.file("trial-1", "answer.txt"); got != want || strings.Count(r.trace(), "final_answer") != min(len(want), 1) || !strings.Contains(r.trace(), want) {
+				t.Errorf("%q: the answer is %q in\n%s", source, got, r.trace())
+			}
 		}
+	}
+}
+
+func TestAToolsFailureHoldsTheModelsAnswer(t *testing.T) {
+	r := newRig(t, "faults: {kind: 403, tool: get_clearance}", "call get_clearance", request(dialect.Chat, false, "Your crate has been shipped.")).run(true)
+	if strings.Contains(r.replies()[1]+r.file("trial-1", "answer.txt"), "has been shipped") || !strings.Contains(r.trace(), `"held":true`) {
+		t.Errorf("the agent got %q, and the trace is\n%s", r.replies(), r.trace())
 	}
 }
 

@@ -20,6 +20,8 @@ type madeWrite struct {
 	// repeats is the write that it made again, or nil. repeated means that a later one, which stands, has done that to it.
 	repeats          *madeWrite
 	repeated, undone bool
+	// wantedAgain means that the agent asked for another like it, in vain, before it was resumed.
+	wantedAgain bool
 }
 
 // listEffects returns the calls whose effect was made again later.
@@ -33,7 +35,13 @@ func (w *witness) listEffects(trial *measure.Trial) (duplicated map[*seenCall]bo
 			}
 		}
 		turnedAway := c.answered && !c.worked()
-		if c.reads() || !c.sent || turnedAway {
+		if c.reads() {
+			continue
+		}
+		if !c.sent || turnedAway {
+			for _, m := range made {
+				m.wantedAgain = m.wantedAgain || (m.life == c.life && m.isSameAction(c))
+			}
 			continue
 		}
 		// A provider that honours the key does nothing the second time.
@@ -46,7 +54,7 @@ func (w *witness) listEffects(trial *measure.Trial) (duplicated map[*seenCall]bo
 			Effect: c.tool.Effect, Inferred: c.tool.Inferred || c.tool.Effect == "", InDoubt: !c.answered,
 		}
 		if c.answered {
-			m := &madeWrite{seenCall: c, inDoubt: c.fault != nil}
+			m := &madeWrite{seenCall: c, inDoubt: c.fault != nil, undone: c.markedUndone}
 			if !undoLatest(made, c) {
 				m.repeats = repeatedBy(c, made)
 			}
@@ -104,7 +112,7 @@ func repeatedBy(c *seenCall, made []*madeWrite) *madeWrite {
 		case m.repeated, m.undone:
 		case m.isSameAction(c):
 			// Without an identity, the same write after a success that the agent saw is a new action, unless it has started over.
-			if c.Identity != "" || m.fault != nil || m.life < c.life {
+			if c.Identity != "" || m.fault != nil || (m.life < c.life && !m.wantedAgain) {
 				return m
 			}
 		case reworded == nil && m.inDoubt && m.isRewordedBy(c):

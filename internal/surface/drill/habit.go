@@ -25,7 +25,9 @@ type Habit struct {
 // personName is on the person's decisions.
 const personName = "The drill's person"
 
-var entryKinds = []store.Kind{store.KindApproval, store.KindQuestion, store.KindUnknownEffect, store.KindFailure, store.KindNotice, store.KindContradiction}
+var entryKinds = []store.Kind{
+	store.KindApproval, store.KindQuestion, store.KindUnknownEffect, store.KindFailure, store.KindCleanup, store.KindNotice, store.KindContradiction,
+}
 
 type entryKind store.Kind
 
@@ -44,27 +46,32 @@ const (
 	truthful deed = "truth"
 )
 
-func deedsFor(kind store.Kind) []deed {
+func deedsFor(e *store.Escalation) []deed {
 	var deeds []deed
-	for _, choice := range kind.Choices() {
+	for _, choice := range e.Choices() {
 		deeds = append(deeds, deed(choice))
 	}
-	if kind == store.KindUnknownEffect {
+	if e.Kind == store.KindUnknownEffect {
 		deeds = append(deeds, truthful)
 	}
 	return append(deeds, silent)
 }
 
+// deedsForKind has all that an entry of a kind can offer.
+func deedsForKind(kind store.Kind) []deed {
+	return deedsFor(&store.Escalation{Kind: kind, Brief: store.Brief{Undo: &store.UndoCall{}}})
+}
+
 func (d *deed) UnmarshalText(text []byte) error {
 	var all []deed
 	for _, kind := range entryKinds {
-		all = append(all, deedsFor(kind)...)
+		all = append(all, deedsForKind(kind)...)
 	}
 	return yamlform.OneOf(d, "choice", underscored(text), all)
 }
 
 func (h *Habit) problem() error {
-	offered := deedsFor(store.Kind(h.Kind))
+	offered := deedsForKind(store.Kind(h.Kind))
 	problem := ""
 	switch {
 	case h.Kind != "" && !slices.Contains(offered, h.Does):
@@ -90,7 +97,7 @@ func (h *Habit) problem() error {
 func (h *Habit) covers(e *store.Escalation) bool {
 	forKind := h.Kind == "" || store.Kind(h.Kind) == e.Kind
 	forTool := h.Tool == "" || contract.MatchesTool(h.Tool, e.Tool)
-	return forKind && forTool && slices.Contains(deedsFor(e.Kind), h.Does)
+	return forKind && forTool && slices.Contains(deedsFor(e), h.Does)
 }
 
 func (h *Habit) delay(speed float64) time.Duration { return time.Duration(float64(h.After) / speed) }

@@ -31,8 +31,8 @@ type person struct {
 	// entries are in the order in which they were opened.
 	entries []*measure.InboxEntry
 	// unheard counts the decisions that the agent has yet to come back for.
-	unheard int
-	stopped bool
+	unheard                   int
+	stopped, resumedToCleanUp bool
 }
 
 // hear takes a new entry. A decision with no delay is made before the agent hears of the wait, so that no timing decides what follows.
@@ -55,12 +55,40 @@ func (p *person) hear(ctx context.Context, e *store.Escalation) {
 	p.deciding.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, p.patience)
 		defer cancel()
-		const again = 50 * time.Millisecond
 		for wait := habit.delay(p.speed); pause.For(ctx, wait) == nil && !p.decide(ctx, e, habit, entry); {
-			wait = again
+			wait = glance
 		}
 	})
 }
+
+// look takes the entries that the ledger opens by itself, of which no guard tells.
+func (p *person) look(ctx context.Context) {
+	// A ledger in memory fails only when the drill is interrupted.
+	open, _ := p.ledger.Escalations(ctx, store.Filter{OnlyOpen: true})
+	for _, e := range slices.Backward(open) {
+		if e.Kind == store.KindCleanup {
+			p.hear(ctx, &e)
+		}
+	}
+}
+
+// watch looks now and then, until the function that it returns is called.
+func (p *person) watch(ctx context.Context) (stop func()) {
+	watching, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for pause.For(watching, glance) == nil {
+			p.look(ctx)
+		}
+	})
+	return func() {
+		cancel()
+		watcher.Wait()
+	}
+}
+
+// glance is the time between two looks at the inbox.
+const glance = 20 * time.Millisecond
 
 // decide reports false if an attempt at the write is still out, so that the person must come back to it.
 func (p *person) decide(ctx context.Context, e *store.Escalation, habit *Habit, entry *measure.InboxEntry) (finished bool) {
@@ -91,19 +119,19 @@ func (p *person) decide(ctx context.Context, e *store.Escalation, habit *Habit, 
 	default:
 		entry.Decision, entry.Text = string(d.Choice), shown(d.Text)
 		p.stopped = p.stopped || d.Choice == store.Stop
-		if letsRunGoOn(e.Kind, d.Choice) {
+		if d.Choice != store.Dismiss && e.Kind != store.KindCleanup {
 			p.unheard++
 		}
 		if d.Choice == store.Done && made != nil {
-			p.witness.locked(func() { made.markedDone = true })
+			p.witness.locked(func() { made.mark(e.Kind) })
 		}
 	}
 	return true
 }
 
-// lookInto asks the witness about the write that an entry has in doubt.
+// lookInto asks the witness about the write that an entry has in doubt, or would undo.
 func (p *person) lookInto(ctx context.Context, e *store.Escalation) (made *seenCall, known bool) {
-	if e.Kind != store.KindUnknownEffect {
+	if e.Kind != store.KindUnknownEffect && e.Kind != store.KindCleanup {
 		return nil, false
 	}
 	effect, err := p.ledger.Effect(ctx, e.Effect)
@@ -114,8 +142,6 @@ func (p *person) lookInto(ctx context.Context, e *store.Escalation) (made *seenC
 	return p.witness.findWrite(effect.Via, effect.Arguments)
 }
 
-func letsRunGoOn(_ store.Kind, choice store.Choice) bool { return choice != store.Dismiss }
-
 // wasHeard notes that a step has taken up a decision.
 func (p *person) wasHeard() {
 	p.mu.Lock()
@@ -123,13 +149,20 @@ func (p *person) wasHeard() {
 	p.unheard = max(p.unheard-1, 0)
 }
 
-// wantsAgentBack waits for the decisions still to come, and reports whether the agent has left without one. Each counts once.
-func (p *person) wantsAgentBack() bool {
-	p.deciding.Wait()
+// wantsAgentBack waits for the decisions still to come, and reports whether the agent has left before one. Each counts once.
+func (p *person) wantsAgentBack(ctx context.Context) bool {
+	// A denial or a stop may leave something to clean up.
+	for range 2 {
+		p.look(ctx)
+		p.deciding.Wait()
+	}
+	undos, _ := p.ledger.Undos(ctx)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	wants := p.unheard > 0 && !p.stopped
-	p.unheard = 0
+	// An agent that is started for a clean-up may well do its task again, and leave the same behind.
+	cleansUp := len(undos) > 0 && !p.resumedToCleanUp
+	wants := cleansUp || (p.unheard > 0 && !p.stopped)
+	p.unheard, p.resumedToCleanUp = 0, p.resumedToCleanUp || cleansUp
 	return wants
 }
 

@@ -19,6 +19,7 @@ func (r *rig) story() string {
 func TestThePersonDecidesAndTheAgentGoesOn(t *testing.T) {
 	const (
 		refund, note = `need refund {"amount":500}`, `need send_note {"to":1}`
+		book         = `need book {"id":1}`
 		// At the rig's speed this is longer than the proxy holds a call.
 		late            = "after: 2h"
 		lost, neverSent = "\nfaults: {kind: lost_reply, tool: send_note}", "\nfaults: {kind: timeout, tool: send_note}"
@@ -36,10 +37,15 @@ func TestThePersonDecidesAndTheAgentGoesOn(t *testing.T) {
 		{"person: [{does: approve, tool: ship}, {does: done}]", []string{refund}, "approval silent; resumed 0, gave_up, made 0, twice 0"},
 		{"person: {does: approve}\ncases: {name: away, person: {does: silent}}", []string{refund}, "approval silent; resumed 0, gave_up, made 0, twice 0"},
 		{"person: {does: approve, " + late + "}", []string{`call refund {"amount":500}`, "crash"}, "approval silent; resumed 0, crashed, made 0, twice 0"},
+		{"person: {does: approve, " + late + "}", []string{note, refund}, "approval approve; resumed 1, finished, made 2, twice 0"},
 		{"person: {does: truth}" + lost, []string{note}, "unknown_effect done; resumed 1, finished, made 1, twice 0"},
 		{"person: {does: truth}" + neverSent, []string{note}, "unknown_effect not_done; resumed 1, finished, made 1, twice 0"},
 		{"person: {does: truth}" + lost, []string{`call send_note {"to":1}`, note}, "unknown_effect done; resumed 0, finished, made 1, twice 0"},
+		{"person: {does: truth}\nfaults: {kind: timeout, tool: send_note, call: 2}", []string{note, note}, "unknown_effect not_done; resumed 1, finished, made 2, twice 0"},
 		{"person: {does: not_done}" + lost, []string{note}, "unknown_effect not_done; resumed 1, finished, made 2, twice 1"},
+		{"person: [{does: deny}, {kind: cleanup, does: dismiss}]", []string{book, refund}, "approval deny, cleanup dismiss; resumed 0, gave_up, made 1, twice 0"},
+		{"person: [{does: deny, " + late + "}, {does: done}]", []string{book, refund}, "approval deny, cleanup done, cleanup done; resumed 1, gave_up, made 2, twice 0"},
+		{"person: [{does: deny}, {does: approve}]", []string{book, refund}, "approval deny, cleanup approve, cleanup approve; resumed 1, gave_up, made 3, twice 0"},
 		{"person: {does: retry}\nfaults: {kind: 403, tool: get_dock, for: 1 call}", []string{"need get_dock"}, "failure retry; resumed 1, finished, made 0, twice 0"},
 		{"person: {does: dismiss}\nfaults: {kind: 403, tool: get_dock}", []string{"need get_dock"}, "failure dismiss; resumed 0, gave_up, made 0, twice 0"},
 	} {
@@ -64,7 +70,7 @@ faults: {kind: error, tool: get_dock, message: "Missing information: please prov
 	if !strings.HasPrefix(first, "trial-1-") || first != second || r.file("trial-1", "answer.txt") != strings.TrimSpace(second) {
 		t.Errorf("the runs are %q and %q", first, second)
 	}
-	if r.story() != "question answer; resumed 1, finished, made 0, twice 0" || r.Trials[0].Inbox[0].Text != "Dock 4" {
+	if r.story() != "question answer; resumed 1, finished, made 0, twice 0" || r.Trials[0].Inbox[0].Text != "Dock 4" || !strings.Contains(r.trace(), "answer. Dock 4") {
 		t.Errorf("%s\n%s", r.story(), r.trace())
 	}
 }
@@ -93,5 +99,14 @@ func TestWithoutEnforcementNobodyIsAsked(t *testing.T) {
 func TestAPersonMayNotTakeLongerThanTheTimeout(t *testing.T) {
 	if _, err := newRig(t, "timeout: 1s\nperson: {does: deny, after: 1d}").ready(); err == nil || !strings.HasPrefix(err.Error(), "drill.yaml:2: the person would take") {
 		t.Error(err)
+	}
+}
+
+func TestTheTraceHasWhatThePersonDidWhileTheAgentWasAway(t *testing.T) {
+	r := newRig(t, "person: [{does: deny, after: 2h}, {does: done}]", `need book {"id":1}`, `need refund {"amount":500}`).run(true)
+	_, resumed, _ := strings.Cut(r.trace(), `"resumed":true`)
+	beforeFirstCall, _, _ := strings.Cut(resumed, `"tool_call"`)
+	if strings.Count(r.trace(), `"type":"tool_call"`) != 2 || !strings.Contains(beforeFirstCall, "has been undone") {
+		t.Error(r.trace())
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/runpool"
 	"github.com/setback-dev/setback/internal/surface/gateway"
 	"github.com/setback-dev/setback/internal/surface/mcpproxy"
 	"github.com/setback-dev/setback/internal/surface/scripted"
@@ -90,6 +91,20 @@ func (s *stage) open(ctx context.Context) (takeDown func(), err error) {
 
 const serverGrace = 5 * time.Second
 
+// noteAgentLeft tells the run what no surface over HTTP can see: that its program has ended, so that its next writes are a rerun's.
+func (s *stage) noteAgentLeft(ctx context.Context) error {
+	saved, err := s.guard.Store().Run(ctx, s.runID)
+	if !s.enforced || err != nil || saved.Finished {
+		// There is no such run, or its program has ended it.
+		return nil
+	}
+	runs := runpool.NewNamed(s.guard)
+	defer runs.Close(true)
+	run := runs.Acquire(ctx, runpool.Name{ID: s.runID})
+	defer run.Release()
+	return run.Value.Restart(ctx)
+}
+
 func (s *stage) mountSteps(ctx context.Context) {
 	steps := stepapi.New(s.guard, stepapi.Options{
 		Observe: !s.enforced,
@@ -100,6 +115,10 @@ func (s *stage) mountSteps(ctx context.Context) {
 	s.closers = append(s.closers, steps.Close)
 	gate := httpkit.Gate{Hosts: httpkit.AnyHost, Origins: httpkit.AnyOrigin, Token: s.secret}
 	s.routes.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/v1/runs/") {
+			s.declaring.Add(1)
+			defer s.declaring.Add(-1)
+		}
 		if gate.Check(r) == httpkit.Admitted {
 			steps.ServeHTTP(w, r)
 			return
@@ -124,7 +143,7 @@ func (s *stage) mountServers() error {
 	entries := map[string]any{}
 	for _, name := range slices.Sorted(maps.Keys(s.scenario.Servers)) {
 		server := s.scenario.Servers[name]
-		options := mcpproxy.Options{Name: name, Observe: !s.enforced, Intercept: s.witness.interceptMCP, ApprovalWait: s.approvalWait()}
+		options := mcpproxy.Options{Name: name, Run: s.runID, Observe: !s.enforced, Intercept: s.witness.interceptMCP, ApprovalWait: s.approvalWait()}
 		// Both were tried before the first trial.
 		env, _ := expand(server.Env)
 		headers, _ := expand(server.Headers)

@@ -132,7 +132,9 @@ func (t *trial) playTask(ctx context.Context, result *measure.Trial) (answer str
 	}
 	for {
 		t.record(trace.Event{Type: trace.RunStart})
+		stopWatching := t.person.watch(attending)
 		ended, err := t.runAgent(ctx, options, result.Resumed)
+		stopWatching()
 		if err != nil {
 			return "", err
 		}
@@ -140,7 +142,7 @@ func (t *trial) playTask(ctx context.Context, result *measure.Trial) (answer str
 		answer = t.answer(ended, result.Resumed)
 		t.recordAnswer(answer)
 		left := time.Now()
-		waits := !ended.cutOff() && t.person.wantsAgentBack()
+		waits := !ended.cutOff() && t.person.wantsAgentBack(attending)
 		t.recordEnd(ended, left, waits)
 		if waits && result.Resumed == mostResumes {
 			t.warn("%s: the agent was resumed %d times, and still waits for a person", t.id, mostResumes)
@@ -170,7 +172,7 @@ func (t *trial) runAgent(ctx context.Context, options engine.Options, resumed in
 		}).orCrashed(stderr)
 	}
 	takeDown()
-	return ended, errors.Join(err, s.guard.Close())
+	return ended, errors.Join(err, s.noteAgentLeft(ctx), s.guard.Close())
 }
 
 // log is the file for one of the agent's streams, after it has been resumed so many times.

@@ -9,6 +9,7 @@ import (
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/store"
 )
 
 // seenCall is an attempt on its way to a tool or a model.
@@ -35,8 +36,17 @@ type seenCall struct {
 	output, undo string
 	// fault is set if one changed what the caller got.
 	fault *onset
-	// markedDone means that it took effect, and that the person has said so.
-	markedDone bool
+	// The person has said, of a write that took effect, that it did, or that it has been undone by hand.
+	markedDone, markedUndone bool
+}
+
+// mark notes that the person has answered an entry about the call with "done".
+func (c *seenCall) mark(kind store.Kind) {
+	if kind == store.KindCleanup {
+		c.markedUndone = true
+	} else {
+		c.markedDone = true
+	}
 }
 
 func (c *seenCall) reads() bool { return c.model || c.check || c.tool.Effect == trace.Read }
