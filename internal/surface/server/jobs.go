@@ -49,5 +49,9 @@ func (s *Server) countBacklog(ctx context.Context) error {
 		s.metrics.queued.Set(float64(messages))
 		s.metrics.due.Set(float64(traces))
 	}
-	return err
+	unseen, unseenErr := s.Ledger.Unseen(ctx)
+	if unseenErr == nil {
+		s.metrics.unseen.Set(float64(unseen))
+	}
+	return cmp.Or(err, unseenErr)
 }

@@ -21,7 +21,7 @@ type metrics struct {
 	audits, findings, faults                        *prometheus.CounterVec
 	latency, toPerson                               *prometheus.HistogramVec
 	spans                                           prometheus.Counter
-	open, queued, due                               prometheus.Gauge
+	open, unseen, queued, due                       prometheus.Gauge
 }
 
 func newMetrics() *metrics {
@@ -50,6 +50,7 @@ func newMetrics() *metrics {
 		findings:      counter("setback_findings_total", "Findings of those audits.", "rule", "severity"),
 		faults:        counter("setback_background_errors_total", "Failures of background work.", "job"),
 		open:          gauge("setback_escalations_open", "Escalations in the ledger that wait for a person."),
+		unseen:        gauge("setback_escalations_unseen", "Those of them that nobody has seen, and that are in no time to a person yet."),
 		queued:        gauge("setback_notifications_queued", "Messages in the ledger that have not been delivered."),
 		due:           gauge("setback_traces_due", "Traces in the ledger whose audit is due."),
 	}
@@ -66,6 +67,10 @@ func (m *metrics) attempted(destination, result string, news store.News, about [
 			m.toPerson.WithLabelValues("notified").Observe(max(time.Since(about[i].Began()), 0).Seconds())
 		}
 	}
+}
+
+func (m *metrics) seen(e *notify.Escalation, at time.Time) {
+	m.toPerson.WithLabelValues("seen").Observe(max(at.Sub(e.Began()), 0).Seconds())
 }
 
 func (m *metrics) audited(run *audit.Run) {

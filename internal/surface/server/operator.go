@@ -56,8 +56,8 @@ func (s *Server) viewEscalation(w http.ResponseWriter, r *http.Request, who stor
 	if err != nil {
 		return err
 	}
-	if first && !e.Seen.IsZero() {
-		s.metrics.toPerson.WithLabelValues("seen").Observe(max(e.Seen.Sub(e.Began()), 0).Seconds())
+	if first && !e.Seen.IsZero() && e.Decision == nil {
+		s.metrics.seen(&e, e.Seen)
 	}
 	return writeJSON(w, e)
 }
@@ -73,6 +73,9 @@ func (s *Server) decide(w http.ResponseWriter, r *http.Request, who store.Token)
 	}
 	s.Log.Info("decided", "escalation", e.ID, "choice", d.Choice, "operator", who.Name)
 	s.metrics.decisions.WithLabelValues(string(d.Choice)).Inc()
+	if e.Seen.IsZero() && e.Decision != nil {
+		s.metrics.seen(&e, e.Decision.At)
+	}
 	s.notifier.Wake()
 	return writeJSON(w, e)
 }

@@ -38,4 +38,9 @@ func TestARunsAuditKnowsWhichEntriesWereSeen(t *testing.T) {
 	expect("false true false")
 	s.expect(s.send(onCallToken, "POST "+entries[2]+"/decision", `{"choice":"dismiss"}`), 200)
 	expect("false true true")
+	s.expect(s.send(onCallToken, "POST "+entries[2]+"/view", ""), 200)
+	if err := s.server.countBacklog(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	s.expect(s.send(monitorToken, "GET /metrics", ""), 200, "setback_escalations_unseen 1", `setback_time_to_person_seconds_count{until="seen"} 2`)
 }

@@ -212,3 +212,12 @@ func (db *DB) Backlog(ctx context.Context) (escalations, messages, traces int, e
 	})
 	return escalations, messages, traces, err
 }
+
+// Unseen counts the open escalations that nobody has looked at or decided.
+func (db *DB) Unseen(ctx context.Context) (n int, err error) {
+	err = db.read(ctx, func(t *tx) error {
+		t.query("SELECT count(*) FROM setback_escalations WHERE state = 'open' AND seen = 0 AND decided_at = 0 AND (deadline = 0 OR deadline > ?)", t.now).scan(&n)
+		return nil
+	})
+	return n, err
+}
