@@ -140,10 +140,12 @@ func (s *stage) approvalWait() time.Duration {
 }
 
 func (s *stage) mountServers() error {
-	entries := map[string]any{}
+	entries, life := map[string]any{}, rand.Text()
 	for _, name := range slices.Sorted(maps.Keys(s.scenario.Servers)) {
 		server := s.scenario.Servers[name]
-		options := mcpproxy.Options{Name: name, Run: s.runID, Observe: !s.enforced, Intercept: s.witness.interceptMCP, ApprovalWait: s.approvalWait()}
+		options := mcpproxy.Options{
+			Name: name, Run: s.runID, Life: life, Observe: !s.enforced, Intercept: s.witness.interceptMCP, ApprovalWait: s.approvalWait(),
+		}
 		// Both were tried before the first trial.
 		env, _ := expand(server.Env)
 		headers, _ := expand(server.Headers)

@@ -34,6 +34,8 @@ type Options struct {
 	Name string
 	// Run is the run of calls that name none. Left "", that is their trace or agent's session, or else their MCP session.
 	Run string
+	// Life, if set, names this try at the task for clients that have no session.
+	Life string
 
 	// Start starts a stdio server: one for each client session, and again after a crash.
 	Start func() (*Process, error)

@@ -49,7 +49,7 @@ func (c *call) joinRun(name runpool.Name) {
 	entry := p.named.Acquire(context.Background(), name)
 	c.run = heldRun{entry.Value, entry}
 	c.spec.Scope, c.spec.Caller = store.ServerScope(p.options.Name, client.caller), client.caller
-	c.spec.Server, c.spec.Life = p.options.Name, store.LatestLife+client.sessionID
+	c.spec.Server, c.spec.Life = p.options.Name, store.LatestLife+cmp.Or(client.sessionID, p.options.Life)
 	c.spec.Since, _ = p.sessionStarts.Get(client.sessionID)
 }
 
