@@ -107,8 +107,7 @@ func (c Cut) Apply(run *trace.Run) {
 	clear(run.Events[len(kept):])
 	run.Events, run.Lineage.Origins = kept, nil
 	if at := slices.IndexFunc(kept, func(e trace.Event) bool { return e.Tokens != nil }); at >= 0 {
-		used := kept[at].Tokens
-		kept[at].Tokens = &trace.Tokens{Input: max(used.Input-c.Tokens.Input, 0), Output: max(used.Output-c.Tokens.Output, 0)}
+		kept[at].Tokens = kept[at].Tokens.Beyond(c.Tokens)
 	}
 }
 

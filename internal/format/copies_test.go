@@ -144,3 +144,14 @@ func TestARepeatThatCannotBeRemovedIsNamed(t *testing.T) {
 		t.Errorf("got %q with warnings %v", runs, tally.Warnings)
 	}
 }
+
+func TestARunningTotalKeepsItsCachedPart(t *testing.T) {
+	total := func(tokens trace.Tokens) *trace.Run {
+		return &trace.Run{Session: true, Lineage: trace.Lineage{RunningTotal: true}, Events: []trace.Event{{Type: trace.ModelCall, Call: &trace.Call{}, Tokens: &tokens}}}
+	}
+	earlier, later := total(trace.Tokens{Input: 100, Output: 10, Cached: 60, CacheWrite: 5}), total(trace.Tokens{Input: 300, Output: 15, Cached: 220, CacheWrite: 8})
+	format.Cut{Tokens: format.RecordingOf(earlier).Total}.Apply(later)
+	if got := *later.Events[0].Tokens; got != (trace.Tokens{Input: 200, Output: 5, Cached: 160, CacheWrite: 3}) {
+		t.Errorf("got %+v", got)
+	}
+}

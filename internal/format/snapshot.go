@@ -57,9 +57,7 @@ func snapshotOf(run *trace.Run) Snapshot {
 
 func usageOf(run *trace.Run) (sum trace.Tokens) {
 	for i := range run.Events {
-		if t := run.Events[i].Tokens; t != nil {
-			sum.Input, sum.Output = sum.Input+t.Input, sum.Output+t.Output
-		}
+		sum.Add(run.Events[i].Tokens)
 	}
 	return sum
 }
