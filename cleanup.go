@@ -58,6 +58,6 @@ func (step Step[In, Out]) undo(ctx context.Context, run *Run, undo *approvedUndo
 	if err := decoder.Decode(&c.in); err != nil {
 		return fmt.Errorf("setback: the contract's undo calls %s with arguments that do not fit: %w", step.Tool, err)
 	}
-	_, err := c.drive(ctx, run, undo.Step)
+	_, err := c.drive(ctx, run, &undo.Step)
 	return err
 }

@@ -145,10 +145,10 @@ func Do[In, Out any](ctx context.Context, run *Run, id string, step Step[In, Out
 		return Result[Out]{}, fmt.Errorf("setback: the effect of %s is %q, and not read, idempotent, write or irreversible", step.Tool, step.Effect)
 	}
 	c := &typedCall[In, Out]{step: step, in: in}
-	return c.drive(ctx, run, engine.StepSpec{ID: id, Input: &c.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel})
+	return c.drive(ctx, run, &engine.StepSpec{ID: id, Input: &c.in, Effect: trace.ToolEffect(step.Effect), Keep: step.Keep, ByModel: step.ByModel})
 }
 
-func (c *typedCall[In, Out]) drive(ctx context.Context, run *Run, spec engine.StepSpec) (Result[Out], error) {
+func (c *typedCall[In, Out]) drive(ctx context.Context, run *Run, spec *engine.StepSpec) (Result[Out], error) {
 	step := &c.step
 	spec.Tool, spec.Checks = step.Tool, step.Verify != nil
 	spec.ByFunction, spec.Decodes = true, true
@@ -159,7 +159,7 @@ func (c *typedCall[In, Out]) drive(ctx context.Context, run *Run, spec engine.St
 	if step.Repair != nil {
 		spec.Changes, driver.Change = []failure.Decision{failure.RepairPayload, failure.ReduceContext}, c.repair
 	}
-	live := run.engine().Step(ctx, spec)
+	live := run.engine().Step(ctx, *spec)
 	live.CheckNames()
 	if live.Stored() {
 		if err := checkEncodable[In, Out](step.Tool, c.in); err != nil {

@@ -1,5 +1,8 @@
 tools:
+  - {match: get_slowly, effect: read, timeout: 50ms, max_attempts: 2}
   - {match: "get_*", effect: read}
+  - {match: book, effect: write, undo: {tool: unbook, arguments: {booking: result.id}}}
+  - {match: unbook, effect: write}
   - {match: checkout, effect: idempotent}
   - {match: charge, effect: write, idempotency: {argument: key, retention: 24h}}
   - {match: send_mail, effect: irreversible}

@@ -270,3 +270,6 @@ const (
 	Deny    = "deny"
 	Answer  = "answer"
 )
+
+// Expiry is the text of the denial with which a live run records that nobody answered. Stored traces are known by it.
+const Expiry = "Nobody answered in time, which counts as a denial."

@@ -126,7 +126,7 @@ func (s *Step) admitRetry() *failure.Error {
 	f := s.refusalBy(ruling.Refusal)
 	f.Record = ruling.Record
 	// The failure may have been another caller's, in a run that they share.
-	if s.spec.Caller == "" {
+	if p := s.spec.Proxied; p == nil || p.Caller == "" {
 		f.Message = masked(e.Latest().Message)
 	}
 	f.Answer = s.unusedAnswer()

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -165,10 +166,8 @@ func (s *Step) awaitOtherCaller(ctx context.Context, claim *store.Claim) Next {
 func (s *Step) replay(effect store.Effect) Next {
 	s.heldByOtherCall = false
 	s.hold(effect)
-	if e := s.tracedDoubt(); e != nil {
+	if e := cmp.Or(s.tracedDoubt(), s.episode); e != nil && e.Open() && !succeededBy(&effect, e.Latest().Time) {
 		s.traceSettlement(e, &effect)
-	} else if s.hasOpenEpisode() {
-		s.traceSettlement(s.episode, &effect)
 	}
 	if effect.Tool == s.spec.Tool {
 		s.use(effect.Via)
@@ -179,6 +178,11 @@ func (s *Step) replay(effect store.Effect) Next {
 		next.Evidence = effect.Note
 	}
 	return next
+}
+
+// succeededBy tells an earlier, equal write, which says nothing of one that has failed since.
+func succeededBy(effect *store.Effect, failed time.Time) bool {
+	return effect.SettledBy == store.FromAttempt && !effect.Updated.After(failed)
 }
 
 // heldElsewhere tells of another caller's effect, and gives away neither its arguments nor its result.

@@ -70,16 +70,16 @@ type Progress struct {
 
 // Guard holds what runs share. It is safe for concurrent use.
 type Guard struct {
-	opts     Options
-	contract *contract.Contract
-	timing   contract.Timing
-	hash     func() string
-	store    store.Store
-	clock    Clock
-	tracer   oteltrace.Tracer
-	breakers breakers
-	profiles profiles
-	backlog  backlog
+	opts          Options
+	contract      *contract.Contract
+	timing        contract.Timing
+	hash          func() string
+	store         store.Store
+	clock         Clock
+	tracer        oteltrace.Tracer
+	breakers      breakers
+	tools, models profiles
+	backlog       backlog
 	// deliveries has the latest of each recent call, by its name.
 	deliveries *lru.Cache[string, delivery]
 	// trace is nil if none is written.

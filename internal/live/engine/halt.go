@@ -122,6 +122,9 @@ func (s *Step) liftHalts(replayed bool) {
 	r.othersWrote = r.othersWrote || r.journal.MayHaveUndone
 	key := s.haltKey()
 	r.lift(func(h store.Halt) bool {
+		if replayed && s.entry != nil && succeededBy(s.entry, h.At) {
+			return false
+		}
 		// A model that starts over words its calls anew.
 		madeSince := !replayed || (s.entry != nil && s.entry.Created.After(h.At))
 		madeInRerun := madeSince && h.Tool == s.primaryName() && h.At.Before(s.rerunAt())
@@ -215,8 +218,8 @@ func (r *Run) isUneventful(e *trace.Event) bool {
 
 // rerunAt is the latest time at which the task is known to have been started again, or the zero time.
 func (s *Step) rerunAt() time.Time {
-	if s.spec.Since.After(s.run.rerunAt) {
-		return s.spec.Since
+	if p := s.spec.Proxied; p != nil && p.Since.After(s.run.rerunAt) {
+		return p.Since
 	}
 	return s.run.rerunAt
 }

@@ -185,7 +185,7 @@ func (s *Step) traceDecision(e *store.Escalation) {
 	}
 	text := strings.TrimSuffix(e.Decision.By+": "+string(e.Decision.Choice)+". "+e.Decision.Text, " ")
 	if e.State == store.Expired {
-		text = "Nobody answered in time, which counts as a denial."
+		text = trace.Expiry
 	}
 	r.emit(&trace.Event{Type: trace.HumanResponse, Text: text, Detail: &trace.Detail{After: after, Response: response}}, nil)
 }

@@ -26,10 +26,10 @@ type profile struct {
 	sharesAction func(tool string) bool
 }
 
-// profiles remembers the contract's word on each tool, so that a step matches no patterns.
+// profiles remembers the contract's word on each tool or model, so that a step matches no patterns.
 type profiles struct {
 	mu    sync.Mutex
-	known atomic.Pointer[map[contract.Subject]*profile]
+	known atomic.Pointer[map[string]*profile]
 }
 
 // Enforced is the contract's, remembered. The result must not be changed.
@@ -42,10 +42,12 @@ func (g *Guard) TakesForRead(tool string) bool {
 }
 
 func (g *Guard) profile(name string, model bool) *profile {
-	subject := contract.Subject{Name: name, Model: model}
-	known := g.profiles.known.Load()
-	if known != nil {
-		if p := (*known)[subject]; p != nil {
+	remembered := &g.tools
+	if model {
+		remembered = &g.models
+	}
+	if known := remembered.known.Load(); known != nil {
+		if p := (*known)[name]; p != nil {
 			return p
 		}
 	}
@@ -58,18 +60,18 @@ func (g *Guard) profile(name string, model bool) *profile {
 	}
 	p.inOrder = call.InOrder(g.contract, name)
 	mayBeCommand := !model && g.contract.NamesCommands()
-	p.simple = !p.tool.MayNeedApproval() && !g.contract.Inspects(subject) && !mayBeCommand
-	g.profiles.remember(subject, p)
+	p.simple = !p.tool.MayNeedApproval() && !g.contract.Inspects(contract.Subject{Name: name, Model: model}) && !mayBeCommand
+	remembered.remember(name, p)
 	return p
 }
 
 // remember replaces the map, so that readers need no lock.
-func (ps *profiles) remember(subject contract.Subject, p *profile) {
+func (ps *profiles) remember(name string, p *profile) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	// Names can come from callers, so only so many are kept.
 	const most = 512
-	more := map[contract.Subject]*profile{subject: p}
+	more := map[string]*profile{name: p}
 	if known := ps.known.Load(); known != nil {
 		if len(*known) >= most {
 			return

@@ -48,7 +48,7 @@ type sharing struct {
 	// othersWrote means that the run's effects must be read again before they are listed.
 	othersWrote bool
 	// rerunAt is when the task was last seen to start again. hasCalls means that it has called a tool, and movedSinceRerun that it has since done more than read.
-	rerunAt                    time.Time
+	rerunAt                   time.Time
 	hasCalls, movedSinceRerun bool
 }
 

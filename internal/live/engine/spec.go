@@ -43,13 +43,8 @@ type StepSpec struct {
 	Life string
 	// NoReplay means that the call has already been found to be no write of an earlier life.
 	NoReplay bool
-	// Since is when the caller's session began, if that is known. What failed before then did so in another try at the task.
-	Since time.Time
-	// Scope and Caller, if Scope is set, take the place of the run's, which several servers and callers may share.
-	Scope  store.Scope
-	Caller store.Caller
-	// Server keeps the step's place among equal writes apart from that at other servers.
-	Server string
+	// Proxied is nil unless the step is a proxied call in a named run.
+	Proxied *Proxied
 	// Undoes is the effect whose approved undo the step is, or "".
 	Undoes string
 	// ByFunction means that attempts are calls of a function, which may make several requests and report the error of any.
@@ -77,6 +72,15 @@ type StepSpec struct {
 	MaxAttempts, Earlier int
 	// Patience, if not 0, is the time from the first Begin within which any retry must start.
 	Patience time.Duration
+}
+
+// Proxied is where a call comes from and goes, in a run that several servers and callers may share.
+type Proxied struct {
+	// Server keeps the step's place among equal writes apart from that at other servers.
+	Server string
+	Caller store.Caller
+	// Since is when the caller's session began, if that is known. What failed before then did so in another try at the task.
+	Since time.Time
 }
 
 // Outcome is what came of an attempt or a status check.

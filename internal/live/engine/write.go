@@ -115,7 +115,12 @@ func (s *Step) hold(e store.Effect) {
 	}
 }
 
-func (s *Step) scope() store.Scope { return cmp.Or(s.spec.Scope, s.run.scope) }
+func (s *Step) scope() store.Scope {
+	if p := s.spec.Proxied; p != nil {
+		return store.ServerScope(p.Server, p.Caller)
+	}
+	return s.run.scope
+}
 
 // action is what the ledger stores of the next attempt.
 func (s *Step) action() store.Action {
@@ -127,14 +132,14 @@ func (s *Step) action() store.Action {
 		Key: rand.Text(), Cleanup: tool.Cleanup, Repeatable: s.repeatable(), Undoes: s.spec.Undoes,
 		Exclusive: s.spec.ByModel && s.effect() == trace.Irreversible && identity == nil,
 	}
-	if s.spec.Scope != "" {
-		a.Caller = s.spec.Caller
+	if s.spec.Proxied != nil {
+		a.Caller = s.spec.Proxied.Caller
 	}
 	switch {
 	case s.spec.Numbered:
 		a.Parent = store.Numbered
-	case s.spec.Server != "":
-		a.Parent = "%at " + s.spec.Server
+	case s.spec.Proxied != nil:
+		a.Parent = "%at " + s.spec.Proxied.Server
 	case s.spec.ID == "" && s.parent != nil:
 		a.Parent = s.parent.path
 	}
@@ -179,7 +184,7 @@ func (s *Step) intent() *store.Intent {
 }
 
 // isInOwnTask reports whether the step's scope is wider than its run, although its caller has said which task it is.
-func (s *Step) isInOwnTask() bool { return s.spec.Scope != "" && s.run.idWasGiven }
+func (s *Step) isInOwnTask() bool { return s.spec.Proxied != nil && s.run.idWasGiven }
 
 // primaryName is the tool from which the step's action is named.
 func (s *Step) primaryName() string { return cmp.Or(s.primary.tool.Primary, s.spec.Tool) }

@@ -145,6 +145,8 @@ func fixedBy(e *episode.Episode) string {
 		decision = moves[at].Move.Decision
 	}
 	switch {
+	case by == nil && e.Recovery.Assisted:
+		return "a person's word"
 	case by == nil || decision == failure.VerifyStatus:
 		return "a status check"
 	case by.Kind == call.Model && by.Call.Name == failed.Call.Name:

@@ -10,9 +10,6 @@ import (
 
 // When a person saw a failure, which may be long after it was escalated.
 
-// expiry is the text of the denial with which a live run records that nobody answered.
-const expiry = "Nobody answered in time, which counts as a denial."
-
 // sightings listens in on the agent's messages, and finds the other events that show a person to have seen a failure.
 type sightings struct {
 	episode.Listener
@@ -40,7 +37,7 @@ func (s *sightings) index(events []trace.Event) {
 	s.about = map[string][]*trace.Event{}
 	for i := range events {
 		event := &events[i]
-		responds := event.Type == trace.HumanResponse && event.Text != expiry
+		responds := event.Type == trace.HumanResponse && event.Text != trace.Expiry
 		switch {
 		case (responds || wasOpened(event)) && event.Detail.After != "":
 			s.about[event.Detail.After] = append(s.about[event.Detail.After], event)

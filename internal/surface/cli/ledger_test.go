@@ -118,6 +118,7 @@ func TestLedgerRefusesBadInput(t *testing.T) {
 	for want, args := range map[string][]string{
 		"there is no ledger at":      {"effects", "--ledger", missing},
 		`run "nope" is not in`:       {"effects", "nope", "--ledger", path},
+		`run "none" is not in`:       {"trace", "none", "--ledger", path},
 		"is not a length of time":    {"prune", "--ledger", path, "--older-than", "-1h"},
 		"not a mysql:// URL":         {"prune", "--ledger", "mysql://me:" + ledgerSecret + "@127.0.0.1/db"},
 		"and then a postgres:// URL": {"copy", path, missing},

@@ -34,7 +34,7 @@ var badScenarios = map[string]string{
 	"\nproviders: {openai: eco}":                   "s.yaml:2: a provider is a base URL, or echo",
 	"person:\n- {kind: approval}":                  "s.yaml:2: does is missing",
 	"person:\n- {does: aprove}":                    `s.yaml:2: does: unknown choice "aprove"; did you mean "approve"?`,
-	"person:\n- {kind: approvals, does: deny}":       `s.yaml:2: kind: unknown kind "approvals"; did you mean "approval"?`,
+	"person:\n- {kind: approvals, does: deny}":     `s.yaml:2: kind: unknown kind "approvals"; did you mean "approval"?`,
 	"person:\n- {kind: approval, does: truth}":     "s.yaml:2: truth is no choice for the kind approval, which offers approve, deny, stop, silent",
 	"person:\n- {does: silent, after: 1m}":         "s.yaml:2: a person who is silent takes no",
 	"person:\n- {does: done, text: '{}'}":          "s.yaml:2: the note is JSON",

@@ -48,9 +48,9 @@ func (c *call) joinRun(name runpool.Name) {
 	p, client := c.p, c.session.peer
 	entry := p.named.Acquire(context.Background(), name)
 	c.run = heldRun{entry.Value, entry}
-	c.spec.Scope, c.spec.Caller = store.ServerScope(p.options.Name, client.caller), client.caller
-	c.spec.Server, c.spec.Life = p.options.Name, store.LatestLife+cmp.Or(client.sessionID, p.options.Life)
-	c.spec.Since, _ = p.sessionStarts.Get(client.sessionID)
+	since, _ := p.sessionStarts.Get(client.sessionID)
+	c.spec.Proxied = &engine.Proxied{Server: p.options.Name, Caller: client.caller, Since: since}
+	c.spec.Life = store.LatestLife + cmp.Or(client.sessionID, p.options.Life)
 }
 
 func (p *Proxy) noteSessionStart(id string) {

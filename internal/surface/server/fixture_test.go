@@ -37,6 +37,8 @@ backoff: {initial: 1ms, max: 2ms}
 tools:
   - {match: "get_*", effect: read}
   - {match: cancel_order, effect: write, cleanup: Reopen the order in the shop's console}
+  - {match: hold_stock, effect: write, undo: {tool: release_stock, arguments: {item: args.item}}}
+  - {match: release_stock, effect: write}
   - {match: issue_refund, effect: irreversible, approval_when: args.amount > 500, cleanup: Reverse the refund in the billing console}
 `
 

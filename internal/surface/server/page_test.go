@@ -24,7 +24,7 @@ func TestPage(t *testing.T) {
 	b := startBrowser(t)
 	for name, test := range map[string]func(*testing.T, *site, browser){
 		"signing in and out": signingIn, "every view": everyView, "keyboard": keyboard, "two operators": twoOperators, "hostile text": hostileText,
-		"note and result": noteAndResult,
+		"note and result": noteAndResult, "clean-up": cleanUp,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -126,6 +126,28 @@ func everyView(t *testing.T, s *site, b browser) {
 	}
 	page.click("[name=stop]")
 	page.shows(".subject", "Stopped by on-call")
+}
+
+func cleanUp(t *testing.T, s *site, b browser) {
+	run := s.run("order-4711", "Place the order")
+	s.step(run, "hold_stock", `{"item":"<b>lamp</b>"}`, succeeds)
+	run.Finish(t.Context(), engine.Ending{Failed: true})
+	id := must(s.db.Escalations(t.Context(), store.Filter{OnlyOpen: true}))[0].ID
+	page := b.open(t, s.linkFor("on-call"))
+	page.shows(".item", "Clean-up needed")
+	page.choose(id)
+	page.shows("pre", `release_stock {`)
+	page.shows("pre", "<b>lamp</b>")
+	page.fits("cleanup")
+	page.click("[name=approve]")
+	page.shows(".brief", "the next agent or process that has release_stock")
+	page.holds(`!document.querySelector("[name=approve]")`)
+	page.fits("cleanup-approved")
+	page.click("[name=done]")
+	page.shows(".items", "Nothing is waiting")
+	evaluate[string](page, `location.hash = "#/runs/order-4711"`)
+	page.shows(".effects", "undone")
+	page.fits("cleanup-run")
 }
 
 func keyboard(t *testing.T, s *site, b browser) {

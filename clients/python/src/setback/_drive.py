@@ -111,7 +111,12 @@ async def _perform_async(operation: Operation) -> Any:
         case Block(work, undo):
             return await _threads.detach(work, undo)
         case Invoke(call, timeout):
-            async with asyncio.timeout(timeout):
-                is_coroutine = inspect.iscoroutinefunction(call)
-                value = call() if is_coroutine else await _threads.detach(call)
-                return await value if isinstance(value, Awaitable) else value
+            try:
+                async with asyncio.timeout(timeout) as limit:
+                    is_coroutine = inspect.iscoroutinefunction(call)
+                    value = call() if is_coroutine else await _threads.detach(call)
+                    return await value if isinstance(value, Awaitable) else value
+            except TimeoutError:
+                if limit.expired():
+                    raise TimeoutError(f"the contract allows an attempt {timeout:g}s") from None
+                raise

@@ -74,8 +74,9 @@ def causes(error: BaseException) -> Iterator[BaseException]:
     while link is not None and not any(link is earlier for earlier in seen):
         seen.append(link)
         yield link
+        # An asyncio timeout wraps the cancellation that it made, which is not the caller's.
         inner = (link.__cause__, getattr(link, "reason", None), *link.args[:2])
-        link = next((item for item in inner if isinstance(item, BaseException)), None)
+        link = next((item for item in inner if isinstance(item, Exception)), None)
 
 
 def _http_reply(error: BaseException) -> Json | None:
