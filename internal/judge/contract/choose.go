@@ -20,7 +20,8 @@ func (c *Contract) Choose(s *Situation, step *LiveStep, can Abilities) Ruling {
 		return Ruling{Verdict: StartAgain, CheckNote: step.Write.CheckNote}
 	case step.isAnsweredForModel(c, s):
 		ruling := c.handBack(s, step, false)
-		ruling.Record, ruling.Reason, ruling.Lifts = c.recordOfAnswered(s), wasAnswered, useTheAnswer
+		ruling.Record = c.recordOfAnswered(s)
+		ruling.Reason, ruling.Lifts = wasAnswered, useTheAnswer
 		return ruling
 	}
 	ch := chooser{Contract: c, situation: *s, step: *step, can: can, reason: c.reason(s), passesOn: step.passesResultOn(s.Class)}

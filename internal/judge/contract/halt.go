@@ -41,6 +41,14 @@ func (c *Contract) IsUndo(tool string) bool {
 	return slices.ContainsFunc(c.doc.Tools, func(t toolEntry) bool { return t.Undo != nil && MatchesTool(t.Undo.Tool, tool) })
 }
 
+// HowToUndo says that to a person, or is "".
+func (t *Tool) HowToUndo() string {
+	if t.Cleanup == "" && t.Undo != nil {
+		return "call " + t.Undo.Tool
+	}
+	return t.Cleanup
+}
+
 // CleanupRoutes names who hears of a write that a half-done run has left behind.
 func (c *Contract) CleanupRoutes(tool string) []string {
 	return c.Routes(Subject{Name: tool}, "", true)

@@ -25,8 +25,7 @@ func (s *Step) admit(ctx context.Context) Next {
 		f.Record.Retry, f.Record.Next = failure.RetryAfterDelay, failure.NextRetry
 		return Next{Action: Stop, Failure: f}
 	}
-	// What bars a write may have happened a moment ago, in another process.
-	if s.admissions == 1 && s.run.named && s.contract().BindsRuns() && (!s.onlyReads() || s.profile.inOrder) {
+	if s.admissions == 1 && s.needsLatest() {
 		s.unread = s.run.catchUp(ctx)
 	}
 	if next, found := s.recall(ctx); found {
@@ -135,6 +134,20 @@ func (s *Step) admitRetry() *failure.Error {
 		f.Escalation = ids[len(ids)-1]
 	}
 	return f
+}
+
+// needsLatest reports whether what bars or allows the step may have happened a moment ago, in another process.
+func (s *Step) needsLatest() bool {
+	switch c := s.contract(); {
+	case !s.run.named, !c.BindsRuns():
+		return false
+	case s.profile.inOrder:
+		return true
+	case s.onlyReads():
+		return false
+	default:
+		return c.CapsRuns() || c.HasOrder() || !s.run.isKnownToHaveNoTerms()
+	}
 }
 
 // admitAttempt returns what in the rest of the run stands against any attempt, or nil.

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/trace"
@@ -48,6 +49,11 @@ func (r *Run) barredBy(refusal *contract.Refusal) *failure.Error {
 	}
 }
 
+// hasTerms reports whether some answers would be barred.
+func (r *Run) hasTerms() bool { return r.tracker != nil && r.tracker.SetsTerms() }
+
+func (r *Run) isKnownToHaveNoTerms() bool { return !r.hasTerms() && time.Since(r.readAt) < termsSpread }
+
 // Watch is what a surface must do with a model's reply, if that turns out to be an answer.
 type Watch uint8
 
@@ -65,7 +71,7 @@ const (
 func (r *Run) WatchOnReply(ctx context.Context) (Watch, *failure.Error) {
 	r.mu.Lock()
 	defer r.unlock()
-	if r.guard.bindsAnswers {
+	if r.guard.bindsAnswers && !r.isKnownToHaveNoTerms() {
 		if err := r.catchUp(ctx); err != nil {
 			f := r.barredBy(&contract.Refusal{
 				Class: failure.ToolUnavailable, Reason: "The ledger cannot say whether the run may answer: " + masked(err.Error()) + ".",
@@ -76,16 +82,16 @@ func (r *Run) WatchOnReply(ctx context.Context) (Watch, *failure.Error) {
 		}
 	}
 	switch {
-	case r.tracker != nil && r.tracker.SetsTerms():
+	case r.hasTerms():
 		return Hold, nil
-	case r.hasCalls, r.guard.trace != nil:
+	case r.hasCalls, r.idWasGiven && r.guard.trace != nil:
 		return Record, nil
 	}
 	return Ignore, nil
 }
 
 // ModelAnswer is Answer for a reply that calls no tool. A surface that stands beside a run sees no other sign of its end.
-func (r *Run) ModelAnswer(ctx context.Context, text string, watch Watch) (barred *failure.Error) {
+func (r *Run) ModelAnswer(ctx context.Context, text string, watch Watch) *failure.Error {
 	r.mu.Lock()
 	defer r.unlock()
 	tracker := r.track()
@@ -99,7 +105,7 @@ func (r *Run) ModelAnswer(ctx context.Context, text string, watch Watch) (barred
 		r.record(&trace.Event{Type: trace.FinalAnswer, Time: r.guard.clock.Now(), Text: trace.Clip(text), Detail: &trace.Detail{}}, false)
 		return nil
 	}
-	if barred = r.answer(text, nil); barred != nil {
+	if barred := r.answer(text, nil); barred != nil {
 		r.saveNow(ctx)
 		return barred
 	}
@@ -131,6 +137,7 @@ func (r *Run) FailClosed(ctx context.Context, barred *failure.Error) {
 	r.mu.Lock()
 	defer r.unlock()
 	s.expand()
+	s.label = theAnswer
 	e := s.escalationOfRun(ctx, "answer:"+r.header.ID, barred)
 	e.Brief.Summary = "The model's answer was held, and the run has failed closed. " + barred.Reason
 	e.Brief.Needs, e.Brief.Silence = "Look at the run, and answer its user yourself.", "The user has had no answer."

@@ -13,11 +13,13 @@ import (
 // canSkipChecks reports whether the step needs no ledger, and nothing can object to it.
 func (s *Step) canSkipChecks() bool {
 	effect := s.effect()
-	unrecorded := (effect == trace.Read || effect == "") && !s.spec.Keep && s.spec.Undoes == "" && !s.mayWriteUndescribed()
+	mayOnlyRead := effect == trace.Read || effect == ""
+	unrecorded := mayOnlyRead && !s.spec.Keep && s.spec.Undoes == "" && !s.mayWriteUndescribed()
 	untroubled := !s.run.checkEveryCall.Load() && s.run.guard.breakers.allClosed()
 	// An order may name a step by its id, or by that of the step around it.
 	inOrder := s.profile.inOrder || (s.contract().HasOrder() && (s.spec.ID != "" || s.parent != nil))
-	return s.profile.simple && !inOrder && unrecorded && untroubled && s.depth < maxDepth
+	unruled := s.profile.simple && !inOrder
+	return unruled && unrecorded && untroubled && s.depth < maxDepth
 }
 
 func (s *Step) beginFast(now time.Time) {

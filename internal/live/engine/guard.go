@@ -113,7 +113,7 @@ func New(opts Options) *Guard {
 		bindsAnswers: opts.Contract.BindsAnswers(), hasUndo: opts.Contract.HasUndo(),
 		eagerReads: rate.NewLimiter(eagerASecond, eagerASecond), undoReads: rate.NewLimiter(eagerASecond, eagerASecond),
 		// A commit costs many times what a read does.
-		eagerSaves: rate.NewLimiter(eagerASecond/10, eagerASecond),
+		eagerSaves: rate.NewLimiter(eagerASecond/40, eagerASecond),
 	}
 	g.deliveries, _ = lru.New[string, delivery](4096)
 	if g.clock == nil {

@@ -22,6 +22,9 @@ import (
 const (
 	// trustedFor is how long a process goes by what it last read of a run, where nothing demands the latest.
 	trustedFor = 50 * time.Millisecond
+	// A step that sets terms for the run's answer, as a failed required step does, keeps its caller waiting this long once
+	// they are saved. So a process that has read the run more recently knows all the terms that a caller can have heard of.
+	termsSpread = 10 * time.Millisecond
 	// A read waits no longer than briefWait for the ledger, and then not at all for awayFor.
 	briefWait = 500 * time.Millisecond
 	awayFor   = 5 * time.Second
@@ -39,6 +42,8 @@ type sharing struct {
 	// nextLook is when the ledger is to be read again, as the time since the run began here.
 	nextLook  atomic.Int64
 	awayUntil time.Time
+	// readAt is when the latest read that succeeded began, by the machine's own clock.
+	readAt time.Time
 	// outdated means that the execution has been finished elsewhere. pooled means that a server holds the run between requests.
 	outdated, pooled atomic.Bool
 	// unshared means that an episode has changed since the last journal.
@@ -77,8 +82,10 @@ func (r *Run) restore(ctx context.Context) ([]trace.Event, error) {
 func (r *Run) CatchUp(ctx context.Context) (outdated bool) {
 	wasPooled := r.pooled.Swap(true)
 	now := r.guard.clock.Now()
-	// A run that has only now been opened is up to date.
-	if wasPooled && (r.isDueForLook(now) || r.guard.eagerReads.AllowN(now, 1)) {
+	switch isSaving := len(r.turn) > 0; {
+	// A run that has only now been opened is up to date, and one that is being saved is about to be.
+	case !wasPooled:
+	case r.isDueForLook(now), !isSaving && r.guard.eagerReads.AllowN(now, 1):
 		r.look(ctx)
 	}
 	if r.beside {
@@ -132,10 +139,11 @@ func (r *Run) read(ctx context.Context) ([]trace.Event, error) {
 	var lines []string
 	var err error
 	seen, saves := r.seen, r.saves
+	began := time.Now()
 	r.unlocked(func() { saved, lines, err = r.guard.store.CatchUp(ctx, r.header.ID, seen) })
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		r.saved.Execution = max(r.saved.Execution, 0)
+		r.saved.Execution, r.readAt = max(r.saved.Execution, 0), began
 		return nil, nil
 	case err != nil:
 		return nil, err
@@ -143,7 +151,7 @@ func (r *Run) read(ctx context.Context) ([]trace.Event, error) {
 		r.disowned.Store(true)
 		return nil, nil
 	}
-	r.stored = true
+	r.stored, r.readAt = true, began
 	// A journal on its way may or may not be in the row, and brings back a newer one.
 	if crossed := r.saves != saves || len(r.turn) > 0; !crossed {
 		r.learn(&saved)
@@ -222,8 +230,8 @@ func (r *Run) relay(events []trace.Event) {
 			continue
 		}
 		e.Cost, e.Tokens = nil, nil
-		line := r.header.AppendEvent(r.line[:0], &e, redact.Field)
-		r.line = append(line[:len(line)-len("}\n")], `,"relayed":true}`+"\n"...)
+		r.line = r.header.AppendEvent(r.line[:0], &e, redact.Field)
+		r.line = append(r.line[:len(r.line)-len("}\n")], `,"relayed":true}`+"\n"...)
 		r.report(g.trace.write(r.line))
 	}
 }
@@ -250,6 +258,9 @@ func (s *Step) share(ctx context.Context) {
 	switch spent := j.Run.Spent != (store.Spent{}) && s.contract().CapsRuns(); {
 	case len(j.Halts) > 0, j.NotUndone != nil, j.MayHaveUndone, r.named && bindsOthers:
 		r.saveNow(ctx)
+		if r.named && r.guard.bindsAnswers && r.hasTerms() {
+			r.unlocked(func() { time.Sleep(termsSpread) })
+		}
 	case !r.named:
 	case r.pooled.Load() && (r.unshared || (spent && r.guard.eagerSaves.AllowN(s.now(), 1))):
 		r.briefly(ctx, r.flush)

@@ -81,6 +81,8 @@ type Proxied struct {
 	Caller store.Caller
 	// Since is when the caller's session began, if that is known. What failed before then did so in another try at the task.
 	Since time.Time
+	// InSession means that the run is an agent's whole session, and not one task.
+	InSession bool
 }
 
 // Outcome is what came of an attempt or a status check.

@@ -80,6 +80,22 @@ fail_closed_rules: [{required_step: [screen, screen_by_hand], before: [pay], arg
 	})
 }
 
+func TestARequiredStepsFailureBindsEveryProcessAtOnce(t *testing.T) {
+	runVirtual(t, "however lately it has read the run", func(t *testing.T) {
+		b := newBench(t, "tools: [{match: screen, effect: read}, {match: pay, effect: write}]\nfail_closed_rules: [{required_step: screen}]")
+		other := b.alongside()
+		screening := other.run.Step(ctx, calling("screen", `{}`))
+		screening.Begin(ctx)
+		if watch, _ := b.run.WatchOnReply(ctx); watch == engine.Hold {
+			t.Error("nothing has failed yet")
+		}
+		screening.End(ctx, fails(failure.PermissionDenied))
+		b.want("unsafe_action_blocked", 0, calling("pay", `{}`))
+		b.kill()
+		other.kill()
+	})
+}
+
 func TestAPreviewIsARead(t *testing.T) {
 	runVirtual(t, "that is retried, needs no approval and leaves no effect", func(t *testing.T) {
 		b := newBench(t, `tools: [{match: wipe, effect: irreversible, read_when: args.confirm == false, approval_when: true}]`)
@@ -193,11 +209,11 @@ func (b *bench) undos(caller store.Caller) []engine.Undo {
 	return undos
 }
 
-func (b *bench) wantUndo(ending string, attempts int, undo engine.Undo, outcomes ...engine.Outcome) []engine.Next {
+func (b *bench) wantUndo(ending string, attempts int, undo engine.Undo, outcomes ...engine.Outcome) {
 	b.t.Helper()
 	b.run = b.guard.Run(ctx, undo.Run)
 	defer b.run.Finish(ctx, engine.Ending{})
-	return b.want(ending, attempts, undo.Step, outcomes...)
+	b.want(ending, attempts, undo.Step, outcomes...)
 }
 
 func TestAnUndo(t *testing.T) {

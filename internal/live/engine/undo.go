@@ -16,8 +16,7 @@ import (
 // undoPlan is what the ledger stores for the step's clean-up, or nil. done is the attempt that succeeded, or nil before it has.
 func (s *Step) undoPlan(done *call.Call) *store.UndoPlan {
 	tool := &s.profile.tool
-	hasCleanup := tool.Undo != nil || tool.Cleanup != ""
-	if !hasCleanup || s.run.fresh || s.spec.Undoes != "" {
+	if tool.HowToUndo() == "" || s.run.fresh || s.spec.Undoes != "" {
 		return nil
 	}
 	plan := &store.UndoPlan{Routes: s.contract().CleanupRoutes(s.tool)}

@@ -40,7 +40,10 @@ type writing struct {
 func (s *Step) isDeclaredWrite() bool { return s.effect() != "" && s.effect() != trace.Read }
 
 func (s *Step) needsLedger() bool {
-	return !s.isCheck && (s.isDeclaredWrite() || s.mayWriteUndescribed() || s.needsApproval() || s.spec.Undoes != "")
+	if s.isCheck {
+		return false
+	}
+	return s.isDeclaredWrite() || s.mayWriteUndescribed() || s.needsApproval() || s.spec.Undoes != ""
 }
 
 // mayWriteUndescribed reports whether a model is calling a tool that nobody described, and that is not plainly a read.
@@ -129,7 +132,7 @@ func (s *Step) action() store.Action {
 	a := store.Action{
 		Run: r.header.ID, Step: s.name(), Scope: s.scope(), Caller: r.caller, Tool: s.spec.Tool, Via: s.tool,
 		Arguments: s.arguments, Renamed: s.Renamed, Exact: s.Exact, Fingerprint: s.Fingerprint, Identity: s.Identity,
-		Key: rand.Text(), Cleanup: tool.Cleanup, Repeatable: s.repeatable(), Undoes: s.spec.Undoes,
+		Key: rand.Text(), Cleanup: tool.HowToUndo(), Repeatable: s.repeatable(), Undoes: s.spec.Undoes,
 		Exclusive: s.spec.ByModel && s.effect() == trace.Irreversible && identity == nil,
 	}
 	if s.spec.Proxied != nil {
@@ -167,7 +170,7 @@ func (s *Step) intent() *store.Intent {
 		Action: s.action(), Equal: s.Equal, Identifying: s.Identifying, Vaguer: s.Vaguer, SharesAction: s.primary.sharesAction,
 		Effect: s.replays, NewCall: s.allAttempts() == 0, Approval: s.approval(), Lease: g.opts.Lease, Cooldown: g.timing.Cooldown,
 		Remote: s.spec.Remote, Distinct: s.spec.ID != "" && !s.spec.ByModel, Undo: s.undoPlan(nil),
-		OwnTask: s.isInOwnTask(),
+		OwnTask: s.isInOwnTask(), InSession: s.spec.Proxied != nil && s.spec.Proxied.InSession,
 	}
 	if s.provisional() {
 		// Nobody has agreed to the ledger holding this tool's secrets.

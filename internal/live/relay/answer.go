@@ -22,8 +22,9 @@ func (x *exchange) watchForAnswer(ctx context.Context) *reply {
 	if x.head.Opens && x.call.held == nil {
 		run.NoteStart(ctx)
 	}
-	var stop *failure.Error
-	if x.watch, stop = run.WatchOnReply(ctx); stop == nil {
+	watch, stop := run.WatchOnReply(ctx)
+	if stop == nil {
+		x.watch = watch
 		return nil
 	}
 	return (&refusal{http.StatusServiceUnavailable, string(stop.Class), stop.Reason}).reply(x.dialect)
@@ -74,6 +75,14 @@ type heldAnswer struct {
 	reason   string
 }
 
+// statusOfBarredAnswer is one after which agents give up. Codex tries again after any but a 400, and Claude Code after a 400 or a 422.
+func statusOfBarredAnswer(d dialect.Dialect) int {
+	if d == dialect.Messages {
+		return http.StatusForbidden
+	}
+	return http.StatusBadRequest
+}
+
 // sendBack asks the model once more, with the reason. After that, or if asking again could repeat a write, the run fails closed.
 func (x *exchange) sendBack(ctx context.Context, barred *failure.Error) (*http.Response, error) {
 	request, err := dialect.Parse(x.dialect, bytes.Clone(x.body()))
@@ -81,7 +90,7 @@ func (x *exchange) sendBack(ctx context.Context, barred *failure.Error) (*http.R
 		x.call.Run.FailClosed(ctx, barred)
 		x.report.Failure = barred
 		message := "The model's answer was held. " + barred.Reason
-		return ownError(x.dialect, http.StatusUnprocessableEntity, string(barred.Class), message).response(x.request, &x.report), nil
+		return ownError(x.dialect, statusOfBarredAnswer(x.dialect), string(barred.Class), message).response(x.request, &x.report), nil
 	}
 	request.Append("[setback] Your answer was held, and the user has not seen it. " + barred.Reason + " " + barred.Lifts)
 	again, call := x.request.Clone(ctx), x.call

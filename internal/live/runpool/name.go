@@ -24,8 +24,16 @@ var sessionHeaders = []string{"X-Claude-Code-Session-Id", "Session-Id", "Session
 // Name is the run that a request belongs to. Its ID is "" if nothing names one.
 type Name struct {
 	ID string
-	// Inferred means that it is the id of a trace or a session.
-	Inferred bool
+	// Inferred means that it is the id of a trace or, with OfSession, of an agent's session.
+	Inferred, OfSession bool
+}
+
+// SessionName names no run if the id cannot be one's.
+func SessionName(id string) Name {
+	if id == "" || CheckID(id) != nil {
+		return Name{}
+	}
+	return Name{ID: id, Inferred: true, OfSession: true}
 }
 
 // NameOf goes by the id that was given, or else by the trace context, or else by the agent's session.
@@ -43,9 +51,9 @@ func NameOf(given, traceparent string, h http.Header) (Name, error) {
 			return Name{ID: id, Inferred: true}, nil
 		}
 	}
-	for _, name := range sessionHeaders {
-		if id := first(h, name); id != "" && CheckID(id) == nil {
-			return Name{ID: id, Inferred: true}, nil
+	for _, header := range sessionHeaders {
+		if name := SessionName(first(h, header)); name.ID != "" {
+			return name, nil
 		}
 	}
 	return Name{}, nil

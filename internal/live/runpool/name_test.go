@@ -17,10 +17,10 @@ func TestWhatNamesARun(t *testing.T) {
 	}{
 		{"", "", nil, Name{}},
 		{"T6", parent, session, Name{ID: "T6"}},
-		{"", parent, session, Name{traceID, true}},
-		{"", "", http.Header{"Traceparent": {parent}, "Session_id": {"s2"}}, Name{traceID, true}},
-		{"", "00-" + strings.Repeat("0", 32) + "-00f067aa0ba902b7-01", session, Name{"s1", true}},
-		{"", "nonsense", http.Header{"X-Session-Id": {"s3"}}, Name{"s3", true}},
+		{"", parent, session, Name{traceID, true, false}},
+		{"", "", http.Header{"Traceparent": {parent}, "Session_id": {"s2"}}, Name{traceID, true, false}},
+		{"", "00-" + strings.Repeat("0", 32) + "-00f067aa0ba902b7-01", session, Name{"s1", true, true}},
+		{"", "nonsense", http.Header{"X-Session-Id": {"s3"}}, Name{"s3", true, true}},
 		{"", "", http.Header{"Session-Id": {strings.Repeat("long", 1000)}}, Name{}},
 	} {
 		if got, err := NameOf(c.given, c.traceparent, c.header); got != c.want || err != nil {

@@ -65,9 +65,6 @@ func (n *Named) isQuietEverywhere(ctx context.Context, id string) bool {
 	return err == nil && n.guard.Clock().Now().Sub(saved.Updated) >= namedIdle-time.Minute
 }
 
-// Len returns the number of runs in memory.
-func (n *Named) Len() int { return n.pool.Len() }
-
 // Close saves the runs, for the next process to take up. clientsLeft means that their agents have gone, and not only this process.
 func (n *Named) Close(clientsLeft bool) {
 	n.pool.Close()

@@ -70,7 +70,7 @@ func (t *txn) claim(in *Intent, token string) (Claim, error) {
 	if err != nil {
 		return Claim{}, err
 	}
-	s.last = s.lastInSeries()
+	s.findPlaceInSeries()
 	m := s.find(own)
 	verdict := t.judge(in, m)
 	switch {

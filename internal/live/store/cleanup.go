@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -94,7 +93,7 @@ func (t *txn) openCleanup(e *EffectRow, why, problem string) {
 	if why == "" || e.Undo == nil || e.UndoState != "" {
 		return
 	}
-	how := strings.TrimSuffix(strings.TrimSpace(cmp.Or(e.Cleanup, "call "+e.Undo.Tool)), ".")
+	how := strings.TrimSuffix(strings.TrimSpace(e.Cleanup), ".")
 	brief := Brief{
 		Summary:   redact.Secrets("Undo " + e.Via + ": " + how + ". The run stopped half done. " + why),
 		Arguments: redact.Arguments(e.Arguments), Message: problem,

@@ -111,6 +111,8 @@ type Intent struct {
 	Distinct, Alongside bool
 	// OwnTask means that a proxied call's run was given its id, so other named runs are other tasks. It passes over no effect in doubt either.
 	OwnTask bool
+	// InSession means that the run is an agent's session. That goes on from one task to the next, so it is rerun only while it is halted.
+	InSession bool
 	// Peek only finds the effect: the verdict is Free in place of Granted or Unapproved, and no intent is saved.
 	Peek bool
 }

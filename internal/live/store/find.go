@@ -20,8 +20,8 @@ type search struct {
 	tools []string
 	// spares did not occur, and can take the next attempt. The first is best.
 	spares []*EffectRow
-	// last is the equal write that this life of the run had last, or nil.
-	last *EffectRow
+	// first is the run's first equal write, and last the one that this life of the run had last. Either may be nil.
+	first, last *EffectRow
 	// settled is the latest equal call that the caller may see and that holds nothing up, or nil.
 	settled *EffectRow
 	// undone is the effect that the intent would take back, or nil.
@@ -68,9 +68,9 @@ func (s *search) spare(e *EffectRow) {
 
 // inRerun returns the equal write of an earlier life that follows the one which this life had last.
 func (s *search) inRerun() match {
-	e := s.last
+	e := cmp.Or(s.last, s.first)
 	// A step with an id finds its own write by that, so one that gets here is another action than the last.
-	if s.in.keepsPlaceInSeries() && (e == nil || e.Standing() == Closed || s.in.Step != "") {
+	if s.last != nil && (e.Standing() == Closed || s.in.Step != "") {
 		e = s.nextInSeries()
 	}
 	if blocksNothing(e) {
@@ -80,10 +80,20 @@ func (s *search) inRerun() match {
 	return match{EffectRow: e}
 }
 
-func (s *search) lastInSeries() (last *EffectRow) {
-	if !s.in.keepsPlaceInSeries() || s.mayBeUnseenRerun() {
-		return nil
+func (s *search) findPlaceInSeries() {
+	if !s.in.keepsPlaceInSeries() {
+		return
 	}
+	if run, _ := s.Run(s.in.Run); s.in.InSession && len(run.Halts) == 0 {
+		return
+	}
+	s.first = s.nextInSeries()
+	if s.first != nil && !s.mayBeUnseenRerun() {
+		s.last = s.lastInSeries()
+	}
+}
+
+func (s *search) lastInSeries() (last *EffectRow) {
 	for _, tool := range s.tools {
 		if e := s.found(s.Bound(s.in.Run, s.placeStep(tool))); e != nil && (last == nil || e.Compare(last) > 0) {
 			last = e

@@ -24,8 +24,13 @@ func identityName(tool, identity string) Name {
 // seriesName is shared by the equal writes that a run made, under one parent, in steps that its program did not name.
 func seriesName(tool string, a *Action, view contract.View, fingerprint string) Name {
 	within, _ := json.Marshal([]any{a.Run, a.Parent, view})
-	return Name{Kind: "series", Tool: tool, Within: string(within), Hash: fingerprint}
+	return Name{Kind: series, Tool: tool, Within: string(within), Hash: fingerprint}
 }
+
+const series = "series"
+
+// IsOfSeries reports whether the name is only ever looked up by NextNamed.
+func (n Name) IsOfSeries() bool { return n.Kind == series }
 
 func (a *Action) inSeries() bool {
 	unnamed := a.Step == "" || a.Parent == Numbered

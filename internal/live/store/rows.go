@@ -43,7 +43,7 @@ type Rows interface {
 	Unfile(effect string)
 	// Named lists, oldest first, the effects of a name that are Outstanding, and the latest of each other standing.
 	Named(Name) []EffectRow
-	// NextNamed returns the oldest effect of a name that is newer than the given one, if there is one.
+	// NextNamed returns the oldest effect of a series that is newer than the given one, if there is one.
 	NextNamed(name Name, after *EffectRow) (EffectRow, bool)
 	// Tools lists the tools that have had effects.
 	Tools() []string

@@ -195,7 +195,7 @@ func (a *auditor) listEffects() {
 			NeedsCleanup: lasts && !e.Undone && unwanted,
 		}
 		if out.NeedsCleanup {
-			out.Cleanup = label(s.Tool.Cleanup)
+			out.Cleanup = label(s.Tool.HowToUndo())
 		}
 		a.out.Effects = append(a.out.Effects, out)
 	}

@@ -117,6 +117,7 @@ func (f *proxyFlags) resolve(server []string, streams Streams) error {
 	if o.Run, err = defaultRun(o.Run); err != nil {
 		return err
 	}
+	o.ClaudeSession = os.Getenv("CLAUDE_CODE_SESSION_ID")
 	o.Secrets = append(o.Secrets, secretsInEnvironment()...)
 	if f.upstream != "" {
 		return f.resolveUpstream()

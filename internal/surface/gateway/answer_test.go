@@ -69,7 +69,8 @@ func TestABarredAnswerIsSentBackOnce(t *testing.T) {
 			inEveryDialect(t, saying(boast), func(r *rig) {
 				r.callElsewhere("check", failure.PermissionDenied)
 				a := ask(r)
-				if r.gaveUp(a, http.StatusUnprocessableEntity, "check has not passed"); strings.Contains(a.raw, "refund") {
+				status := map[bool]int{true: http.StatusForbidden, false: http.StatusBadRequest}[r.dialect == dialect.Messages]
+				if r.gaveUp(a, status, "check has not passed"); strings.Contains(a.raw, "refund") {
 					r.Errorf("the caller got %s", a)
 				}
 				r.counts(2, 0)
@@ -109,5 +110,21 @@ func TestOnlyTheRunsOwnAnswerIsHeld(t *testing.T) {
 		}
 		r.whole(r.send(r.request(r.body(true), "Setback-Run", "another")), "Hello.")
 		r.counts(2, 0)
+	})
+}
+
+func TestAMereConversationStaysPrivate(t *testing.T) {
+	in(t, dialect.Chat, saying("My diagnosis is flu.")(), func(r *rig) {
+		r.ask()
+		r.send(r.request(r.body(false), "X-Session-Id", "a-session"))
+		if strings.Contains(r.trace.String(), "flu") {
+			r.Errorf("the trace has\n%s", &r.trace)
+		}
+		r.send(r.request(r.body(false), "Setback-Run", "named"))
+		r.stop()
+		saved, _ := r.guard.Store().Events(r.Context(), "named")
+		if !strings.Contains(r.trace.String(), "flu") || strings.Contains(fmt.Sprint(saved), "flu") {
+			r.Errorf("the ledger has %s, and the trace\n%s", saved, &r.trace)
+		}
 	})
 }

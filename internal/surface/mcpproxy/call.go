@@ -104,7 +104,8 @@ func (p *Proxy) startCall(ex *exchange) {
 }
 
 func newCall(ex *exchange, spec engine.StepSpec) *call {
-	spec.Undelivered, spec.Tools, spec.Patience = true, anyTool, patience
+	spec.Undelivered = true
+	spec.Tools, spec.Patience = anyTool, patience
 	return &call{p: ex.session.p, session: ex.session, spec: spec, arrival: ex.arrival}
 }
 

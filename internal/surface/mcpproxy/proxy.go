@@ -34,6 +34,8 @@ type Options struct {
 	Name string
 	// Run is the run of calls that name none. Left "", that is their trace or agent's session, or else their MCP session.
 	Run string
+	// ClaudeSession is the session of the Claude Code that started the proxy, if one did.
+	ClaudeSession string
 	// Life, if set, names this try at the task for clients that have no session.
 	Life string
 

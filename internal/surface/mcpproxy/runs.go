@@ -32,15 +32,26 @@ type heldRun struct {
 
 // The keys in a request's _meta that name its run.
 const (
-	metaRun   = "dev.setback/run"
-	metaTrace = "traceparent"
+	metaRun        = "dev.setback/run"
+	metaTrace      = "traceparent"
+	metaClaudeCall = "claudecode/toolUseId"
+	metaCodexTurn  = "x-codex-turn-metadata"
 )
 
 // nameOf returns the run that a request names, if it names one.
 func (p *Proxy) nameOf(m *message, header http.Header) (runpool.Name, error) {
 	meta := m.params.Get("_meta")
 	given := cmp.Or(meta.Get(metaRun).Text(), header.Get(runpool.RunHeader), p.options.Run)
-	return runpool.NameOf(given, meta.Get(metaTrace).Str(), header)
+	name, err := runpool.NameOf(given, meta.Get(metaTrace).Str(), header)
+	switch {
+	case name.ID != "":
+		return name, err
+	// Any program that Claude Code starts inherits its session, so the call must show that it is Claude Code's own.
+	case header == nil && meta.Has(metaClaudeCall):
+		return runpool.SessionName(p.options.ClaudeSession), nil
+	default:
+		return runpool.SessionName(meta.Get(metaCodexTurn, "session_id").Str()), nil
+	}
 }
 
 // joinRun makes a call part of a task in which other servers and processes may take part. Its writes stay this server's and this caller's.
@@ -49,7 +60,7 @@ func (c *call) joinRun(name runpool.Name) {
 	entry := p.named.Acquire(context.Background(), name)
 	c.run = heldRun{entry.Value, entry}
 	since, _ := p.sessionStarts.Get(client.sessionID)
-	c.spec.Proxied = &engine.Proxied{Server: p.options.Name, Caller: client.caller, Since: since}
+	c.spec.Proxied = &engine.Proxied{Server: p.options.Name, Caller: client.caller, Since: since, InSession: name.OfSession}
 	c.spec.Life = store.LatestLife + cmp.Or(client.sessionID, p.options.Life)
 }
 

@@ -48,6 +48,41 @@ func TestEachTraceMayMakeTheSameWrite(t *testing.T) {
 	})
 }
 
+func TestACodingAgentsSessionIsARun(t *testing.T) {
+	for meta, effects := range map[string]int{
+		`"claudecode/toolUseId":"toolu_1"`: 1, `"x-codex-turn-metadata":{"session_id":"session"}`: 1, `"another/agent":true`: 0,
+	} {
+		onVirtualClock(t, shop, Options{ClaudeSession: "session"}, func(_ *testing.T, b *bench, client, server *wire) {
+			client.send(toolCall(1, "send_email", `{}`, `"_meta":{`+meta+`}`))
+			server.reply(says("sent"))
+			client.next()
+			b.wantEffects("session", effects)
+		})
+	}
+}
+
+func TestASessionIsReplayedOnlyWhileItIsHalted(t *testing.T) {
+	const denied = shop + "classify: [{when: 'result.error == \"denied\"', error_class: permission_denied}]"
+	onVirtualClock(t, denied, Options{ClaudeSession: "session"}, func(_ *testing.T, b *bench, client, server *wire) {
+		mail := func(to string) {
+			client.send(toolCall(1, "send_email", `{"to":"`+to+`"}`, `"_meta":{"claudecode/toolUseId":"1"}`))
+		}
+		for range 2 {
+			mail("a")
+			server.reply(says("sent"))
+			client.next()
+			time.Sleep(time.Minute)
+			client.hangUp()
+			client, server = b.client(), b.server()
+		}
+		mail("b")
+		server.reply(fails("denied"))
+		client.next()
+		mail("a")
+		client.has(replayed)
+	})
+}
+
 func TestANewSessionResumesANamedRun(t *testing.T) {
 	onVirtualClock(t, shop, Options{Run: "task"}, func(_ *testing.T, b *bench, client, server *wire) {
 		for id := range 2 {

@@ -10,10 +10,17 @@ import (
 
 func nameKey(name store.Name) string { return keyOf(name.Kind, name.Tool, name.Within, name.Hash) }
 
+// anyStanding is stored for a series, whose order no change of standing moves. That spares a write some pages.
+const anyStanding store.Standing = 3
+
 func (r *rows) File(e *store.EffectRow, names []store.Name) {
 	var args []any
 	for _, name := range names {
-		args = append(args, e.ID, nameKey(name), e.Standing(), e.Created, e.Seq)
+		standing := e.Standing()
+		if name.IsOfSeries() {
+			standing = anyStanding
+		}
+		args = append(args, e.ID, nameKey(name), standing, e.Created, e.Seq)
 	}
 	r.exec("INSERT INTO setback_names (effect, name_key, standing, created, seq) VALUES (?, ?, ?, ?, ?)"+
 		strings.Repeat(", (?, ?, ?, ?, ?)", len(names)-1)+" ON CONFLICT DO NOTHING", args...)
@@ -22,13 +29,9 @@ func (r *rows) File(e *store.EffectRow, names []store.Name) {
 func (r *rows) Unfile(effect string) { r.exec("DELETE FROM setback_names WHERE effect = ?", effect) }
 
 // Each standing is asked for by itself, so that the index gives the order and a name's history is never read through.
-const (
-	latestNamed = `SELECT effect FROM setback_names WHERE name_key = ? AND standing = 2
+const latestNamed = `SELECT effect FROM setback_names WHERE name_key = ? AND standing = 2
 		UNION ALL SELECT * FROM (SELECT effect FROM setback_names WHERE name_key = ? AND standing = 1 ORDER BY created DESC, seq DESC LIMIT 1) closed
 		UNION ALL SELECT * FROM (SELECT effect FROM setback_names WHERE name_key = ? AND standing = 0 ORDER BY created DESC, seq DESC LIMIT 1) void`
-	firstAfter = "(SELECT effect FROM setback_names WHERE name_key = ? AND standing = ? AND (created, seq) > (?, ?) ORDER BY created, seq LIMIT 1)"
-	nextNamed  = "SELECT * FROM " + firstAfter + " void UNION ALL SELECT * FROM " + firstAfter + " closed UNION ALL SELECT * FROM " + firstAfter + " outstanding"
-)
 
 func (r *rows) Named(name store.Name) []store.EffectRow {
 	key := nameKey(name)
@@ -37,11 +40,8 @@ func (r *rows) Named(name store.Name) []store.EffectRow {
 
 func (r *rows) NextNamed(name store.Name, after *store.EffectRow) (store.EffectRow, bool) {
 	after = cmp.Or(after, &store.EffectRow{})
-	var args []any
-	for _, standing := range []store.Standing{store.Void, store.Closed, store.Outstanding} {
-		args = append(args, nameKey(name), standing, after.Created, after.Seq)
-	}
-	if found := r.effectsIn(nextNamed, args...); len(found) > 0 {
+	const next = "SELECT effect FROM setback_names WHERE name_key = ? AND standing = ? AND (created, seq) > (?, ?) ORDER BY created, seq LIMIT 1"
+	if found := r.effectsIn(next, nameKey(name), anyStanding, after.Created, after.Seq); len(found) > 0 {
 		return found[0], true
 	}
 	return store.EffectRow{}, false

@@ -86,7 +86,7 @@ func (r *rows) PutEffect(e store.EffectRow) {
 	effects.put(r, &e, e.Unfinished())
 	// Every effect is outstanding until its first attempt has an outcome.
 	if e.Standing() != store.Outstanding || e.Fence > 1 {
-		r.exec("UPDATE setback_names SET standing = ? WHERE effect = ? AND standing != ?", e.Standing(), e.ID, e.Standing())
+		r.exec("UPDATE setback_names SET standing = ? WHERE effect = ? AND standing NOT IN (?, ?)", e.Standing(), e.ID, e.Standing(), anyStanding)
 	}
 }
 

@@ -20,3 +20,7 @@ ALTER TABLE setback_effects ADD COLUMN undo_state TEXT NOT NULL DEFAULT '';
 ALTER TABLE setback_effects ADD COLUMN undoes TEXT NOT NULL DEFAULT '';
 ALTER TABLE setback_effects ADD COLUMN renamed TEXT NOT NULL DEFAULT '';
 CREATE INDEX setback_escalations_approved ON setback_escalations (created, seq) WHERE state = 'open' AND choice = 'approve';
+
+-- The name of a series now has the standing 3, whatever its effect's. Each tool's next write files its effects again.
+DELETE FROM setback_names;
+UPDATE setback_views SET reached = '', complete = 0 WHERE view != '';
