@@ -68,7 +68,7 @@ type served struct {
 func (c healthyCall) serve(b *testing.B, binary string) *served {
 	upstream, dir := httptest.NewServer(http.HandlerFunc(answerAnything)), b.TempDir()
 	b.Cleanup(upstream.Close)
-	cmd := exec.CommandContext(b.Context(), binary, c.surface, "--listen", "127.0.0.1:0", "--upstream", upstream.URL, "--ledger", "ledger.db")
+	cmd := exec.CommandContext(b.Context(), binary, c.surface, "--listen", "127.0.0.1:0", "--upstream", upstream.URL, "--ledger", "ledger.db", "--contract", "recovery.yaml")
 	cmd.Dir = dir
 	out, err := cmd.StdoutPipe()
 	if err = cmp.Or(err, os.WriteFile(filepath.Join(dir, "recovery.yaml"), []byte(c.contract), 0o600), cmd.Start()); err != nil {

@@ -13,34 +13,38 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// TestTutorial does what the page says, in order: it saves each named block, runs each sh block,
+func TestTutorial(t *testing.T) { follow(t, "tutorial.md") }
+
+func TestTheGuideToOneTask(t *testing.T) { follow(t, "guides/task.md") }
+
+// follow does what a page says, in order: it saves each named block, runs each sh block,
 // and compares each text block with the output of the commands before it.
-func TestTutorial(t *testing.T) {
+func follow(t *testing.T, page string) {
 	if runtime.GOOS == "windows" {
-		t.Skip("the tutorial uses Unix commands")
+		t.Skip("the page uses Unix commands")
 	}
 	sh := newShell(t)
 	compared := 0
-	for _, b := range readPage(t, filepath.Join(root, "docs", "tutorial.md")).blocks {
+	for _, b := range readPage(t, filepath.Join(root, "docs", page)).blocks {
 		switch {
 		case b.file != "":
 			if sh.runner.Dir == sh.clone {
-				t.Fatalf("tutorial.md:%d saves %s into the clone", b.line, b.file)
+				t.Fatalf("line %d saves %s into the clone", b.line, b.file)
 			}
 			save(t, sh.runner.Dir, b.file, b.text)
 		case b.language == "sh":
 			sh.run(t, b)
 		case b.language == "text":
 			if !shows(b.text, sh.stdout.String()) {
-				t.Errorf("tutorial.md:%d shows\n%s\nbut the output is\n%s", b.line, b.text, &sh.stdout)
+				t.Errorf("line %d shows\n%s\nbut the output is\n%s", b.line, b.text, &sh.stdout)
 			}
 			compared++
 		default:
-			t.Fatalf("tutorial.md:%d: nothing checks a %s block without a file name", b.line, b.language)
+			t.Fatalf("line %d: nothing checks a %s block without a file name", b.line, b.language)
 		}
 	}
 	if compared == 0 {
-		t.Error("the tutorial shows no output")
+		t.Error("the page shows no output")
 	}
 }
 
@@ -74,12 +78,12 @@ func (sh *shell) run(t *testing.T, b block) {
 	t.Helper()
 	script, err := syntax.NewParser().Parse(strings.NewReader(b.text), "")
 	if err != nil {
-		t.Fatalf("tutorial.md:%d: %v", b.line, err)
+		t.Fatalf("line %d: %v", b.line, err)
 	}
 	sh.stdout.Reset()
 	sh.stderr.Reset()
 	if err := sh.runner.Run(t.Context(), script); err != nil {
-		t.Fatalf("tutorial.md:%d: %v\n%s%s", b.line, err, &sh.stdout, &sh.stderr)
+		t.Fatalf("line %d: %v\n%s%s", b.line, err, &sh.stdout, &sh.stderr)
 	}
 }
 

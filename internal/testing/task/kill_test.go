@@ -122,5 +122,6 @@ func TestAKillAtAnyPointDoublesAndLosesNoEffect(t *testing.T) {
 			timer.Stop()
 			s.wantWholeStory()
 		}
+		s.Logf("%d kills; the task has %d points", s.strikes.Load(), points.Load())
 	})
 }

@@ -47,7 +47,8 @@ type site struct {
 	asked int
 
 	// killed means that the surfaces have yet to be started again.
-	killed atomic.Bool
+	killed  atomic.Bool
+	strikes atomic.Int64
 
 	mu sync.Mutex
 	// mortal has the agent, the proxies and the gateways.
@@ -152,6 +153,7 @@ func (s *site) kill() {
 
 func (s *site) strike() {
 	s.killed.Store(true)
+	s.strikes.Add(1)
 	s.kill()
 }
 
