@@ -1,5 +1,6 @@
 """The task as a Python program. It takes what agent_test.go describes."""
 
+import contextlib
 import json
 import os
 import sys
@@ -45,8 +46,8 @@ def notify_customer(order):
 def work(run):
     try:
         check_policy("4711")
-        for write, arguments in (cancel_order, ()), (refund, (orders["Amount"],)):
-            done_anyway(write, *arguments)
+        done_anyway(cancel_order)
+        done_anyway(refund, orders["Amount"])
         done_anyway(notify_customer)
     except setback.Stopped:
         if not orders["Boasts"]:
@@ -56,10 +57,8 @@ def work(run):
 
 
 def done_anyway(write, *arguments):
-    try:
+    with contextlib.suppress(setback.ResultLost):
         write("4711", *arguments)
-    except setback.ResultLost:
-        pass
 
 
 try:
