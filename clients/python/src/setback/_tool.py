@@ -95,8 +95,9 @@ def tool(
         options = Options(effect, step, keep, by_model, max_attempts, on_wait, on_lost)
 
         def flow(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[object]:
+            begun = Step(own, module | helpers, options, args, kwargs)
             # Helpers and methods may belong to one user each, and an undo may be another's.
-            return _cleanup.after_cleanup(Step(own, module | helpers, options, args, kwargs), module)
+            return _cleanup.after_cleanup(begun, module)
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
             return drive(flow(args, kwargs))
