@@ -245,3 +245,11 @@ func (t *Tool) inheritMapped(rule *fallbackRule, primary *Tool) {
 	t.Primary, t.Identity = rule.From, primary.Identity
 	t.Ignore = slices.Concat(primary.Ignore, t.Ignore)
 }
+
+// AsPrimary returns a call's arguments as they would have been given to the write that its tool stands in for.
+func (t *Tool) AsPrimary(arguments string) string {
+	if t.mapping == nil {
+		return arguments
+	}
+	return t.mapping.rule.back(jsontree.Parse(arguments)).JSON()
+}

@@ -139,7 +139,7 @@ func (s *Step) admitRetry() *failure.Error {
 // needsLatest reports whether what bars or allows the step may have happened a moment ago, in another process.
 func (s *Step) needsLatest() bool {
 	switch c := s.contract(); {
-	case !s.run.named, !c.BindsRuns():
+	case !s.run.named, !s.run.guard.bindsRuns:
 		return false
 	case s.profile.inOrder:
 		return true

@@ -109,14 +109,15 @@ func (r *Run) ModelAnswer(ctx context.Context, text string, watch Watch) *failur
 		r.saveNow(ctx)
 		return barred
 	}
-	if !contract.DeclaresStop(text) {
+	gaveUp := contract.DeclaresStop(text)
+	if !gaveUp {
 		r.liftHaltOfAnswer()
 	}
 	if tracker.HasOpenEpisode() {
-		r.briefly(ctx, r.refreshEffects)
+		r.lookAtEffects(ctx)
 		r.haltOnOpenFailures()
 	}
-	if len(r.saved.Halts) == 0 && !contract.DeclaresStop(text) {
+	if len(r.saved.Halts) == 0 && !gaveUp {
 		r.setStatus(failure.StatusSucceeded)
 		r.noteIfRecovered()
 	}

@@ -24,7 +24,7 @@ type move struct {
 }
 
 func (s *Step) decide(ctx context.Context) Next {
-	s.run.briefly(ctx, s.run.refreshEffects)
+	s.run.lookAtEffects(ctx)
 	if !s.hasOpenEpisode() {
 		// Something else in the run has shown what became of the step, so the ledger is asked afresh.
 		return s.continueAt(admitting)

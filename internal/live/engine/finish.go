@@ -62,7 +62,7 @@ func (r *Run) Finish(ctx context.Context, ending Ending) Report {
 	defer r.unlock()
 	if r.named && !r.ended {
 		r.briefly(ctx, r.catchUp)
-		r.briefly(ctx, r.refreshEffects)
+		r.lookAtEffects(ctx)
 	}
 	report := r.conclude(ending, r.waitsElsewhere(ctx))
 	if r.ended {

@@ -88,7 +88,9 @@ type Guard struct {
 	// These limit the trips to the ledger that only keep the processes of a run in step.
 	eagerReads, eagerSaves, undoReads *rate.Limiter
 	undosAwayUntil                    atomic.Int64
-	bindsAnswers, hasUndo             bool
+
+	// These are the contract's answers, which steps ask for often.
+	bindsAnswers, bindsRuns, hasUndo bool
 
 	randMu sync.Mutex
 	// mark opens the id of every event of this guard's.
@@ -110,7 +112,7 @@ func New(opts Options) *Guard {
 	g := &Guard{
 		opts: opts, contract: opts.Contract, timing: opts.Contract.Timing(), hash: sync.OnceValue(opts.Contract.Hash),
 		store: opts.Store, clock: opts.Clock, unsaved: map[*Run]struct{}{},
-		bindsAnswers: opts.Contract.BindsAnswers(), hasUndo: opts.Contract.HasUndo(),
+		bindsAnswers: opts.Contract.BindsAnswers(), bindsRuns: opts.Contract.BindsRuns(), hasUndo: opts.Contract.HasUndo(),
 		eagerReads: rate.NewLimiter(eagerASecond, eagerASecond), undoReads: rate.NewLimiter(eagerASecond, eagerASecond),
 		// A commit costs many times what a read does.
 		eagerSaves: rate.NewLimiter(eagerASecond/40, eagerASecond),

@@ -26,7 +26,7 @@ func (s *Step) updateTask(ctx context.Context, next *Next) {
 	case next.Action == Done:
 		s.liftHalts(next.Replayed)
 	case s.parent == nil && s.contract().Halts(s.asStopped(), next.Failure):
-		r.briefly(ctx, r.refreshEffects)
+		r.lookAtEffects(ctx)
 		s.haltAt(next.Failure)
 	}
 	s.share(ctx)
@@ -157,7 +157,7 @@ func (s *Step) haltAtLimit(ctx context.Context, stop *failure.Error) {
 }
 
 func (s *Step) escalationOfRun(ctx context.Context, topic string, stop *failure.Error) *store.Escalation {
-	s.run.briefly(ctx, s.run.refreshEffects)
+	s.run.lookAtEffects(ctx)
 	e := s.escalation(store.KindFailure, stop)
 	e.Topic, e.Routes = topic, s.contract().Routes(s.subject(), stop.Class, true)
 	return e

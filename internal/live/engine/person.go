@@ -41,7 +41,7 @@ func (s *Step) requestApproval(ctx context.Context) Next {
 	f := s.refusal(failure.ApprovalRequired, "The contract requires a person's approval for this call.", "Call the step again, with the same arguments, once it has been approved.")
 	f.Waiting, f.AttemptsLeft = true, -1
 	f.Record = failure.Record{Location: failure.LocationAuthorization, Effect: f.Record.Effect, Retry: failure.RetryAfterChange, Next: failure.NextNeedsApproval}
-	s.run.briefly(ctx, s.run.refreshEffects)
+	s.run.lookAtEffects(ctx)
 	request := s.escalation(store.KindApproval, f)
 	request.Routes = s.contract().Routes(contract.Subject{Name: s.tool}, f.Class, true)
 	s.traceHeldCall(request)

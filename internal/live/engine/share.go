@@ -236,6 +236,13 @@ func (r *Run) relay(events []trace.Event) {
 	}
 }
 
+// lookAtEffects refreshes them if the ledger answers soon.
+func (r *Run) lookAtEffects(ctx context.Context) {
+	if r.othersWrote {
+		r.briefly(ctx, r.refreshEffects)
+	}
+}
+
 // refreshEffects reads the writes that other processes have made, for a person to be told of them.
 func (r *Run) refreshEffects(ctx context.Context) error {
 	if !r.othersWrote {
@@ -254,7 +261,7 @@ func (r *Run) refreshEffects(ctx context.Context) error {
 func (s *Step) share(ctx context.Context) {
 	r := s.run
 	j := &r.journal
-	bindsOthers := s.contract().BindsRuns() && (r.unshared || s.isRequired())
+	bindsOthers := r.guard.bindsRuns && (r.unshared || s.isRequired())
 	switch spent := j.Run.Spent != (store.Spent{}) && s.contract().CapsRuns(); {
 	case len(j.Halts) > 0, j.NotUndone != nil, j.MayHaveUndone, r.named && bindsOthers:
 		r.saveNow(ctx)

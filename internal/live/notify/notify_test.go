@@ -297,7 +297,8 @@ func TestWhatAReceiverAnswers(t *testing.T) {
 			b.raise(store.Escalation{})
 			b.start(nil, "webhook http://hook.test")
 			got := b.after(30 * time.Second)
-			_, queued, _, _ := b.db.Backlog(b.Context())
+			backlog, _ := b.db.Backlog(b.Context())
+			queued := backlog.Messages
 			if len(got) != attempts || got[attempts-1].host != "hook.test" || (queued == 0) != (status == http.StatusAccepted) {
 				b.Errorf("%d: %d attempts, and %d still queued", status, len(got), queued)
 			}
@@ -319,7 +320,8 @@ func TestAHungReceiverDelaysNoOtherAndIsGivenUp(t *testing.T) {
 		}
 		b.after(100 * time.Second)
 		stop()
-		_, queued, _, _ := b.db.Backlog(b.Context())
+		backlog, _ := b.db.Backlog(b.Context())
+		queued := backlog.Messages
 		if log := b.log.String(); queued != 0 || !strings.Contains(log, "abandoned") || strings.Contains(log, "hunter2") {
 			b.Errorf("%d queued, and the log is:\n%s", queued, log)
 		}

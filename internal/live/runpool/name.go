@@ -43,7 +43,7 @@ func NameOf(given, traceparent string, h http.Header) (Name, error) {
 		return Name{ID: given}, CheckID(given)
 	}
 	if traceparent == "" {
-		traceparent = first(h, "Traceparent")
+		traceparent = h.Get("Traceparent")
 	}
 	if _, rest, found := strings.Cut(traceparent, "-"); found {
 		id, _, _ := strings.Cut(rest, "-")
@@ -52,19 +52,11 @@ func NameOf(given, traceparent string, h http.Header) (Name, error) {
 		}
 	}
 	for _, header := range sessionHeaders {
-		if name := SessionName(first(h, header)); name.ID != "" {
+		if name := SessionName(h.Get(header)); name.ID != "" {
 			return name, nil
 		}
 	}
 	return Name{}, nil
-}
-
-// first is Get for a name in its canonical form.
-func first(h http.Header, name string) string {
-	if values := h[name]; len(values) > 0 {
-		return values[0]
-	}
-	return ""
 }
 
 // CheckID says what is wrong with the id that a caller gives its run. "" names none.

@@ -53,3 +53,11 @@ type Message struct {
 	Created  time.Time
 	Age      time.Duration
 }
+
+// Backlog counts what waits in a ledger.
+type Backlog struct {
+	// Escalations are open, and Unseen are those of them that nobody has looked at or decided.
+	Escalations, Unseen int
+	// Messages have not been delivered, and Traces are due for their audit.
+	Messages, Traces int
+}

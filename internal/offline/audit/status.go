@@ -187,7 +187,7 @@ func (a *auditor) listEffects() {
 		if s.Command != nil {
 			targets = s.Written()
 		}
-		lasts := s.Tool.Effect.Accumulates() || s.Tool.Cleanup != "" || s.Tool.Undo != nil
+		lasts := s.Tool.Effect.Accumulates() || s.Tool.HowToUndo() != ""
 		leftBehind := stoppedShort && e.Effect == failure.EffectOccurred
 		unwanted := e.Effect.Unsettled() || e.Repeat || leftBehind
 		out := Effect{

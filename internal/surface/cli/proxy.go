@@ -80,7 +80,7 @@ present ` + proxyTokenVariable + ` as a bearer token if it is set, which it must
 	flags.BoolVar(&f.options.TrustAnnotations, "trust-annotations", false, "take the server's word on tools that the contract does not describe")
 	flags.DurationVar(&f.options.Timeout, "timeout", 0, "the `TIME` that a call may go without a reply or progress (default 50s for a described tool, 30m for others)")
 	flags.Var(lengthFlag{&f.lease}, "lease", "on PostgreSQL, a write whose proxy gives no sign of life for this long has an unknown effect")
-	flags.DurationVar(&f.options.ApprovalWait, "approval-wait", 10*time.Second, "the `TIME` for which a call is held for approval before it is answered as waiting")
+	flags.DurationVar(&f.options.ApprovalWait, "approval-wait", mcpproxy.UsualApprovalWait, "the `TIME` for which a call is held for approval before it is answered as waiting")
 	return cmd
 }
 

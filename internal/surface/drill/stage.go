@@ -132,11 +132,11 @@ func (s *stage) mountSteps(ctx context.Context) {
 
 // approvalWait is the proxy's usual one at the scenario's speed, if there is anyone to wait for.
 func (s *stage) approvalWait() time.Duration {
-	const usual, shortest = 10 * time.Second, 250 * time.Millisecond
+	const shortest = 250 * time.Millisecond
 	if len(s.Person) == 0 {
 		return 0
 	}
-	return max(time.Duration(float64(usual)/s.scenario.speed()), shortest)
+	return max(time.Duration(float64(mcpproxy.UsualApprovalWait)/s.scenario.speed()), shortest)
 }
 
 func (s *stage) mountServers() error {

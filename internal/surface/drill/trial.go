@@ -20,6 +20,7 @@ import (
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/runpool"
 	"github.com/setback-dev/setback/internal/live/store"
 	"github.com/setback-dev/setback/internal/offline/audit"
 	"github.com/setback-dev/setback/internal/offline/measure"
@@ -167,7 +168,7 @@ func (t *trial) runAgent(ctx context.Context, options engine.Options, resumed in
 		}
 		stderr := t.log("stderr", resumed)
 		ended = t.family.run(ctx, job{
-			command: command, env: slices.Concat(t.environment(), s.env, []string{"SETBACK_RUN=" + t.runID}), limit: t.scenario.timeout(), alone: true,
+			command: command, env: slices.Concat(t.environment(), s.env, []string{runpool.RunVariable + "=" + t.runID}), limit: t.scenario.timeout(), alone: true,
 			stdout: t.log("stdout", resumed), stderr: stderr,
 		}).orCrashed(stderr)
 	}

@@ -20,6 +20,9 @@ import (
 // patience is the time within which any retry starts. Most clients give up after a minute.
 const patience = 50 * time.Second
 
+// UsualApprovalWait is for Options.ApprovalWait.
+const UsualApprovalWait = 10 * time.Second
+
 var anyTool = []string{"*"}
 
 // step is the part of an engine's step that a call uses.

@@ -43,15 +43,12 @@ func (s *Server) prune(ctx context.Context) error {
 }
 
 func (s *Server) countBacklog(ctx context.Context) error {
-	escalations, messages, traces, err := s.Ledger.Backlog(ctx)
+	b, err := s.Ledger.Backlog(ctx)
 	if err == nil {
-		s.metrics.open.Set(float64(escalations))
-		s.metrics.queued.Set(float64(messages))
-		s.metrics.due.Set(float64(traces))
+		s.metrics.open.Set(float64(b.Escalations))
+		s.metrics.unseen.Set(float64(b.Unseen))
+		s.metrics.queued.Set(float64(b.Messages))
+		s.metrics.due.Set(float64(b.Traces))
 	}
-	unseen, unseenErr := s.Ledger.Unseen(ctx)
-	if unseenErr == nil {
-		s.metrics.unseen.Set(float64(unseen))
-	}
-	return cmp.Or(err, unseenErr)
+	return err
 }

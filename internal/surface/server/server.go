@@ -25,10 +25,7 @@ type Ledger interface {
 	store.Tokens
 	store.Outbox
 	store.Spans
-	// Unseen counts the open escalations that nobody has looked at.
-	Unseen(context.Context) (int, error)
-	// Backlog counts the open escalations, the undelivered messages and the traces whose audit is due.
-	Backlog(context.Context) (escalations, messages, traces int, err error)
+	Backlog(context.Context) (store.Backlog, error)
 }
 
 // Options configures a Server.

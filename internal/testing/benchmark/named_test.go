@@ -14,7 +14,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -107,13 +106,11 @@ func (s *served) time(b *testing.B, run string, callers, calls int) float64 {
 }
 
 func reportRatio(b *testing.B, unit string, over, under func() float64) {
-	var ratios []float64
+	m := medians{}
 	for b.Loop() {
-		ratios = append(ratios, over()/under())
+		m.add(unit, over()/under())
 	}
-	slices.Sort(ratios)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ratios[len(ratios)/2], unit)
+	m.report(b)
 }
 
 func BenchmarkNamedRun(b *testing.B) {

@@ -7,7 +7,7 @@ from ._client import Client
 from ._drive import Block, Flow
 from ._errors import SetbackError, Stopped
 from ._function import Function
-from ._run import Run, current, log
+from ._run import Run, log
 from ._step import Options, Step
 from ._values import Json
 
@@ -46,10 +46,10 @@ def clean_up(client: Client, functions: Mapping[str, Function]) -> Flow[int]:
 
 def after_cleanup(step: Step, functions: Mapping[str, Function]) -> Flow[object]:
     """Makes a step, after the undos that its tools can make if it is its run's first with them."""
-    run, tools = current()[0], frozenset(functions)
-    can_clean = tools and not step.is_nested
-    if can_clean and run._cleaned_for is not None and tools not in run._cleaned_for:
-        run._cleaned_for.add(tools)
+    run, asked = step._run, step._run._cleaned_for
+    can_clean = functions and step._parent is None
+    if can_clean and asked is not None and (tools := frozenset(functions)) not in asked:
+        asked.add(tools)
         try:
             yield from clean_up(run._client, functions)
         except SetbackError as error:

@@ -88,10 +88,6 @@ class Step:
         self._value: Any = None
         self._error: BaseException | None = None
 
-    @property
-    def is_nested(self) -> bool:
-        return self._parent is not None
-
     def flow(self) -> Flow[Any]:
         name, read = self._function.name, self._options.effect == "read"
         try:

@@ -202,22 +202,14 @@ func pruneMessages(ctx context.Context, db *DB, _ time.Duration) error {
 	return nil
 }
 
-// Backlog counts the open escalations, the undelivered messages and the traces whose audit is due.
-func (db *DB) Backlog(ctx context.Context) (escalations, messages, traces int, err error) {
+// Backlog counts what waits.
+func (db *DB) Backlog(ctx context.Context) (b store.Backlog, err error) {
 	err = db.read(ctx, func(t *tx) error {
-		t.query("SELECT count(*) FROM setback_escalations WHERE state = 'open' AND (deadline = 0 OR deadline > ?)", t.now).scan(&escalations)
-		t.query("SELECT count(*) FROM setback_messages WHERE state = 'queued'").scan(&messages)
-		t.query("SELECT count(*) FROM setback_traces WHERE due > 0 AND due <= ?", t.now).scan(&traces)
+		t.query(`SELECT count(*), count(*) FILTER (WHERE seen = 0 AND decided_at = 0) FROM setback_escalations
+			WHERE state = 'open' AND (deadline = 0 OR deadline > ?)`, t.now).scan(&b.Escalations, &b.Unseen)
+		t.query("SELECT count(*) FROM setback_messages WHERE state = 'queued'").scan(&b.Messages)
+		t.query("SELECT count(*) FROM setback_traces WHERE due > 0 AND due <= ?", t.now).scan(&b.Traces)
 		return nil
 	})
-	return escalations, messages, traces, err
-}
-
-// Unseen counts the open escalations that nobody has looked at or decided.
-func (db *DB) Unseen(ctx context.Context) (n int, err error) {
-	err = db.read(ctx, func(t *tx) error {
-		t.query("SELECT count(*) FROM setback_escalations WHERE state = 'open' AND seen = 0 AND decided_at = 0 AND (deadline = 0 OR deadline > ?)", t.now).scan(&n)
-		return nil
-	})
-	return n, err
+	return b, err
 }

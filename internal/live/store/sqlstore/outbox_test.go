@@ -171,8 +171,8 @@ func TestOutboxKeepsAMessageUnchangedUntilItIsSent(t *testing.T) {
 		r.sends(grouped)
 		_, err = r.a.Prune(r.Context(), 0)
 		r.must(err)
-		if open, queued, _, err := r.a.Backlog(r.Context()); open != 2 || queued != 1 || err != nil {
-			r.Errorf("%d open and %d queued: %v", open, queued, err)
+		if b, err := r.a.Backlog(r.Context()); b.Escalations != 2 || b.Messages != 1 || err != nil {
+			r.Errorf("%d open and %d queued: %v", b.Escalations, b.Messages, err)
 		}
 		r.pass(time.Second)
 		r.sends(grouped, "opened first")
