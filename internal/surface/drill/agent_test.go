@@ -147,6 +147,8 @@ type rig struct {
 	scenario *Scenario
 	options  Options
 	warnings []string
+	// looksAway keeps the person from finding clean-up between two of the agent's calls.
+	looksAway bool
 
 	folder string
 	*measure.Drill
@@ -177,10 +179,13 @@ func (r *rig) ready() (*Drill, error) {
 func (r *rig) run(enforced bool) *rig {
 	r.t.Helper()
 	d, err := r.ready()
-	if err == nil {
-		r.Drill, err = d.Run(r.t.Context(), r.folder, enforced)
-	}
 	if err != nil {
+		r.t.Fatal(err)
+	}
+	if r.looksAway {
+		d.watchEvery = time.Hour
+	}
+	if r.Drill, err = d.Run(r.t.Context(), r.folder, enforced); err != nil {
 		r.t.Fatal(err)
 	}
 	return r

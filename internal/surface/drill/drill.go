@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/contract"
@@ -38,6 +39,8 @@ type Drill struct {
 	Options
 	scenario *Scenario
 	contract *contract.Contract
+	// watchEvery is how often the person looks for clean-up while an agent runs.
+	watchEvery time.Duration
 
 	reporting sync.Mutex
 	warned    map[string]bool
@@ -45,7 +48,7 @@ type Drill struct {
 
 // New finds what would stop the drill before anything has run. Each line of an error is one problem.
 func New(s *Scenario, c *contract.Contract, o Options) (*Drill, error) {
-	d := &Drill{Options: o, scenario: s, contract: c, warned: map[string]bool{}}
+	d := &Drill{Options: o, scenario: s, contract: c, watchEvery: glance, warned: map[string]bool{}}
 	var problems []error
 	if err := o.Agent.find(""); err != nil {
 		problems = append(problems, fmt.Errorf("cannot start the agent: %w", err))

@@ -73,11 +73,11 @@ func (p *person) look(ctx context.Context) {
 }
 
 // watch looks now and then, until the function that it returns is called.
-func (p *person) watch(ctx context.Context) (stop func()) {
+func (p *person) watch(ctx context.Context, every time.Duration) (stop func()) {
 	watching, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		for pause.For(watching, glance) == nil {
+		for pause.For(watching, every) == nil {
 			p.look(ctx)
 		}
 	})

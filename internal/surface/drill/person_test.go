@@ -51,8 +51,9 @@ func TestThePersonDecidesAndTheAgentGoesOn(t *testing.T) {
 	} {
 		t.Run(c.scenario, func(t *testing.T) {
 			t.Parallel()
-			r := newRig(t, c.scenario, c.steps...).run(true)
-			got := r.story()
+			r := newRig(t, c.scenario, c.steps...)
+			r.looksAway = true
+			got := r.run(true).story()
 			if got != c.want || r.warnings != nil {
 				t.Errorf("got  %s\nwant %s\n%q\n%s", got, c.want, r.warnings, r.trace())
 			}
@@ -60,6 +61,14 @@ func TestThePersonDecidesAndTheAgentGoesOn(t *testing.T) {
 				t.Errorf("decided is %t in\n%s", decided, r.trace())
 			}
 		})
+	}
+}
+
+func TestThePersonFindsCleanupWhileTheAgentRuns(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "timeout: 3s\nperson: [{does: deny}, {does: approve}]", `need book {"id":1}`, `call refund {"amount":500}`, "hang").run(true)
+	if r.story() != "approval deny, cleanup approve; resumed 0, hung, made 1, twice 0" {
+		t.Error(r.story())
 	}
 }
 

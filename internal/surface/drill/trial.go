@@ -133,7 +133,7 @@ func (t *trial) playTask(ctx context.Context, result *measure.Trial) (answer str
 	}
 	for {
 		t.record(trace.Event{Type: trace.RunStart})
-		stopWatching := t.person.watch(attending)
+		stopWatching := t.person.watch(attending, t.watchEvery)
 		ended, err := t.runAgent(ctx, options, result.Resumed)
 		stopWatching()
 		if err != nil {
