@@ -9,13 +9,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
 	"github.com/setback-dev/setback"
 	"github.com/setback-dev/setback/internal/base/httpkit"
-	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/dialect"
 	"github.com/setback-dev/setback/internal/live/engine"
@@ -132,20 +130,12 @@ func (c *Client) Ask(ctx context.Context, run *setback.Run, id string, r Request
 		return nil, fmt.Errorf("llm: nothing was sent: %w", err)
 	}
 	req.Header = c.header.Clone()
-	response, err := c.relay.Do(req, relay.Call{Run: (*engine.Run)(run), ID: id, Plan: plan})
+	body, report, err := c.relay.Ask(req, relay.Call{Run: (*engine.Run)(run), ID: id, Plan: plan})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("llm: %w", err)
 	}
-	defer response.Body.Close()
-	report := relay.ReportOf(response)
 	if report.Failure != nil {
 		return nil, report.Failure
-	}
-	if body, err = io.ReadAll(io.LimitReader(response.Body, relay.MaxMessage+1)); err != nil {
-		return nil, fmt.Errorf("llm: reading the reply: %w", err)
-	}
-	if response.StatusCode >= 300 {
-		return nil, fmt.Errorf("llm: %s: %s", response.Status, redact.Excerpt(string(body), 300))
 	}
 	whole, err := dialect.ParseReply(c.dialect, body)
 	if err != nil {

@@ -19,6 +19,8 @@ type Exception struct {
 	// Method is that of the HTTP request that failed. Redirected and Retried mean that a library had sent another before it.
 	Method              string
 	Redirected, Retried bool
+	// WritesSent counts the attempt's HTTP requests that left, other than GETs and HEADs. It is 0 if the client cannot see them.
+	WritesSent uint32
 }
 
 // Read returns the exception's class and the fate of the tool's request; either is zero if nothing shows it.
@@ -28,12 +30,20 @@ func (e Exception) Read(status int) (class failure.Class, fate contract.Fate) {
 		class, fate = readExceptionTypes(e.Types)
 	}
 	switch {
-	case e.Retried, fate == contract.Unanswered:
+	case e.Retried, fate == contract.Unanswered, e.followsAnotherWrite(fate):
 		return class, contract.Unanswered
 	case e.mayFollowTheWrite():
 		return class, contract.Accepted
 	}
 	return class, fate
+}
+
+// followsAnotherWrite reports whether a request that may have had an effect left before the one that failed.
+func (e Exception) followsAnotherWrite(fate contract.Fate) bool {
+	if fate == contract.Unsent {
+		return e.WritesSent > 0
+	}
+	return e.WritesSent > 1
 }
 
 // mayFollowTheWrite reports whether the request that failed was not the write, which may have gone before it.

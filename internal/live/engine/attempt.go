@@ -88,7 +88,8 @@ func (s *Step) failUnsent(ctx context.Context, down *outage) Next {
 func (s *Step) takeOutcome(ctx context.Context, o *Outcome) Next {
 	s.phase = deciding
 	s.stopRenewing()
-	if o.Void {
+	leftNoDoubt := !s.effect().Accumulates() || o.Effect == failure.EffectNotOccurred
+	if o.Void || (o.Suspended && leftNoDoubt) {
 		s.pending.span = s.takeSpan(o, failure.Cancelled, o.Error)
 		return s.withdraw(o)
 	}

@@ -38,6 +38,14 @@ func (s *Step) approval() store.Approval {
 
 // requestApproval holds a call for a person. Its repeats join the same request.
 func (s *Step) requestApproval(ctx context.Context) Next {
+	if next, held := s.holdForApproval(ctx); held {
+		return next
+	}
+	return s.claimAndSend(ctx, nil)
+}
+
+// holdForApproval returns the step's stop, unless a person has approved the call by now.
+func (s *Step) holdForApproval(ctx context.Context) (stop Next, held bool) {
 	f := s.refusal(failure.ApprovalRequired, "The contract requires a person's approval for this call.", "Call the step again, with the same arguments, once it has been approved.")
 	f.Waiting, f.AttemptsLeft = true, -1
 	f.Record = failure.Record{Location: failure.LocationAuthorization, Effect: f.Record.Effect, Retry: failure.RetryAfterChange, Next: failure.NextNeedsApproval}
@@ -47,19 +55,19 @@ func (s *Step) requestApproval(ctx context.Context) Next {
 	s.traceHeldCall(request)
 	saved, err := s.openEntry(ctx, request)
 	if err != nil {
-		return s.refuse(s.ledgerRefusal(err))
+		return s.refuse(s.ledgerRefusal(err)), true
 	}
 	if saved.Decision.Choice == store.Approve {
-		return s.claimAndSend(ctx, nil)
+		return Next{}, false
 	}
 	f.Escalation = saved.ID
 	if saved.State != store.Open {
 		f = cmp.Or(s.applyDecision(&saved), f)
 	}
 	if f.Waiting && !s.isRecovering() {
-		return Next{Action: Stop, Failure: f}
+		return Next{Action: Stop, Failure: f}, true
 	}
-	return s.refuse(f)
+	return s.refuse(f), true
 }
 
 // traceHeldCall shows the request in the trace, once for all its repeats.

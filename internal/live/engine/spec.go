@@ -15,6 +15,8 @@ type StepSpec struct {
 	ID string
 	// Numbered means that the surface made ID from the arguments, so a rerun may give the same write another.
 	Numbered bool
+	// CallID is a model's id for the call. An equal write with the same one is a repeat, and another id makes no new action.
+	CallID string
 	// Tool is the tool or, if Model is set, the model.
 	Tool  string
 	Model bool
@@ -53,6 +55,8 @@ type StepSpec struct {
 	Quiet bool
 	// Remote means that another process sends the attempts, and renews their leases through the ticket.
 	Remote bool
+	// Attached means that this process ends with that one, so the ledger can tell when the sender has died.
+	Attached bool
 	// Undelivered means that a result counts as delivered only once Step.Delivered is called.
 	Undelivered bool
 	// Decodes means the same of a replayed result only, which the caller may find that it cannot use.
@@ -113,6 +117,9 @@ type Outcome struct {
 	// Void means that the protocol turned the attempt away before it reached the tool, and has the
 	// caller send it again. The step stops, and nothing is held against it.
 	Void bool
+	// Suspended means that the function has handed the call back to its framework, which will make it again.
+	// That is as good as Void, unless the tool is a write and does not state that nothing happened.
+	Suspended bool
 	// Replay, if set, is what a repeat of a write or a kept read gets, in place of Output.
 	Replay string
 

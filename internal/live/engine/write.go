@@ -141,6 +141,8 @@ func (s *Step) action() store.Action {
 	switch {
 	case s.spec.Numbered:
 		a.Parent = store.Numbered
+	case s.spec.CallID != "" && s.spec.ID == "":
+		a.Step, a.Parent = s.path+"@"+pathEscaper.Replace(s.spec.CallID), store.Numbered
 	case s.spec.Proxied != nil:
 		a.Parent = "%at " + s.spec.Proxied.Server
 	case s.spec.ID == "" && s.parent != nil:
@@ -169,7 +171,7 @@ func (s *Step) intent() *store.Intent {
 	in := &store.Intent{
 		Action: s.action(), Equal: s.Equal, Identifying: s.Identifying, Vaguer: s.Vaguer, SharesAction: s.primary.sharesAction,
 		Effect: s.replays, NewCall: s.allAttempts() == 0, Approval: s.approval(), Lease: g.opts.Lease, Cooldown: g.timing.Cooldown,
-		Remote: s.spec.Remote, Distinct: s.spec.ID != "" && !s.spec.ByModel, Undo: s.undoPlan(nil),
+		Remote: s.spec.Remote && !s.spec.Attached, Distinct: s.spec.ID != "" && !s.spec.ByModel, Undo: s.undoPlan(nil),
 		OwnTask: s.isInOwnTask(), InSession: s.spec.Proxied != nil && s.spec.Proxied.InSession,
 	}
 	if s.provisional() {

@@ -9,6 +9,7 @@ import (
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/dialect"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/notes"
 )
 
 // A reply that calls no tool is the run's answer. It is recorded and, if the contract could bar it, checked before the caller has any of it.
@@ -92,7 +93,7 @@ func (x *exchange) sendBack(ctx context.Context, barred *failure.Error) (*http.R
 		message := "The model's answer was held. " + barred.Reason
 		return ownError(x.dialect, statusOfBarredAnswer(x.dialect), string(barred.Class), message).response(x.request, &x.report), nil
 	}
-	request.Append("[setback] Your answer was held, and the user has not seen it. " + barred.Reason + " " + barred.Lifts)
+	request.Append(notes.HeldAnswer(barred))
 	again, call := x.request.Clone(ctx), x.call
 	again.Header.Del("Content-Encoding")
 	again.Header.Del("Idempotency-Key")

@@ -112,6 +112,9 @@ func (a *attempt) send(changed []byte) (*reply, engine.Outcome) {
 	req := a.address(a.target).WithContext(ctx)
 	a.attach(req, changed)
 	response, err := a.relay.transport.RoundTrip(req)
+	if reported, isReported := errors.AsType[*Reported](err); isReported {
+		return nil, reported.Outcome
+	}
 	if err != nil {
 		out := a.broken("could not be reached", err)
 		// A transport that ignores httptrace reports no connection either, so only a failure to dial is proof.

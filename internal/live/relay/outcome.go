@@ -17,6 +17,11 @@ import (
 	"github.com/setback-dev/setback/internal/live/httpoutcome"
 )
 
+// Reported is the error of a Transport that has had another process send the attempt, and knows how that failed.
+type Reported struct{ Outcome engine.Outcome }
+
+func (r *Reported) Error() string { return r.Outcome.Error }
+
 // refused is the outcome of an error status.
 func refused(got *reply) engine.Outcome {
 	text := string(got.body)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/dialect"
 	"github.com/setback-dev/setback/internal/live/engine"
@@ -165,6 +167,25 @@ func (r *Relay) Do(req *http.Request, call Call) (*http.Response, error) {
 		return x.runStreaming()
 	}
 	return x.run(req.Context())
+}
+
+// Ask is Do for a caller that wants only a whole, successful reply. There is none if the report has a Failure.
+func (r *Relay) Ask(req *http.Request, call Call) (body []byte, report Report, err error) {
+	response, err := r.Do(req, call)
+	if err != nil {
+		return nil, report, err
+	}
+	defer response.Body.Close()
+	if report = ReportOf(response); report.Failure != nil {
+		return nil, report, nil
+	}
+	if body, err = io.ReadAll(io.LimitReader(response.Body, MaxMessage+1)); err != nil {
+		return nil, report, fmt.Errorf("reading the reply: %w", err)
+	}
+	if response.StatusCode >= 300 {
+		return nil, report, fmt.Errorf("%s: %s", response.Status, redact.Excerpt(string(body), 300))
+	}
+	return body, report, nil
 }
 
 // pass sends a request once. Only an error's body is looked at, for the keys that it may quote.

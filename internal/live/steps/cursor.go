@@ -61,6 +61,15 @@ func (c *Cursor) after(actions ...Action) (*cursor, error) {
 	return &cursor{c.at.Run, slices.Clone(c.at.Path)}, nil
 }
 
+// asParentIn returns a copy, if further steps of the run can be nested in the cursor's.
+func (c *Cursor) asParentIn(run *Run) (*cursor, error) {
+	parent, err := c.after(Send, Check)
+	if err == nil && parent.Run.ID != run.ID {
+		return nil, refuse(Invalid, "parent is a step of another run")
+	}
+	return parent, err
+}
+
 func (c *cursor) last() *position { return &c.Path[len(c.Path)-1] }
 
 func (c *cursor) String() string { return base64.RawURLEncoding.EncodeToString(Encode(c)) }

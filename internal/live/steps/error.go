@@ -23,6 +23,8 @@ const (
 	OutOfTurn
 	// RequestIDReused: the id has opened another call.
 	RequestIDReused
+	// Forgotten: the request is about a question to a model that this service does not hold.
+	Forgotten
 )
 
 func refuse(kind ErrorKind, format string, args ...any) error {

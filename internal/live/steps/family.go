@@ -53,13 +53,14 @@ func (f *family) state(id string) *stepState {
 }
 
 // takeUp sees to it that each step of a path is in memory, and stands where its position says.
-func (f *family) takeUp(ctx context.Context, run *engine.Run, c *cursor) error {
+// It returns a context in which further steps are nested in the last.
+func (s *Service) takeUp(ctx context.Context, f *family, run *engine.Run, c *cursor) (context.Context, error) {
 	for i := range c.Path {
 		at := &c.Path[i]
 		state := f.state(at.ID)
-		step, err := state.stepAt(ctx, run, at.Call.spec(&c.Run), at)
+		step, err := state.stepAt(ctx, run, s.spec(&at.Call, &c.Run), at)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		// A nested step that outlives its parent's attempt must not turn the parent back.
 		if !state.hasAnswered(at) {
@@ -68,7 +69,7 @@ func (f *family) takeUp(ctx context.Context, run *engine.Run, c *cursor) error {
 		}
 		ctx = step.Context(ctx)
 	}
-	return nil
+	return ctx, nil
 }
 
 // stepAt returns a new step, the one in memory, or else one that is adopted from the position's ticket.

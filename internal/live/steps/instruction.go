@@ -2,10 +2,12 @@ package steps
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/notes"
 )
 
 // Action is what a client must do next. Cursors hold these words.
@@ -25,6 +27,8 @@ const (
 	Stop Action = "stop"
 	// Pass ends a step that is only observed, with whatever its attempt gave.
 	Pass Action = "pass"
+	// Validate a model's reply, and report the verdict with Continue.
+	Validate Action = "validate"
 )
 
 var actions = map[engine.Action]Action{engine.Send: Send, engine.Check: Check, engine.Pause: Pause, engine.Done: Done, engine.Stop: Stop}
@@ -43,6 +47,8 @@ type Instruction struct {
 	Lease time.Duration
 	// NeedsAck means that an equal write counts as a repeat of this one until Acknowledge.
 	NeedsAck bool
+	// Note is what a model that chose the call should be told with its result, or "".
+	Note string
 	// Injected is the outcome that an interceptor put in place of the latest attempt's, or nil.
 	Injected *Outcome
 }
@@ -54,6 +60,25 @@ func instructionOf(next engine.Next, lease time.Duration) *Instruction {
 		told.Lease = lease
 	}
 	return told
+}
+
+func noteOn(call *Call, done *engine.Next) string {
+	if !call.ByModel {
+		return ""
+	}
+	var lines []string
+	switch {
+	case done.Replayed && done.Result == "":
+		lines = append(lines, notes.Lost(done))
+	case done.Replayed:
+		lines = append(lines, notes.Replayed)
+	case done.Answer != "":
+		lines = append(lines, notes.Answered(done.Answer))
+	}
+	if len(done.Degraded) > 0 {
+		lines = append(lines, notes.Degraded(call.Tool, done.Degraded))
+	}
+	return strings.Join(lines, "\n")
 }
 
 // snapshot copies a failure, which its run keeps and may change.

@@ -128,6 +128,20 @@ func (s *Service) HasUndos(ctx context.Context, caller store.Caller) bool {
 	return len(s.guard.UndosIfDue(ctx, caller)) > 0
 }
 
+// MayBarAnswer reports whether the contract would bar some answers as the run stands, so that none may be shown unchecked.
+func (s *Service) MayBarAnswer(ctx context.Context, caller store.Caller, run Run) (bool, error) {
+	if err := run.check(); err != nil || s.opts.Observe {
+		return false, err
+	}
+	held, err := s.holdRun(ctx, caller, &run)
+	if err != nil {
+		return false, err
+	}
+	defer held.release()
+	watch, unknown := held.WatchOnReply(ctx)
+	return watch == engine.Hold || unknown != nil, nil
+}
+
 // Answer records the answer that the agent is about to give, or returns the failure that bars it.
 func (s *Service) Answer(ctx context.Context, caller store.Caller, run Run, text string, sources []string) (*failure.Error, error) {
 	if err := run.check(); err != nil {

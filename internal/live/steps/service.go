@@ -19,6 +19,8 @@ type Options struct {
 	Observe bool
 	// Intercept, if set, sees each attempt and status check before the client does.
 	Intercept Interceptor
+	// Attached means that there is one client, and that this process ends when that does.
+	Attached bool
 }
 
 // Service is safe for concurrent use, and any call may be repeated.
@@ -30,6 +32,14 @@ type Service struct {
 	opts     Options
 	runs     *runpool.Pool[runKey, *runState]
 	families *runpool.Pool[familyKey, *family]
+
+	conversations *runpool.Pool[conversationKey, *conversation]
+	// models is made when a model is first asked, since it needs the keys of the contract's upstreams.
+	models func() (*models, error)
+	// lifetime bounds the work on questions.
+	lifetime context.Context
+	end      context.CancelFunc
+	working  sync.WaitGroup
 }
 
 // MaxIdle is how long a service remembers a run or a step that nobody asks about.
@@ -49,16 +59,23 @@ func New(guard *engine.Guard, opts Options) *Service { return newService(guard, 
 
 func newService(guard *engine.Guard, opts Options, bytes int) *Service {
 	limits := runpool.Limits{Idle: MaxIdle, MaxBytes: bytes}
+	lifetime, end := context.WithCancel(context.Background())
 	return &Service{
-		guard: guard, opts: opts,
+		guard: guard, opts: opts, lifetime: lifetime, end: end,
 		runs:     runpool.New[runKey](guard.Clock(), limits, evictRun),
 		families: runpool.New[familyKey](guard.Clock(), limits, func(context.Context, *family, runpool.Reason) {}),
+
+		conversations: runpool.New[conversationKey](guard.Clock(), limits, func(context.Context, *conversation, runpool.Reason) {}),
+		models:        sync.OnceValues(func() (*models, error) { return newModels(guard) }),
 	}
 }
 
 // Close saves the runs without ending them, so that another process can go on with them.
 // What cannot be saved stays with the guard, whose own Close reports it.
 func (s *Service) Close() {
+	s.end()
+	s.working.Wait()
+	s.conversations.Close()
 	s.families.Close()
 	s.runs.Close()
 	s.runs.Retire(func(runKey) bool { return true })

@@ -44,6 +44,13 @@ func CheckName(field, name string) error {
 	return checkPrintable(field, name)
 }
 
+func checkOptional(field, name string) error {
+	if name == "" {
+		return nil
+	}
+	return CheckName(field, name)
+}
+
 func checkPrintable(field, text string) error {
 	switch {
 	case text == "":
@@ -101,6 +108,7 @@ type Call struct {
 	Tool        string           `json:"tool"`
 	Arguments   json.RawMessage  `json:"arguments,omitempty"`
 	Step        string           `json:"step,omitempty"`
+	CallID      string           `json:"call_id,omitempty"`
 	Effect      trace.ToolEffect `json:"effect,omitempty"`
 	Keep        bool             `json:"keep,omitempty"`
 	ByModel     bool             `json:"by_model,omitempty"`
@@ -111,12 +119,7 @@ type Call struct {
 
 func (c *Call) check() error {
 	err := CheckName("call.tool", c.Tool)
-	if c.Step != "" {
-		err = cmp.Or(err, CheckName("call.step", c.Step))
-	}
-	if c.Undoes != "" {
-		err = cmp.Or(err, CheckName("call.undoes", c.Undoes))
-	}
+	err = cmp.Or(err, checkOptional("call.step", c.Step), checkOptional("call.call_id", c.CallID), checkOptional("call.undoes", c.Undoes))
 	for _, tool := range c.Tools {
 		err = cmp.Or(err, CheckName("a name in call.tools", tool))
 	}
@@ -138,10 +141,10 @@ func isObject(text json.RawMessage) bool {
 
 func (c *Call) arguments() string { return cmp.Or(string(c.Arguments), "{}") }
 
-func (c *Call) spec(run *Run) engine.StepSpec {
+func (s *Service) spec(c *Call, run *Run) engine.StepSpec {
 	return engine.StepSpec{
-		ID: c.Step, Tool: c.Tool, Arguments: c.arguments(), Life: cmp.Or(run.Execution, store.LatestLife),
+		ID: c.Step, CallID: c.CallID, Tool: c.Tool, Arguments: c.arguments(), Life: cmp.Or(run.Execution, store.LatestLife),
 		Effect: c.Effect, Keep: c.Keep, ByModel: c.ByModel, Tools: c.Tools, MaxAttempts: int(c.MaxAttempts),
-		ByFunction: true, Remote: true, Undelivered: true, Undoes: c.Undoes,
+		ByFunction: true, Remote: true, Attached: s.opts.Attached, Undelivered: true, Undoes: c.Undoes,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 
+	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -22,12 +23,9 @@ type Opening struct {
 func (o *Opening) cursor() (*cursor, error) {
 	c := &cursor{Run: o.Run}
 	if o.Parent != nil {
-		parent, err := o.Parent.after(Send, Check)
+		parent, err := o.Parent.asParentIn(&o.Run)
 		if err != nil {
 			return nil, err
-		}
-		if parent.Run.ID != o.Run.ID {
-			return nil, refuse(Invalid, "parent is a step of another run")
 		}
 		c.Path = parent.Path
 	}
@@ -48,6 +46,22 @@ func (s *Service) Begin(ctx context.Context, caller store.Caller, opening Openin
 		return nil, err
 	}
 	return s.takeTurn(ctx, caller, c, nil)
+}
+
+// Peek returns the wait for a person that would hold a call up, or nil. It asks for any approval that the call needs.
+func (s *Service) Peek(ctx context.Context, caller store.Caller, run Run, call Call) (*failure.Error, error) {
+	asked := cursor{run, []position{{ID: "peek", Call: call}}}
+	if err := asked.check(); err != nil || s.opts.Observe {
+		return nil, err
+	}
+	ctx, cancel := detach(ctx)
+	defer cancel()
+	held, err := s.holdRun(ctx, caller, &run)
+	if err != nil {
+		return nil, err
+	}
+	defer held.release()
+	return snapshot(held.Step(ctx, s.spec(&call, &run)).Peek(ctx)), nil
 }
 
 // Resume goes on after a Pause.
@@ -100,7 +114,7 @@ func (s *Service) Acknowledge(ctx context.Context, caller store.Caller, at *Curs
 		return err
 	}
 	defer run.release()
-	if err := family.Value.takeUp(ctx, run.Run, c); err != nil {
+	if _, err := s.takeUp(ctx, family.Value, run.Run, c); err != nil {
 		return err
 	}
 	if step := family.Value.state(c.last().ID).step; step != nil {

@@ -34,7 +34,7 @@ func (s *Service) takeTurn(ctx context.Context, caller store.Caller, c *cursor, 
 	}
 	defer run.release()
 	if !s.opts.Observe {
-		if err := family.Value.takeUp(ctx, run.Run, c); err != nil {
+		if _, err := s.takeUp(ctx, family.Value, run.Run, c); err != nil {
 			return nil, err
 		}
 	}
@@ -76,6 +76,7 @@ func (t *turn) advance(ctx context.Context, outcome *Outcome) *Instruction {
 	told := instructionOf(next, t.guard.Lease())
 	if told.Action == Done {
 		t.deliver(told)
+		told.Note = noteOn(&at.Call, &told.Next)
 	}
 	return told
 }
@@ -100,7 +101,7 @@ func (t *turn) observe(outcome *Outcome) *Instruction {
 		at.Sent = t.guard.Clock().Now()
 		return instructionOf(engine.Next{Action: engine.Send, Tool: at.Call.Tool, Attempt: 1}, 0)
 	}
-	t.run.Observe(at.Call.spec(&t.cursor.Run), at.Sent, outcome.Outcome)
+	t.run.Observe(t.spec(&at.Call, &t.cursor.Run), at.Sent, outcome.Outcome)
 	return &Instruction{Action: Pass}
 }
 

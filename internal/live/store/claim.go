@@ -79,7 +79,11 @@ func (t *txn) claim(in *Intent, token string) (Claim, error) {
 	case s.undone != nil && s.undone.UndoState != UndoApproved:
 		return Claim{Verdict: Withdrawn}, nil
 	case verdict == Granted && in.Peek:
-		verdict, m.EffectRow = Free, cmp.Or(m.EffectRow, s.settled)
+		verdict = Free
+		if in.PeekAtApproval && !t.isApproved(in.Approval, s.nextAttempt(m.EffectRow).ApprovedAt) {
+			verdict = Unapproved
+		}
+		m.EffectRow = cmp.Or(m.EffectRow, s.settled)
 	case verdict == Granted:
 		next := s.nextAttempt(m.EffectRow)
 		if !t.approve(in.Approval, &next) {
@@ -232,11 +236,10 @@ func (t *txn) approve(a Approval, e *EffectRow) bool {
 		return true
 	}
 	request, asked := t.current(a.Topic)
-	stillApproved := !e.ApprovedAt.IsZero() && (a.Lifetime == 0 || t.now.Sub(e.ApprovedAt) < a.Lifetime)
 	switch {
 	case asked && request.Decision.Choice == Deny:
 		return false
-	case !a.Needed, stillApproved:
+	case t.isApproved(a, e.ApprovedAt):
 		return true
 	case !asked || request.Decision.Choice != Approve:
 		return false
@@ -244,6 +247,12 @@ func (t *txn) approve(a Approval, e *EffectRow) bool {
 	t.close(request)
 	e.ApprovedAt = request.DecidedAt
 	return true
+}
+
+// isApproved reports whether an attempt can do without a new approval, given when its action last had one.
+func (t *txn) isApproved(a Approval, at time.Time) bool {
+	stillHolds := !at.IsZero() && (a.Lifetime == 0 || t.now.Sub(at) < a.Lifetime)
+	return !a.Needed || stillHolds
 }
 
 func (t *txn) send(in *Intent, e *EffectRow, token string) {

@@ -115,6 +115,8 @@ type Intent struct {
 	InSession bool
 	// Peek only finds the effect: the verdict is Free in place of Granted or Unapproved, and no intent is saved.
 	Peek bool
+	// PeekAtApproval has a peek answer Unapproved, even if a person has just said yes, unless the action already holds an approval.
+	PeekAtApproval bool
 }
 
 // Numbered is the Parent of a step whose id a surface made from its arguments, which a rerun may word otherwise.

@@ -3,11 +3,11 @@ package mcpproxy
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/notes"
 )
 
 // The proxy's keys in a result's _meta and, for a person's answer, in a request's.
@@ -33,7 +33,7 @@ func (c *call) success(next *engine.Next) *reply {
 	}
 	result := next.Result
 	if stored := jsontree.Parse(result); stored.Any("content", "structuredContent").IsSet() && stored.Get("content").Kind() != jsontree.String {
-		result = withText(stored.JSON(), "[setback] This call had already taken effect, so it was not sent again. This is its result.")
+		result = withText(stored.JSON(), notes.Replayed)
 	} else {
 		result = c.withoutReply(next)
 	}
@@ -42,13 +42,11 @@ func (c *call) success(next *engine.Next) *reply {
 
 // withoutReply returns the result of a write that is known to have occurred, though its reply is lost.
 func (c *call) withoutReply(next *engine.Next) string {
-	text := "[setback] This call took effect, but its reply was lost. Do not repeat it."
 	// A person who marks an effect as done may say what came of it.
 	noted := jsontree.Parse(next.Result)
+	text := notes.Lost(next)
 	if next.Result != "" && next.Result != tooLargeToKeep {
 		text += "\nIts result, as recorded: " + next.Result
-	} else if next.Evidence != "" {
-		text += "\nA status check shows: " + next.Evidence
 	}
 	result := withText("{}", text)
 	switch {
@@ -65,18 +63,14 @@ func withAnswer(result, answer string) string {
 	if answer == "" {
 		return result
 	}
-	return withText(result, "[setback] A person has answered what the tool asked: "+jsontree.Quote(answer))
+	return withText(result, notes.Answered(answer))
 }
 
 func (c *call) disclosed(result string, degraded []failure.Degradation) string {
 	if len(degraded) == 0 {
 		return result
 	}
-	var sources []string
-	for _, d := range degraded {
-		sources = append(sources, d.Detail)
-	}
-	result = withText(result, "[setback] degraded: "+c.spec.Tool+" failed, and this result comes from "+strings.Join(sources, ", ")+". Say so if you rely on it.")
+	result = withText(result, notes.Degraded(c.spec.Tool, degraded))
 	return set(result, encode(degraded), "_meta", metaDegraded)
 }
 

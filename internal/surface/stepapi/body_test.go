@@ -116,7 +116,10 @@ func TestTheDescriptionHasEveryRouteAndField(t *testing.T) {
 		}
 	}
 	same("#/paths", append(slices.Collect(maps.Keys(routes)), descriptionPath))
-	for name, value := range (object{"Run": steps.Run{}, "Call": steps.Call{}, "Outcome": Outcome{}, "Exception": Exception{}, "Instruction": instruction{}, "Failure": stopped{}, "RunReport": report{}}) {
+	for name, value := range (object{
+		"Run": steps.Run{}, "Call": steps.Call{}, "Outcome": Outcome{}, "Exception": Exception{}, "Instruction": instruction{}, "Failure": stopped{}, "RunReport": report{},
+		"Question": steps.Question{}, "Errand": errand{}, "ModelReply": modelReply{},
+	}) {
 		var fields []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(value)) {
 			if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); tag != "" && tag != "-" {

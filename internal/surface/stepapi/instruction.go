@@ -25,6 +25,7 @@ type instruction struct {
 	Result    json.RawMessage       `json:"result,omitempty"`
 	Evidence  json.RawMessage       `json:"evidence,omitempty"`
 	Degraded  []failure.Degradation `json:"degraded,omitempty"`
+	Note      string                `json:"note,omitempty"`
 	Failure   *stopped              `json:"failure,omitempty"`
 	Injected  *Outcome              `json:"injected,omitempty"`
 }
@@ -36,7 +37,7 @@ func instruct(told *steps.Instruction, err error) (any, error) {
 	}
 	next := &told.Next
 	reply := &instruction{
-		Action: told.Action, Cursor: told.Cursor, NeedsAck: told.NeedsAck, Injected: reported(told.Injected),
+		Action: told.Action, Cursor: told.Cursor, NeedsAck: told.NeedsAck, Note: told.Note, Injected: reported(told.Injected),
 		Tool: next.Tool, Arguments: asJSON(next.Arguments), Key: next.Key, Attempt: next.Attempt, Answer: next.Answer,
 		Lease: steps.MillisecondsOf(told.Lease), Delay: steps.MillisecondsOf(next.Delay), Progress: next.Progress,
 		Timeout:  steps.MillisecondsOf(next.Timeout),

@@ -112,6 +112,74 @@ paths:
                   by: {type: string}
                   text: {type: string}
         default: {$ref: "#/components/responses/StepRefusal"}
+  /v1/steps/peek:
+    post:
+      operationId: peekAtCall
+      summary: Say whether a call would wait for a person, and ask for any approval that it needs
+      description: It grants no attempt, and spends no approval.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [run, call]
+              additionalProperties: false
+              properties:
+                run: {$ref: "#/components/schemas/StepRun"}
+                call: {$ref: "#/components/schemas/StepCall"}
+      responses:
+        "200":
+          description: The call waits if there is a failure
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  failure: {$ref: "#/components/schemas/StepFailure"}
+        default: {$ref: "#/components/responses/StepRefusal"}
+  /v1/steps/ask:
+    post:
+      operationId: askModel
+      summary: Begin a question to a model, under the strategies
+      description: Every later request about it must reach the same process.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [request_id, run, question]
+              additionalProperties: false
+              properties:
+                request_id: {$ref: "#/components/schemas/StepRequestId"}
+                run: {$ref: "#/components/schemas/StepRun"}
+                question: {$ref: "#/components/schemas/StepQuestion"}
+                parent: {$ref: "#/components/schemas/StepCursor"}
+      responses:
+        "200": {$ref: "#/components/responses/StepErrand"}
+        default: {$ref: "#/components/responses/StepRefusal"}
+  /v1/steps/continue:
+    post:
+      operationId: continueAsking
+      summary: Report what came of a question's errand
+      description: With a `final` outcome, the client leaves the question.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [request_id, run_id, turn]
+              additionalProperties: false
+              properties:
+                request_id: {$ref: "#/components/schemas/StepRequestId"}
+                run_id: {type: string}
+                turn: {type: integer, minimum: 0}
+                outcome: {$ref: "#/components/schemas/StepOutcome"}
+      responses:
+        "200": {$ref: "#/components/responses/StepErrand"}
+        default: {$ref: "#/components/responses/StepRefusal"}
   /v1/steps/undos:
     post:
       operationId: listUndos
@@ -169,6 +237,31 @@ paths:
                 properties:
                   has_undos: {type: boolean, description: Approved undos are waiting. Ask for them before the run's steps.}
         default: {$ref: "#/components/responses/StepRefusal"}
+  /v1/runs/terms:
+    post:
+      operationId: readTerms
+      summary: Say whether the contract would bar some answers as the run stands
+      description: If so, hold a streamed answer until it has been checked.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [run]
+              additionalProperties: false
+              properties:
+                run: {$ref: "#/components/schemas/StepRun"}
+      responses:
+        "200":
+          description: The run's terms
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  may_bar_answer: {type: boolean}
+        default: {$ref: "#/components/responses/StepRefusal"}
   /v1/runs/answer:
     post:
       operationId: answerRun
@@ -194,6 +287,7 @@ paths:
                 type: object
                 properties:
                   failure: {$ref: "#/components/schemas/StepFailure"}
+                  note: {type: string, description: Words that send a model back.}
         default: {$ref: "#/components/responses/StepRefusal"}
   /v1/runs/finish:
     post:
@@ -238,6 +332,11 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/StepInstruction"}
+    StepErrand:
+      description: What to do next about a question
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/StepErrand"}
     StepEmpty:
       description: Recorded
       content:
@@ -313,6 +412,9 @@ components:
         step:
           $ref: "#/components/schemas/StepName"
           description: The step's id within its parent. A finished write with this id is replayed.
+        call_id:
+          $ref: "#/components/schemas/StepName"
+          description: A model's id for the call. An equal write with the same one is a repeat, and another id makes no new action.
         effect:
           enum: [read, idempotent, write, irreversible]
           description: What the tool does, where the contract does not say.
@@ -342,6 +444,11 @@ components:
         retry_after_ms: {type: integer, minimum: 0}
         final: {type: boolean, description: The caller has gone. Nothing more is to be tried.}
         skipped: {type: boolean, description: The function was never called.}
+        suspended:
+          type: boolean
+          description: |
+            The function has handed the call back to its framework, which will make it again. Nothing is held against the
+            call, unless the tool is a write and `effect` is not `not_occurred`.
         exception: {$ref: "#/components/schemas/StepException"}
         nested:
           $ref: "#/components/schemas/StepFailure"
@@ -362,6 +469,59 @@ components:
         method: {type: string, description: "That of the HTTP request that failed, in capitals."}
         redirected: {type: boolean, description: An earlier request was answered with a redirect.}
         retried: {type: boolean, description: "A library had tried the request before, and that try may have reached the server."}
+        writes_sent: {type: integer, minimum: 0, description: "How many of the attempt's HTTP requests left, other than GETs and HEADs."}
+    StepQuestion:
+      type: object
+      required: [api, request]
+      additionalProperties: false
+      properties:
+        step: {$ref: "#/components/schemas/StepName"}
+        api: {enum: [openai-chat, openai-responses, anthropic-messages]}
+        request: {type: object, description: "The body, as the API defines it. It names a model, and asks for no stream."}
+        schema: {description: A JSON Schema for the answer.}
+        validates: {type: boolean, description: The client judges each reply that has passed the schemas.}
+    StepErrand:
+      type: object
+      required: [action, turn]
+      properties:
+        action:
+          enum: [send, validate, pause, done, stop, pass]
+          description: |
+            - `send`: send `request` to the provider, then `continue` with its reply as the outcome's `output`.
+            - `validate`: judge `reply`, then `continue`. The outcome's `error` rejects it, and the model is told those words.
+            - `pause`: `continue` at once, with no outcome.
+            - `done`: return `reply`.
+            - `stop`: raise `failure`.
+            - `pass`: the server only records. Raise what the attempt did.
+        turn: {type: integer, description: Goes in the next request.}
+        request: {type: object}
+        timeout_ms: {type: integer}
+        reply: {$ref: "#/components/schemas/StepModelReply"}
+        degraded: {$ref: "#/components/schemas/StepDegraded"}
+        failure: {$ref: "#/components/schemas/StepFailure"}
+    StepModelReply:
+      type: object
+      required: [text, calls, items, model, stop, input_tokens, output_tokens]
+      properties:
+        text: {type: string}
+        calls:
+          type: array
+          items:
+            type: object
+            properties: {id: {type: string}, name: {type: string}, arguments: {type: string}}
+        items: {type: array, description: "The reply in the API's own form, to add to the conversation."}
+        model: {type: string}
+        stop: {type: string}
+        input_tokens: {type: integer}
+        output_tokens: {type: integer}
+    StepDegraded:
+      type: array
+      items:
+        type: object
+        required: [decision, detail]
+        properties:
+          decision: {type: string}
+          detail: {type: string}
     StepEffect: {enum: [occurred, not_occurred, partial, unknown]}
     StepInstruction:
       type: object
@@ -390,14 +550,8 @@ components:
         needs_ack: {type: boolean, description: "Send `ack` on returning the result or, for a nested step with no id, when the outermost step returns."}
         result: {description: The stored result. It is absent if the write took effect but its reply was lost.}
         evidence: {description: The reply of the status check that showed a lost write to have taken effect.}
-        degraded:
-          type: array
-          items:
-            type: object
-            required: [decision, detail]
-            properties:
-              decision: {type: string}
-              detail: {type: string}
+        degraded: {$ref: "#/components/schemas/StepDegraded"}
+        note: {type: string, description: "What to tell a model that chose the call, after its result or in place of a lost one."}
         failure: {$ref: "#/components/schemas/StepFailure"}
         injected:
           $ref: "#/components/schemas/StepOutcome"

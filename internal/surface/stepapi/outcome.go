@@ -29,7 +29,9 @@ type Outcome struct {
 	RetryAfter steps.Milliseconds `json:"retry_after_ms,omitempty"`
 	Final      bool               `json:"final,omitempty"`
 	// Skipped means that the function was never called.
-	Skipped   bool       `json:"skipped,omitempty"`
+	Skipped bool `json:"skipped,omitempty"`
+	// Suspended means that the function has handed the call back to its framework, which will make it again.
+	Suspended bool       `json:"suspended,omitempty"`
 	Exception *Exception `json:"exception,omitempty"`
 	// Nested is kept raw, so that a replica takes the failures of a newer one.
 	Nested json.RawMessage `json:"nested,omitempty"`
@@ -47,6 +49,8 @@ type Exception struct {
 	Method     string `json:"method,omitempty"`
 	Redirected bool   `json:"redirected,omitempty"`
 	Retried    bool   `json:"retried,omitempty"`
+	// WritesSent counts the attempt's HTTP requests that left, other than GETs and HEADs.
+	WritesSent uint32 `json:"writes_sent,omitempty"`
 }
 
 // Failed reports whether the outcome says that it is a failure.
@@ -110,6 +114,7 @@ func (o *Outcome) facts(now time.Time) engine.Outcome {
 		out = httpoutcome.FromReply(int(o.HTTPStatus), o.header(), output, now)
 	}
 	out.Failed, out.Final = o.Failed(), o.Final
+	out.Suspended = o.Suspended
 	out.Error, out.Effect = o.Error, o.Effect
 	out.Output, out.Replay = output, string(o.Output)
 	out.RetryAfter = cmp.Or(o.RetryAfter.Duration(), out.RetryAfter)

@@ -35,6 +35,7 @@ var refusals = map[steps.ErrorKind]refusal{
 	steps.TooLarge:        {status: http.StatusRequestEntityTooLarge, Code: "too_large"},
 	steps.OutOfTurn:       {status: http.StatusConflict, Code: "out_of_turn"},
 	steps.RequestIDReused: {status: http.StatusConflict, Code: "request_id_reused"},
+	steps.Forgotten:       {status: http.StatusNotFound, Code: "no_such_question"},
 }
 
 func refusalOf(err error) *refusal {

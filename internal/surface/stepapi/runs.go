@@ -5,17 +5,18 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/notes"
 	"github.com/setback-dev/setback/internal/live/steps"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
 type emptyReply struct{}
 
-type openRequest struct {
+type runRequest struct {
 	Run steps.Run `json:"run"`
 }
 
-func (h *Handler) open(ctx context.Context, request *openRequest) (any, error) {
+func (h *Handler) open(ctx context.Context, request *runRequest) (any, error) {
 	if err := h.steps.Open(ctx, callerOf(ctx), request.Run); err != nil {
 		return nil, err
 	}
@@ -35,6 +36,11 @@ func (h *Handler) undos(ctx context.Context, request *undosRequest) (any, error)
 	return map[string]any{"undos": undos}, err
 }
 
+func (h *Handler) terms(ctx context.Context, request *runRequest) (any, error) {
+	mayBar, err := h.steps.MayBarAnswer(ctx, callerOf(ctx), request.Run)
+	return map[string]bool{"may_bar_answer": mayBar}, err
+}
+
 type answerRequest struct {
 	Run     steps.Run `json:"run"`
 	Text    string    `json:"text"`
@@ -46,7 +52,7 @@ func (h *Handler) answer(ctx context.Context, request *answerRequest) (any, erro
 	if barred == nil {
 		return emptyReply{}, err
 	}
-	return map[string]any{"failure": stoppedOf(barred)}, nil
+	return map[string]any{"failure": stoppedOf(barred), "note": notes.HeldAnswer(barred)}, nil
 }
 
 type finishRequest struct {

@@ -34,10 +34,29 @@ func (r *beginRequest) opening() (steps.Opening, error) {
 	}
 	opening := steps.Opening{RequestID: r.RequestID, Run: *r.Run, Call: *r.Call}
 	var err error
-	if r.Parent != "" {
-		opening.Parent, err = steps.ParseCursor(r.Parent)
-	}
+	opening.Parent, err = parentCursor(r.Parent)
 	return opening, err
+}
+
+// parentCursor returns nil for "".
+func parentCursor(text string) (*steps.Cursor, error) {
+	if text == "" {
+		return nil, nil
+	}
+	return steps.ParseCursor(text)
+}
+
+type peekRequest struct {
+	Run  steps.Run  `json:"run"`
+	Call steps.Call `json:"call"`
+}
+
+func (h *Handler) peek(ctx context.Context, request *peekRequest) (any, error) {
+	waiting, err := h.steps.Peek(ctx, callerOf(ctx), request.Run, request.Call)
+	if waiting == nil {
+		return emptyReply{}, err
+	}
+	return map[string]any{"failure": stoppedOf(waiting)}, nil
 }
 
 func (h *Handler) resume(ctx context.Context, request *beginRequest) (any, error) {

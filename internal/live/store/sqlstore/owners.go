@@ -18,6 +18,8 @@ import (
 // The nil value knows of no owner.
 type owners struct {
 	dir string
+	// sender identifies the process that sends this store's attempts, or is "" if this one does.
+	sender string
 
 	mu     sync.Mutex
 	joined bool
@@ -52,7 +54,7 @@ func (o *owners) join() {
 		return
 	}
 	// A file system whose locks do not exclude would make every owner look dead.
-	if !tryLock(file, true) || o.isUnlocked(name) {
+	if _, err := file.WriteString(o.sender); err != nil || !tryLock(file, true) || o.hasLeft(name) {
 		_ = file.Close()
 		_ = os.Remove(file.Name())
 		return
@@ -68,7 +70,7 @@ func (o *owners) tidy(t *tx) {
 	}
 	needed := ownersOut(t)
 	for _, file := range files {
-		if t.err == nil && !slices.Contains(needed, file.Name()) && o.isUnlocked(file.Name()) {
+		if t.err == nil && !slices.Contains(needed, file.Name()) && o.isGone(file.Name()) {
 			_ = os.Remove(filepath.Join(o.dir, file.Name()))
 		}
 	}
@@ -86,8 +88,19 @@ func ownersOut(t *tx) (names []string) {
 	return names
 }
 
-func (o *owners) isUnlocked(name string) bool {
-	file, err := os.Open(filepath.Join(o.dir, filepath.Base(name)))
+func (o *owners) path(name string) string { return filepath.Join(o.dir, filepath.Base(name)) }
+
+// isGone reports whether an owner has left, and so has any process that sent for it.
+func (o *owners) isGone(name string) bool {
+	if !o.hasLeft(name) {
+		return false
+	}
+	sender, err := os.ReadFile(o.path(name))
+	return err == nil && !isRunning(string(sender))
+}
+
+func (o *owners) hasLeft(name string) bool {
+	file, err := os.Open(o.path(name))
 	if err != nil {
 		return false
 	}
@@ -105,7 +118,7 @@ func (o *owners) dead(name string) bool {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if name != o.name && !o.gone[name] && o.isUnlocked(name) {
+	if name != o.name && !o.gone[name] && o.isGone(name) {
 		if o.gone == nil {
 			o.gone = map[string]bool{}
 		}
@@ -117,7 +130,7 @@ func (o *owners) dead(name string) bool {
 // anyAlive reports whether a store that has sent an attempt is still open.
 func (o *owners) anyAlive() bool {
 	files, _ := os.ReadDir(o.dir)
-	return slices.ContainsFunc(files, func(file os.DirEntry) bool { return !o.isUnlocked(file.Name()) })
+	return slices.ContainsFunc(files, func(file os.DirEntry) bool { return !o.isGone(file.Name()) })
 }
 
 // deaths counts the owners found dead so far.

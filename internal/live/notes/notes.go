@@ -1,0 +1,48 @@
+// Package notes words what a model is told of a call that worked, or of an answer that was held.
+// An audit knows these notes by their openings, which package unwrap lists.
+package notes
+
+import (
+	"strings"
+
+	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/live/engine"
+)
+
+// Replayed follows a result from the ledger.
+const Replayed = notSent + " This is its result."
+
+const notSent = "[setback] This call had already taken effect, so it was not sent again."
+
+// Lost stands in for the result of a write that has occurred.
+func Lost(done *engine.Next) string {
+	text := "[setback] This call took effect, but its reply was lost. Do not repeat it."
+	// Without this, an audit would count the repeat as a second effect.
+	if done.Attempt == 0 {
+		text = notSent + "\n" + text
+	}
+	if done.Evidence != "" {
+		text += "\nA status check shows: " + done.Evidence
+	}
+	return text
+}
+
+// Answered follows the result of a tool that had asked a question.
+func Answered(answer string) string {
+	return "[setback] A person has answered what the tool asked: " + jsontree.Quote(answer)
+}
+
+// Degraded follows a result that is not the tool's own.
+func Degraded(tool string, degraded []failure.Degradation) string {
+	var sources []string
+	for _, d := range degraded {
+		sources = append(sources, d.Detail)
+	}
+	return "[setback] degraded: " + tool + " failed, and this result comes from " + strings.Join(sources, ", ") + ". Say so if you rely on it."
+}
+
+// HeldAnswer sends a model back.
+func HeldAnswer(barred *failure.Error) string {
+	return "[setback] Your answer was held, and the user has not seen it. " + barred.Reason + " " + barred.Lifts
+}
