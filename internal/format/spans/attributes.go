@@ -11,6 +11,9 @@ import (
 	"github.com/setback-dev/setback/internal/format/source"
 )
 
+// LangSmith's own export has a run's inputs and outputs under these names, whatever its kind.
+const langsmithInput, langsmithOutput = "gen_ai.prompt", "gen_ai.completion"
+
 func (n *node) number(names ...string) (int64, bool) {
 	text := n.Get(names...)
 	if text == "" {
@@ -56,7 +59,12 @@ func (n *node) raised() bool {
 
 func (n *node) failure() trace.Result {
 	text, kind := cmp.Or(n.Get("exception.message", "error.message"), n.Message), n.Get("exception.type", "error.type")
-	if kind != "" && kind != "Error" && kind != "tool_error" && !strings.Contains(text, kind) {
+	// OpenInference prints the OpenAI Agents SDK's error as a title and its data.
+	if data, isTitled := strings.CutPrefix(text, "Error running tool (non-fatal): "); isTitled {
+		text = cmp.Or(jsontree.Parse(data).Get("error").Str(), text)
+	}
+	saysNothing := kind == "" || kind == "Error" || kind == "tool_error" || kind == "_OTHER"
+	if !saysNothing && !strings.Contains(text, kind) {
 		text = strings.TrimSuffix(kind+": "+text, ": ")
 	}
 	result := source.Flagged(true, text)
@@ -76,7 +84,7 @@ func (n *node) toolResult() message.Result {
 
 func (n *node) findToolResult() message.Result {
 	r := message.Output(n.Get("gen_ai.tool.call.result", "ai.toolCall.result", "gcp.vertex.agent.tool_response",
-		"tool_response", "output.value", "traceloop.entity.output", "gen_ai.output", eventResult))
+		"tool_response", "output.value", "traceloop.entity.output", "gen_ai.output", langsmithOutput, eventResult))
 	r.ID = cmp.Or(n.Get("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call.id"), r.ID)
 	if n.failed() {
 		returned := r.Text()
@@ -100,7 +108,7 @@ func (n *node) toolArguments() string {
 
 func (n *node) findToolArguments() string {
 	text := n.Get("gen_ai.tool.call.arguments", "ai.toolCall.args", "ai.toolCall.input", "gcp.vertex.agent.tool_call_args", "gen_ai.tool.args",
-		"tool_arguments", "input.value", "traceloop.entity.input", eventArguments, "gen_ai.retrieval.query.text")
+		"tool_arguments", "input.value", "traceloop.entity.input", langsmithInput, eventArguments, "gen_ai.retrieval.query.text")
 	if text == "" && n.inner != nil {
 		return n.inner.toolArguments()
 	}
@@ -123,12 +131,12 @@ func (n *node) findToolArguments() string {
 
 func (n *node) inputs(decode func(string) []message.Message) []message.Message {
 	return n.messages(decode, "llm.input_messages.", "gen_ai.prompt.",
-		"gen_ai.input.messages", "ai.prompt.messages", eventInput, "gcp.vertex.agent.llm_request", "input.value", "traceloop.entity.input")
+		"gen_ai.input.messages", "ai.prompt.messages", eventInput, "gcp.vertex.agent.llm_request", "input.value", "traceloop.entity.input", langsmithInput)
 }
 
 func (n *node) outputs() []message.Message {
 	return n.messages(decodeMessages, "llm.output_messages.", "gen_ai.completion.",
-		"gen_ai.output.messages", "ai.response.toolCalls", eventOutput, "gcp.vertex.agent.llm_response", "output.value", "traceloop.entity.output", "gen_ai.output")
+		"gen_ai.output.messages", "ai.response.toolCalls", eventOutput, "gcp.vertex.agent.llm_response", "output.value", "traceloop.entity.output", "gen_ai.output", langsmithOutput)
 }
 
 // messages returns the fullest of the ways in which the span records a list of messages.

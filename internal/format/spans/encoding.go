@@ -28,7 +28,7 @@ func isUsed(name string) bool {
 		return rest != ""
 	}
 	return source.HasAnyPrefix(name, "input.value", "output.value", "tool", "traceloop.entity.", "traceloop.span.",
-		"gcp.vertex.agent.", "final_result", "langsmith.span.", "anthropic.message.")
+		"gcp.vertex.agent.", "final_result", "langsmith.span.", deferralName, "anthropic.message.")
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new([]byte) }}

@@ -24,6 +24,9 @@ func addTrace(b *source.Builder, nodes []*node) {
 		members[n.scope] = append(members[n.scope], n)
 	}
 	main := reconcile(members[nil])
+	if slices.ContainsFunc(members[nil], (*node).waits) {
+		main.holdUnmade()
+	}
 	root := rootOf(nodes)
 	place(b, root)
 	b.User(cmp.Or(main.prompt, lastText(root.inputs(decodeMessages), message.User), root.plainText("ai.prompt", "input.value")))
@@ -45,7 +48,9 @@ func addTrace(b *source.Builder, nodes []*node) {
 	place(b, root)
 	b.Time = root.End
 	if !answered && !root.raised() && root.kind != toolSpan {
-		b.Say(cmp.Or(root.plainText("final_result", "ai.response.text"), lastText(root.outputs(), message.Assistant), root.plainText("output.value")))
+		// A graph's output is its whole thread, with the answers of earlier turns.
+		_, thisTurn := sinceUser(root.outputs())
+		b.Say(cmp.Or(root.plainText("final_result", "ai.response.text"), lastText(thisTurn, message.Assistant), root.plainText("output.value")))
 	}
 	if root.failed() {
 		b.End(trace.Detail{Status: failure.StatusFailed, CutOff: true})
@@ -134,11 +139,22 @@ func (c *conversation) addTo(b *source.Builder) (answered bool) {
 		if b.Agent == "" && (answered || len(t.calls) > 0) {
 			b.Say(t.text)
 		}
-		for _, request := range t.calls {
+		for j, request := range t.calls {
+			if request.followsFailureOf(t.calls[:j]) {
+				b.Reply()
+			}
 			answered = request.addTo(b)
 		}
 	}
 	return answered
+}
+
+// followsFailureOf reports whether a call that no model asked for began after one of these had failed, as middleware's retries do.
+func (c *call) followsFailureOf(earlier []*call) bool {
+	const nearest = 32
+	return c.Name == "" && c.span != nil && slices.ContainsFunc(earlier[max(len(earlier)-nearest, 0):], func(other *call) bool {
+		return other.span != nil && other.span.failed() && !c.span.Start.Before(other.span.End)
+	})
 }
 
 func addModel(b *source.Builder, n *node) {

@@ -13,20 +13,27 @@ import (
 // raised it to steer the run and nothing went wrong. Otherwise it returns "".
 func (n *node) signal() string {
 	if !n.raised() {
-		return ""
+		return signals[n.Get(deferralName)]
 	}
-	for _, text := range []string{n.Get("exception.type", "error.type"), n.Message} {
-		switch exceptionName(text) {
-		case "GraphInterrupt", "NodeInterrupt", "Interrupt", "ApprovalRequired":
-			return string(failure.ApprovalRequired)
-		case "CallDeferred":
-			return string(failure.MissingInformation)
-		case "ParentCommand":
-			// LangGraph hands over to another agent.
-			return trace.Success
+	for _, text := range [...]string{n.Get("exception.type", "error.type"), n.Message, n.Get("exception.message")} {
+		if status := signals[exceptionName(text)]; status != "" {
+			return status
 		}
 	}
 	return ""
+}
+
+// deferralName has Pydantic AI's signal, on a span that it does not mark as failed.
+const deferralName = "pydantic_ai.tool.deferral.name"
+
+var signals = map[string]string{
+	"GraphInterrupt":   string(failure.ApprovalRequired),
+	"NodeInterrupt":    string(failure.ApprovalRequired),
+	"Interrupt":        string(failure.ApprovalRequired),
+	"ApprovalRequired": string(failure.ApprovalRequired),
+	"CallDeferred":     string(failure.MissingInformation),
+	// LangGraph hands over to another agent.
+	"ParentCommand": trace.Success,
 }
 
 // exceptionName returns the class, without its module, with which a type or a printed exception starts.
@@ -42,7 +49,28 @@ func exceptionName(text string) string {
 }
 
 // waits reports whether the span ended the turn to wait for a person.
-func (n *node) waits() bool { return isWait(&trace.Result{Status: n.signal()}) }
+func (n *node) waits() bool { return isWait(&trace.Result{Status: n.signal()}) || n.asksForApproval() }
+
+// asksForApproval reports whether an agent of the AI SDK has ended on a request that it did not answer itself.
+func (n *node) asksForApproval() bool {
+	if n.kind != agentSpan {
+		return false
+	}
+	said := n.Get("gen_ai.output.messages")
+	return strings.Count(said, `"type":"tool_approval_request"`) > strings.Count(said, `"type":"tool_approval_response"`)
+}
+
+// holdUnmade marks the calls that a turn ended on as waiting. They were held before they began, and so have no span.
+func (c *conversation) holdUnmade() {
+	if len(c.turns) == 0 {
+		return
+	}
+	for _, request := range c.turns[len(c.turns)-1].calls {
+		if request.span == nil && request.reply == nil {
+			request.reply = &trace.Result{Status: string(failure.ApprovalRequired)}
+		}
+	}
+}
 
 func isWait(r *trace.Result) bool {
 	return r.Status == string(failure.ApprovalRequired) || r.Status == string(failure.MissingInformation)
