@@ -1,4 +1,4 @@
-"""Runs plain function tools under a Setback recovery contract, by way of `setback serve`."""
+"""Runs plain function tools under a Setback recovery contract."""
 
 from ._client import Client
 from ._context import Attempt, attempt, step
@@ -13,6 +13,7 @@ from ._errors import (
     Unavailable,
     Waiting,
 )
+from ._model import Reply, ToolCall, ask, ask_async
 from ._run import Degradation, Run, run
 from ._tool import clean_up, tool
 
@@ -22,14 +23,18 @@ __all__ = [
     "Decision",
     "Degradation",
     "Failed",
+    "Reply",
     "RequestError",
     "ResultLost",
     "Run",
     "SetbackError",
     "Stopped",
+    "ToolCall",
     "ToolError",
     "Unavailable",
     "Waiting",
+    "ask",
+    "ask_async",
     "attempt",
     "clean_up",
     "run",

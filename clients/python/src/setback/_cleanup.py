@@ -12,7 +12,7 @@ from ._step import Options, Step
 from ._values import Json
 
 # Nobody uses an undo's result.
-_OPTIONS = Options("write", None, False, False, None, None, on_lost=lambda _: None)
+_OPTIONS = Options("write", on_lost=lambda _: None)
 
 
 class _Undo(Step):

@@ -66,12 +66,24 @@ class Frame:
     cursor: str | None
     # The cursors to acknowledge when the outermost step returns.
     unacknowledged: list[str]
+    # The tool that an adapter guards with this attempt, so that its own decorator need not.
+    adapted: str | None = None
+    # Those of the HTTP requests that were seen to leave.
+    methods: list[str] = dataclasses.field(default_factory=list)
     # What each nested step that stopped has raised, with its failure.
     stops: list[tuple[BaseException, Json]] = dataclasses.field(default_factory=list)
 
 
 frame: ContextVar[Frame | None] = ContextVar("setback_frame", default=None)
 step_id: ContextVar[str | None] = ContextVar("setback_step_id", default=None)
+
+
+def parent_in(run: "Run") -> Frame | None:
+    """The attempt around the caller, if the server knows of it and it is part of the run."""
+    current = frame.get()
+    if current is None or not current.cursor:
+        return None
+    return current if current.run.id == run.id else None
 
 
 def attempt() -> Attempt:

@@ -1,11 +1,40 @@
-"""What an exception shows of the HTTP requests behind it, without importing any library.
+"""What is known of the HTTP requests behind an exception, without importing any library.
 
 A library that follows redirects or retries raises only the last request's error.
 """
 
+import functools
+import re
+import sys
 import traceback
+import weakref
 from collections.abc import Iterator
 from typing import Any
+
+from . import _context
+
+_REQUEST_LINE = re.compile(rb"(?!CONNECT )([A-Z]+) \S+ HTTP/1")
+
+# Setback's own requests are none of a tool's.
+own_connections: weakref.WeakSet[object] = weakref.WeakSet()
+
+
+@functools.cache
+def start_counting() -> None:
+    """From now on, notes each request that an attempt sends through http.client.
+
+    That takes in urllib, urllib3, requests and the SDKs on them, which may keep no history.
+    """
+    sys.addaudithook(_note_request)
+
+
+def _note_request(event: str, args: tuple[Any, ...]) -> None:
+    if event != "http.client.send" or (frame := _context.frame.get()) is None:
+        return
+    connection, data = args
+    line = _REQUEST_LINE.match(data) if isinstance(data, bytes) else None
+    if line and connection not in own_connections:
+        frame.methods.append(line[1].decode())
 
 
 def method(error: BaseException) -> str | None:
@@ -13,6 +42,8 @@ def method(error: BaseException) -> str | None:
     requests = [
         _field(error, "request"),
         _field(error, "request_info"),
+        _field(error, "response", "request"),
+        _field(error, "response", "request_info"),
         *_locals(error, "urllib", "req"),
     ]
     for request in filter(None, requests):
@@ -29,6 +60,7 @@ def redirected(error: BaseException) -> bool:
         _field(error, "history"),
         _field(error, "response", "history"),
         *_locals(error, "httpx", "history"),
+        *_locals(error, "httpx2", "history"),
         *_locals(error, "aiohttp", "history"),
     ]
     functions = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
@@ -56,6 +88,7 @@ def retried(error: BaseException) -> bool:
 def _urllib3_history(error: BaseException) -> Iterator[Any]:
     for retries in (
         _field(error, "response", "raw", "retries"),
+        _field(error, "response", "retries"),
         *_locals(error, "urllib3", "retries"),
     ):
         yield from _field(retries, "history") or ()

@@ -10,7 +10,7 @@ from contextvars import ContextVar, Token
 from types import TracebackType
 from typing import Any, Self
 
-from . import _threads
+from . import _context, _threads
 from ._client import Client, default_client
 from ._errors import Failed, SetbackError, Unavailable, Waiting
 from ._values import Json, restore
@@ -50,8 +50,7 @@ class Run:
         It raises Failed if the contract bars the answer: a required step has not passed, or
         a fallback's terms are not met. One that begins with "Not completed:" is never barred.
         """
-        request = {"run": self._spec, "text": text, "sources": list(sources)}
-        if failure := self._client._post("/v1/runs/answer", request, run=self.id).get("failure"):
+        if failure := self._answer(text, sources).get("failure"):
             raise Failed(failure)
 
     async def answer_async(self, text: str, sources: Iterable[str] = ()) -> None:
@@ -80,6 +79,13 @@ class Run:
         self._leave()
         await _threads.detach(lambda: self._finish(error))
 
+    def _post(self, path: str, request: Json, *, patient: bool = True) -> Json:
+        return self._client._post(path, request, run=self.id, patient=patient)
+
+    def _answer(self, text: str, sources: Iterable[str] = ()) -> Json:
+        request = {"run": self._spec, "text": text, "sources": list(sources)}
+        return self._post("/v1/runs/answer", request)
+
     def _enter(self) -> None:
         self._tokens.append(_current.set(self))
         _open_in[self] = threading.current_thread()
@@ -92,9 +98,8 @@ class Run:
     def _open(self) -> None:
         if not self._tokens:
             self._spec = self._spec | {"execution": uuid.uuid4().hex}
-        request = {"run": self._spec}
         try:
-            reply = self._client._post("/v1/runs/open", request, run=self.id, patient=False)
+            reply = self._post("/v1/runs/open", {"run": self._spec}, patient=False)
             self._cleaned_for = set() if reply.get("has_undos") else None
         except Unavailable as error:
             log.debug("run %r opens with its first step: %s", self.id, error)
@@ -106,7 +111,7 @@ class Run:
             "failed": error is not None and not isinstance(error, Waiting),
         }
         try:
-            reply = self._client._post("/v1/runs/finish", request, run=self.id, patient=False)
+            reply = self._post("/v1/runs/finish", request, patient=False)
             self.report = restore(reply)
         except SetbackError as problem:
             log.warning("the end of run %r is not recorded: %s", self.id, problem)
@@ -128,7 +133,7 @@ def run(
     """
     spec = {
         "id": uuid.uuid4().hex if id is None else id,
-        "unnamed": id in (None, _process_run) or None,
+        "unnamed": id is None or None,
         "execution": _process_run,
         "task": task,
         "labels": labels,
@@ -146,20 +151,32 @@ _process_cleaned_for: set[frozenset[str]] = set()
 _open_in: dict[Run, threading.Thread] = {}
 
 
+def made_up(id: str) -> Run:
+    """A run whose id nobody gave."""
+    return Run(default_client(), {"id": id, "unnamed": True, "execution": _process_run})
+
+
+def given() -> Run | None:
+    """The run of the block or the attempt around the caller, or that of SETBACK_RUN."""
+    if own := _current.get():
+        return own
+    if attempt := _context.frame.get():
+        return attempt.run
+    return run(named) if (named := os.environ.get("SETBACK_RUN")) else None
+
+
 def current() -> tuple[Run, bool]:
     """The run that a call belongs to, and whether that is certain.
 
     It is the run whose block this is, or else the one that the whole process shares. A pool's
     thread does not inherit the block that gave it work, so it joins the one that is open.
     """
-    if own := _current.get():
+    if own := given():
         return own, True
-    if named := os.environ.get("SETBACK_RUN"):
-        return run(named), True
     thread, blocks = threading.current_thread(), _open_in.copy()
     may_be_a_pools = thread is not threading.main_thread() and thread not in blocks.values()
     if not blocks or not may_be_a_pools:
-        return run(_process_run), True
+        return made_up(_process_run), True
     if len(blocks) == 1:
         return next(iter(blocks)), True
-    return run(_process_run), False
+    return made_up(_process_run), False

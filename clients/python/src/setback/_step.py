@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from . import _context, _outcome, _run, _threads
+from . import _context, _outcome, _requests, _run, _threads
 from ._drive import Block, Flow, Invoke, Sleep
 from ._errors import Failed, RequestError, ResultLost, SetbackError, Unavailable, Waiting
 from ._function import Function
@@ -21,20 +21,15 @@ from ._values import Json, restore
 @dataclasses.dataclass(frozen=True)
 class Options:
     effect: str | None
-    step: str | Callable[..., str] | None
-    keep: bool
-    by_model: bool
-    max_attempts: int | None
-    on_wait: Callable[[Waiting], object] | None
-    on_lost: Callable[[ResultLost], object] | None
-
-
-def _parent_in(run: _run.Run) -> _context.Frame | None:
-    """The attempt around the caller, if the server knows of it and it is part of the run."""
-    frame = _context.frame.get()
-    if frame is None or not frame.cursor:
-        return None
-    return frame if frame.run.id == run.id else None
+    step: str | Callable[..., str] | None = None
+    keep: bool = False
+    by_model: bool = False
+    max_attempts: int | None = None
+    on_wait: Callable[[Waiting], object] | None = None
+    on_lost: Callable[[ResultLost], object] | None = None
+    # These are an adapter's.
+    call_id: str | None = None
+    adapted: bool = False
 
 
 def _nested_stop(frame: _context.Frame, raised: BaseException) -> tuple[BaseException, Json] | None:
@@ -54,13 +49,14 @@ class Step:
         options: Options,
         args: tuple[Any, ...],
         kwargs: Json,
+        run: _run.Run | None = None,
     ) -> None:
-        run, is_certain = _run.current()
-        self._prepare(function, others, options, run, _parent_in(run))
+        run, is_certain = (run, True) if run else _run.current()
+        self._prepare(function, others, options, run, _context.parent_in(run))
         self._run_is_certain = is_certain
         self._values = function.named(args, kwargs)
         self._arguments = function.encode(self._values)
-        self._id = _context.step_id.get()
+        self._id = None if options.adapted else _context.step_id.get()
         if self._id is None and isinstance(options.step, str):
             self._id = options.step.format_map(self._values)
         elif self._id is None and callable(options.step):
@@ -87,6 +83,14 @@ class Step:
         # What the latest attempt returned or raised.
         self._value: Any = None
         self._error: BaseException | None = None
+        # What a model that chose the call should be told with its result.
+        self.note = ""
+
+    def peek(self) -> Flow[Waiting | None]:
+        """The wait that the call would meet. Any approval that it needs is asked for."""
+        request = {"run": self._run._spec, "call": self._opening()["call"]}
+        reply = yield Block(functools.partial(self._post, "peek", request, patient=True))
+        return Waiting(reply["failure"], self._run._client) if "failure" in reply else None
 
     def flow(self) -> Flow[Any]:
         name, read = self._function.name, self._options.effect == "read"
@@ -96,7 +100,7 @@ class Step:
             if not read:
                 raise Unavailable(f"{name} was not called: {error}") from None
             log.warning("%s runs once, unguarded: %s", name, error)
-            with _context.inside(_context.Frame(_context.Attempt(), self._run, None, [])):
+            with _context.inside(self._frame(_context.Attempt(), None, name)):
                 return (yield Invoke(self._function.prepare(None, self._values, self._arguments)))
 
         while True:
@@ -122,8 +126,10 @@ class Step:
                 case "done":
                     return (yield from self._finish(told))
                 case "pass":
-                    if self._error:
+                    if self._error and not isinstance(self._error, _outcome.ErrorResponse):
                         raise self._error
+                    return self._value
+                case "stop" if self._returns_response(told["failure"]):
                     return self._value
                 case "stop":
                     yield from self._stop(told["failure"])
@@ -131,12 +137,23 @@ class Step:
                 case action:
                     raise RequestError(f"this client is too old to carry out {action!r}")
 
+    def _returns_response(self, failure: Json) -> bool:
+        """Whether the caller, who reads statuses itself, can be left with the refusal it got."""
+        is_plain = failure["record"]["effect"] == "not_occurred" and not failure["waiting"]
+        returned = isinstance(self._error, _outcome.ErrorResponse)
+        return returned and is_plain and not self._options.by_model
+
+    def _frame(self, attempt: _context.Attempt, cursor: str | None, tool: str) -> _context.Frame:
+        adapted = tool if self._options.adapted else None
+        return _context.Frame(attempt, self._run, cursor, self._unacknowledged, adapted)
+
     def _asked_for(self) -> Json:
         options = self._options
         return {
             "tool": self._function.name,
             "arguments": self._arguments,
             "step": self._id,
+            "call_id": options.call_id,
             "effect": options.effect,
             "keep": options.keep,
             "by_model": options.by_model,
@@ -159,9 +176,7 @@ class Step:
         return told
 
     def _post(self, route: str, request: Json, *, patient: bool) -> Json:
-        return self._run._client._post(
-            f"/v1/steps/{route}", request, run=self._run.id, patient=patient
-        )
+        return self._run._post(f"/v1/steps/{route}", request, patient=patient)
 
     def _abandon(self, told: Json) -> None:
         """Gives back an attempt that will not be made, which would otherwise count as unknown."""
@@ -191,11 +206,14 @@ class Step:
         attempt = _context.Attempt(
             told.get("idempotency_key"), told.get("attempt", 1), told.get("answer")
         )
-        frame = _context.Frame(attempt, self._run, cursor, self._unacknowledged)
+        frame = self._frame(attempt, cursor, told["tool"])
+        if attempt.key:
+            _requests.start_counting()
         value, raised = None, None
         try:
             with _context.inside(frame), self._heartbeat(cursor, lease):
                 value = yield Invoke(call, told.get("timeout_ms", 0) / 1000 or None)
+            _outcome.raise_if_error_response(value)
         except GeneratorExit:
             raise
         except BaseException as error:
@@ -214,14 +232,14 @@ class Step:
             outcome = {"error": failure["summary"], "nested": failure}
             leaving = raised is stopped and not isinstance(stopped, SetbackError)
         else:
-            outcome = _outcome.of_error(raised)
+            outcome = _outcome.of_error(raised, frame.methods)
             leaving = bool(outcome.get("final"))
         request = {"cursor": told["cursor"], "outcome": outcome | frame.attempt._spent()}
 
         if raised and leaving:
             # An interrupt is not ours to swallow, or to hold up.
             yield from self._report_leaving(request, raised)
-            raise raised
+            raise raised.signal if isinstance(raised, _outcome.Suspended) else raised
 
         name = self._function.name
         read = self._options.effect == "read" and "idempotency_key" not in told
@@ -271,7 +289,7 @@ class Step:
             over.set()
 
     def _finish(self, told: Json) -> Flow[Any]:
-        name = self._function.name
+        name, self.note = self._function.name, told.get("note", "")
         for shortfall in told.get("degraded", ()):
             self._degrade(shortfall["decision"], shortfall["detail"])
         if not told.get("replayed"):

@@ -2,13 +2,14 @@
 
 import functools
 import inspect
+import typing
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar, cast, overload
 
-from . import _cleanup
+from . import _cleanup, _context
 from ._client import Client, default_client
-from ._drive import Flow, drive, drive_async
+from ._drive import Flow, Invoke, drive, drive_async
 from ._errors import ResultLost, Waiting
 from ._function import Function
 from ._step import Options, Step
@@ -19,6 +20,9 @@ _functions: weakref.WeakKeyDictionary[Any, Function] = weakref.WeakKeyDictionary
 
 # The tools defined at the top of each module, by module and name.
 _modules: dict[str, dict[str, Function]] = {}
+
+# An adapter that guards a decorated function takes its place, and keeps its word on the effect.
+declared_effects: dict[str, str] = {}
 
 
 @overload
@@ -75,7 +79,7 @@ def tool(
     if effect not in (None, "read", "idempotent", "write", "irreversible"):
         raise ValueError(f"effect is {effect!r}, not read, idempotent, write or irreversible")
     excluded = {exclude} if isinstance(exclude, str) else set(exclude)
-    helpers = {helper.name: helper for helper in map(_function_of, uses)}
+    helpers = {helper.name: helper for helper in map(function_of, uses)}
 
     def decorate(call: F) -> F:
         if not callable(call):
@@ -86,7 +90,10 @@ def tool(
         if unknown := excluded - signature.parameters.keys():
             raise ValueError(f"exclude names {min(unknown)!r}, which is not a parameter")
         receiver = {"self", "cls"} & set(list(signature.parameters)[:1])
-        own = Function(name or call.__name__, call, signature, excluded | receiver)
+        left_out = excluded | receiver | _call_id_parameters(call)
+        own = Function(name or call.__name__, call, signature, left_out)
+        if effect:
+            declared_effects[own.name] = effect
 
         # Closures and methods may belong to one user each, so they are never found by name.
         module = _modules.setdefault(call.__module__, {})
@@ -95,6 +102,8 @@ def tool(
         options = Options(effect, step, keep, by_model, max_attempts, on_wait, on_lost)
 
         def flow(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[object]:
+            if (around := _context.frame.get()) and around.adapted == own.name:
+                return _unguarded(functools.partial(call, *args, **kwargs))
             begun = Step(own, module | helpers, options, args, kwargs)
             # Helpers and methods may belong to one user each, and an undo may be another's.
             return _cleanup.after_cleanup(begun, module)
@@ -112,16 +121,38 @@ def tool(
     return decorate if function is None else decorate(function)
 
 
+def _unguarded(call: Callable[[], object]) -> Flow[object]:
+    return (yield Invoke(call))
+
+
+def _call_id_parameters(call: Callable[..., Any]) -> set[str]:
+    """Those that LangChain fills with the id of the model's call, which is new on each repeat."""
+    try:
+        hints = typing.get_type_hints(call, include_extras=True)
+    except (NameError, TypeError):
+        hints = getattr(call, "__annotations__", {})
+    return {name for name, hint in hints.items() if _marks_call_id(hint)}
+
+
+def _marks_call_id(hint: object) -> bool:
+    # An annotation that cannot be evaluated is still text.
+    if isinstance(hint, str):
+        return "InjectedToolCallId" in hint
+    kinds = (hint if isinstance(hint, type) else type(hint)).__mro__
+    parts = [part for part in typing.get_args(hint) if not isinstance(part, str)]
+    return any(k.__name__ == "InjectedToolCallId" for k in kinds) or any(map(_marks_call_id, parts))
+
+
 def clean_up(*tools: Callable[..., Any], client: Client | None = None) -> int:
     """Makes each undo that a person has approved and one of the tools can make, and counts them.
 
     A run's first call does this by itself, for the tools at the top of its module.
     """
-    functions = {function.name: function for function in map(_function_of, tools)}
+    functions = {function.name: function for function in map(function_of, tools)}
     return drive(_cleanup.clean_up(client or default_client(), functions))
 
 
-def _function_of(helper: Callable[..., Any]) -> Function:
+def function_of(helper: Callable[..., Any]) -> Function:
     """Status checks and fallbacks are part of the step that needs them, so they run unwrapped."""
     if inspect.ismethod(helper) and (known := _functions.get(helper.__func__)):
         call = known.call.__get__(helper.__self__)

@@ -1,0 +1,47 @@
+"""Prints the median times of a bare request, a guarded read and a guarded write, taken in turn."""
+
+import asyncio
+import http.client
+import json
+import statistics
+import sys
+import time
+
+import setback
+
+address, variant, rounds = sys.argv[1], sys.argv[2], int(sys.argv[3])
+with open("values.json") as file:
+    arguments, result = json.load(file)
+connection = http.client.HTTPConnection(address)
+
+
+def request(**given):
+    connection.request("POST", "/", json.dumps([given, result]).encode())
+    return json.loads(connection.getresponse().read())
+
+
+def function(**_):
+    return result
+
+
+async def coroutine(**_):
+    return result
+
+
+async def main():
+    tool = coroutine if variant == "async" else function
+    calls = [request, setback.tool(name="get_order")(tool), setback.tool(name="unbook")(tool)]
+    times = [[] for _ in calls]
+    # Each takes a short turn, so that all meet the same machine and none meets only the last one's wake.
+    for first in range(0, rounds, 10):
+        for call, taken in zip(calls, times, strict=True):
+            for number in range(first, first + 10):
+                start = time.perf_counter()
+                if asyncio.iscoroutine(value := call(number=number, **arguments)):
+                    await value
+                taken.append(time.perf_counter() - start)
+    print(*map(statistics.median, times))
+
+
+with setback.run("timed"):
+    asyncio.run(main())
