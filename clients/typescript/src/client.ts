@@ -1,6 +1,7 @@
 /** Where Setback is, and how a request gets its answer. */
 
 import type { AgentOptions } from "node:https";
+import { setImmediate } from "node:timers/promises";
 import { sleep } from "./abort.js";
 import { Engine } from "./engine.js";
 import { RequestError, Unavailable } from "./errors.js";
@@ -36,6 +37,7 @@ export interface PostOptions {
 export class Client {
   readonly #link: Link;
   readonly #patienceMs: number;
+  readonly #unanswered = new Set<Promise<unknown>>();
 
   constructor(options: ClientOptions = {}) {
     this.#link = linkFor(options);
@@ -43,8 +45,9 @@ export class Client {
   }
 
   /** Ends the private engine, or the idle connections. The end of the program does so too. */
-  close(): Promise<void> {
-    return this.#link.close();
+  async close(): Promise<void> {
+    await this.awaitReplies();
+    await this.#link.close();
   }
 
   /**
@@ -73,6 +76,23 @@ export class Client {
       }
       await sleep(delayMs, signal);
     }
+  }
+
+  /**
+   * Sends a request whose reply nobody needs, and that may be lost.
+   * @internal
+   */
+  postSoon(path: string, message: object, run: string): void {
+    const posted = setImmediate()
+      .then(() => this.post(path, message, { run, patient: false }))
+      .catch(() => {})
+      .finally(() => this.#unanswered.delete(posted));
+    this.#unanswered.add(posted);
+  }
+
+  /** @internal */
+  async awaitReplies(): Promise<void> {
+    await Promise.all(this.#unanswered);
   }
 
   #read(reply: Reply): unknown {

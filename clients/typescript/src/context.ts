@@ -2,7 +2,7 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Run } from "./run.js";
-import type { Charges, Failure, Send } from "./wire.js";
+import type { Charges, Cursor, Failure, Send } from "./wire.js";
 
 // The server refuses an outcome with a larger cost or count of tokens.
 const MAX_CHARGE = 1e12;
@@ -59,14 +59,15 @@ export interface Frame {
   attempt: Attempt;
   run: Run;
   /** It is missing if the server does not know of the attempt. */
-  cursor: string | undefined;
+  cursor: Cursor | undefined;
   signal: AbortSignal | undefined;
   /** The cursors to acknowledge when the outermost step returns. */
-  unacknowledged: string[];
+  unacknowledged: Cursor[];
   /** What each nested step that stopped has thrown, with its failure. */
   stops: Map<unknown, Failure>;
   /** The tool that an adapter guards with this attempt, so that `tool` need not. */
   adapted: string | undefined;
+  hasNested: boolean;
 }
 
 export const surroundings = new AsyncLocalStorage<{ run: Run; frame?: Frame }>();
@@ -75,10 +76,12 @@ export function currentFrame(): Frame | undefined {
   return surroundings.getStore()?.frame;
 }
 
-/** The attempt around the caller, if the server knows of it and it is part of the run. */
-export function parentIn(run: Run): Frame | undefined {
+/** Joins the attempt around the caller, if the server knows of it and it is part of the run. */
+export function joinParent(run: Run): Frame | undefined {
   const frame = currentFrame();
-  return frame?.cursor && frame.run.id === run.id ? frame : undefined;
+  if (!frame?.cursor || frame.run.id !== run.id) return undefined;
+  frame.hasNested = true;
+  return frame;
 }
 
 /** The attempt that the calling function is making. Outside a guarded tool it throws. */

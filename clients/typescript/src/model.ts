@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { unlessAborted, within } from "./abort.js";
-import { parentIn, signalFor } from "./context.js";
+import { joinParent, signalFor } from "./context.js";
 import { RequestError } from "./errors.js";
 import * as outcomes from "./outcome.js";
 import { Requests } from "./requests.js";
@@ -64,7 +64,7 @@ export function ask<Q extends { model: string }>(send: Sender<Q>, request: NoInf
 class Question {
   readonly #id = randomUUID();
   readonly #run = currentRun();
-  readonly #parent = parentIn(this.#run);
+  readonly #parent = joinParent(this.#run);
   readonly #signal: AbortSignal | undefined;
   #turn = 0;
   /** What the SDK or the validator threw last. */

@@ -63,6 +63,7 @@ export class Run {
 
   /** @internal */
   async finish(failed: boolean): Promise<void> {
+    await this.client.awaitReplies();
     const message = { request_id: randomUUID(), run: this.spec, failed };
     const finishing = this.post<RunReport>("/v1/runs/finish", message, { patient: false });
     this.report = await finishing.catch(warnThat(`the end of run ${JSON.stringify(this.id)} is not recorded`));

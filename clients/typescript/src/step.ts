@@ -3,16 +3,19 @@
 import { randomUUID } from "node:crypto";
 import { debuglog } from "node:util";
 import { sleep, unlessAborted, within } from "./abort.js";
-import { Attempt, type Frame, parentIn, signalFor, surroundings } from "./context.js";
+import { Attempt, type Frame, joinParent, signalFor, surroundings } from "./context.js";
 import { RequestError, ResultLost, SetbackError, Unavailable, warn, warnThat } from "./errors.js";
 import * as outcomes from "./outcome.js";
 import { Requests } from "./requests.js";
 import type { Run } from "./run.js";
 import { Encoded, parse, stringify } from "./values.js";
 import { stoppedBy, Waiting } from "./waiting.js";
-import type { Arguments, Call, Done, Failure, Instruction, Outcome, Send } from "./wire.js";
+import type { Arguments, Call, Cursor, Done, Failure, Instruction, Outcome, Send } from "./wire.js";
 
 const debug = debuglog("setback");
+
+/** The size of arguments past which the server is asked not to echo them. */
+const LARGE = 4096;
 
 export type Implementation = (args: Arguments, attempt: Attempt) => unknown;
 
@@ -53,14 +56,14 @@ export class Step {
   readonly #recorded = new Map<string, Encoded>();
   readonly #parent: Frame | undefined;
   readonly #signal: AbortSignal | undefined;
-  readonly #unacknowledged: string[];
+  readonly #unacknowledged: Cursor[];
   #askedAt = 0;
   #latest: Ending = {};
 
   constructor(spec: StepSpec) {
     this.#spec = spec;
     this.#name = spec.call.tool;
-    this.#parent = parentIn(spec.run);
+    this.#parent = joinParent(spec.run);
     this.#unacknowledged = this.#parent?.unacknowledged ?? [];
     this.#signal = signalFor(spec.run, this.#parent, spec.signal);
     for (const [name, value] of Object.entries(spec.args)) {
@@ -123,15 +126,26 @@ export class Step {
     }
   }
 
-  #opening(): { request_id: string; run: object; call: Call; parent: string | undefined } {
+  #opening(): { request_id: string; run: object; call: Call; parent?: Cursor; open_cursors?: boolean } {
     const { run, call, tools } = this.#spec;
     const others = [...tools.keys()].filter((name) => name !== this.#name).sort();
     const asked = { ...call, arguments: this.#recorded, tools: others };
-    return { request_id: randomUUID(), run: run.spec, call: asked, parent: this.#parent?.cursor };
+    const open_cursors = this.#hasLargeArguments() || undefined;
+    return { request_id: randomUUID(), run: run.spec, call: asked, parent: this.#parent?.cursor, open_cursors };
   }
 
-  #post<T>(route: string, message: object, patient = true, signal?: AbortSignal): Promise<T> {
-    return this.#spec.run.post(`/v1/steps/${route}`, message, { patient, signal });
+  #hasLargeArguments(): boolean {
+    return [...this.#recorded.values()].reduce((size, argument) => size + argument.text.length, 0) > LARGE;
+  }
+
+  async #post<T>(route: string, message: object, patient = true, signal?: AbortSignal): Promise<T> {
+    const reply = await this.#spec.run.post<T & { cursor?: Cursor }>(`/v1/steps/${route}`, message, { patient, signal });
+    const opening = reply.cursor;
+    if (opening && this.#hasLargeArguments()) {
+      // Most reads never send their cursor, and so never encode this.
+      reply.cursor = new Encoded(() => `"${opening}${Buffer.from(stringify(this.#recorded)).toString("base64url")}"`);
+    }
+    return reply;
   }
 
   /** A report goes through even if the caller leaves meanwhile, and what it is then told is given back. */
@@ -155,7 +169,7 @@ export class Step {
     await this.#post("end", { cursor: told.cursor, outcome }, false).catch(() => {});
   }
 
-  async #resume(cursor: string): Promise<Instruction> {
+  async #resume(cursor: Cursor): Promise<Instruction> {
     try {
       return await this.#ask("begin", { cursor });
     } catch (error) {
@@ -194,7 +208,13 @@ export class Step {
     }
     stopRenewing();
     if (told.action === "send") this.#latest = ending;
-    const outcome = { ...(await this.#describe(ending, frame, requests)), ...frame.attempt.spent };
+    const { spent } = frame.attempt;
+    const isPlainSuccess = !ending.thrown && !frame.hasNested && Object.keys(spent).length === 0;
+    const interest = isPlainSuccess ? told.interest : undefined;
+    const { run } = this.#spec;
+    if (interest === "success") run.client.postSoon("/v1/steps/end", { cursor: told.cursor, outcome: {} }, run.id);
+    if (interest === "success" || interest === "nothing") return { action: "done" };
+    const outcome = { ...(await this.#describe(ending, frame, requests)), ...spent };
     return this.#report(told, outcome, ending);
   }
 
@@ -208,6 +228,7 @@ export class Step {
       unacknowledged: this.#unacknowledged,
       stops: new Map(),
       adapted: adapted ? told.tool : undefined,
+      hasNested: false,
     };
   }
 
@@ -294,7 +315,7 @@ export class Step {
     return this.#spec.revive ? this.#spec.revive(stored) : stored;
   }
 
-  async #acknowledge(cursors: string[]): Promise<void> {
+  async #acknowledge(cursors: Cursor[]): Promise<void> {
     try {
       for (const cursor of cursors) await this.#post("ack", { cursor });
     } catch (error) {

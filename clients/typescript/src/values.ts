@@ -2,7 +2,17 @@
 
 /** JSON text, which `stringify` passes on as it is. */
 export class Encoded {
-  constructor(readonly text: string) {}
+  #text: string | (() => string);
+
+  /** A function is called only if the text is needed. */
+  constructor(text: string | (() => string)) {
+    this.#text = text;
+  }
+
+  get text(): string {
+    if (typeof this.#text !== "string") this.#text = this.#text();
+    return this.#text;
+  }
 }
 
 /** Encodes a value, or throws a TypeError. Unlike JSON.stringify, it never makes two values look alike. */

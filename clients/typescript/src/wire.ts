@@ -1,5 +1,10 @@
 /** The step API's messages, as its OpenAPI description has them. */
 
+import type { Encoded } from "./values.js";
+
+/** Where a step stands. */
+export type Cursor = string | Encoded;
+
 export type Effect = "occurred" | "not_occurred" | "partial" | "unknown";
 
 export type ToolEffect = "read" | "idempotent" | "write" | "irreversible";
@@ -86,19 +91,20 @@ export interface Shortfall {
 
 export interface Send {
   action: "send" | "check";
-  cursor: string;
+  cursor: Cursor;
   tool: string;
   arguments?: Arguments;
   idempotency_key?: string;
   attempt?: number;
   answer?: string;
+  interest?: "success" | "nothing";
   lease_ms?: number;
   timeout_ms?: number;
 }
 
 export interface Done {
   action: "done";
-  cursor?: string;
+  cursor?: Cursor;
   replayed?: boolean;
   needs_ack?: boolean;
   result?: unknown;
@@ -110,7 +116,7 @@ export interface Done {
 export type Instruction = { injected?: Outcome } & (
   | Send
   | Done
-  | { action: "pause"; cursor: string; delay_ms?: number; progress?: string }
+  | { action: "pause"; cursor: Cursor; delay_ms?: number; progress?: string }
   | { action: "stop"; failure: Failure }
   | { action: "pass" }
 );

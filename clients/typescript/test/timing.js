@@ -1,4 +1,4 @@
-// Prints the median times of a bare request, a guarded read and a guarded write, taken in turn.
+// Prints the median times of a bare request, a read, a read by a model and a write, taken in turn.
 
 import { readFileSync } from "node:fs";
 import http from "node:http";
@@ -13,7 +13,7 @@ const request = (given) =>
     http.request(`http://${address}`, { method: "POST" }, (reply) => resolve(json(reply))).end(JSON.stringify([given, result]));
   });
 
-const calls = [request, setback.tool("get_order", () => result), setback.tool("unbook", () => result)];
+const calls = [request, setback.tool("get_order", () => result), setback.tool("get_order", () => result, { byModel: true }), setback.tool("unbook", () => result)];
 const times = calls.map(() => []);
 await setback.run("timed", async () => {
   // Each takes a short turn, so that all meet the same machine and none meets only the last one's wake.

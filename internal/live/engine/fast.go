@@ -30,6 +30,37 @@ func (s *Step) beginFast(now time.Time) {
 
 func (s *Step) onFastPath() bool { return s.phase == sending && s.attempts == 1 && s.canSkipChecks() }
 
+// Interest is how much a step needs to hear of an attempt that succeeds, spends nothing and has no nested step.
+type Interest string
+
+// The interests.
+const (
+	InResult  Interest = ""
+	InSuccess Interest = "success"
+	InNothing Interest = "nothing"
+)
+
+// Interest is for the attempt that is out. It spares a caller in another process what would be thrown away.
+func (s *Step) Interest() Interest {
+	r := s.run
+	r.mu.Lock()
+	defer r.unlock()
+	isRecorded := r.guard.trace != nil || r.guard.tracer != nil
+	isShown := r.liveView != nil && r.liveView.TokensAt(s.sent) >= float64(s.weightInView())
+	switch {
+	case !s.onFastPath(), s.spec.ByModel, s.recovery != nil, len(r.stops) > 0, isRecorded:
+		return InResult
+	case isShown, s.effect() == "":
+		return InSuccess
+	}
+	return InNothing
+}
+
+// weightInView counts a large call as several, since it costs as much to save.
+func (s *Step) weightInView() int {
+	return min(1+len(s.spec.Arguments)/trace.MaxText, s.run.liveView.Burst())
+}
+
 func (s *Step) plainlySucceeded(o *Outcome) bool {
 	if o.reportsError() || o.Void || o.Class != "" {
 		return false
@@ -56,7 +87,7 @@ func (s *Step) endFast(o *Outcome) (done bool) {
 	if s.effect() == "" && s.profile.looksLikeWrite && !slices.Contains(r.unledgered, s.tool) {
 		r.unledgered = append(r.unledgered, s.tool)
 	}
-	shown := r.liveView != nil && r.liveView.AllowN(s.sent, 1)
+	shown := r.liveView != nil && r.liveView.AllowN(s.sent, s.weightInView())
 	if shown || r.guard.trace != nil {
 		r.record(s.describe(o).Event, shown)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/setback-dev/setback/internal/live/engine"
@@ -15,7 +16,8 @@ import (
 // and the ledger fences what is claimed with it. It comes from ParseCursor.
 type Cursor struct{ at cursor }
 
-// cursor is the stored form. Those that a release gave out must still be read.
+// cursor is the stored form: its JSON and then the arguments of each step, in base64 and joined by dots.
+// Arguments may be large, and so need no second encoding. Those of a release's cursors are in the JSON.
 type cursor struct {
 	Run Run `json:"r"`
 	// Path has the step's parents, outermost first, and then the step.
@@ -33,6 +35,8 @@ type position struct {
 	Ticket string `json:"t,omitempty"`
 	// Writes means that the step has been granted a write.
 	Writes bool `json:"w,omitempty"`
+	// Open means that the client adds the step's arguments to each cursor, and so is not sent them.
+	Open bool `json:"o,omitempty"`
 	// Sent is when an attempt that is only observed went out.
 	Sent time.Time `json:"s,omitzero"`
 }
@@ -42,15 +46,28 @@ func ParseCursor(text string) (*Cursor, error) {
 	if text == "" {
 		return nil, refuse(Invalid, "cursor is missing")
 	}
-	decoded, err := base64.RawURLEncoding.DecodeString(text)
-	if err != nil {
-		return nil, engine.ErrBadTicket
-	}
 	var c cursor
-	if err := json.Unmarshal(decoded, &c); err != nil || !c.wellFormed() {
+	if !c.read(text) || !c.wellFormed() {
 		return nil, engine.ErrBadTicket
 	}
 	return &Cursor{c}, nil
+}
+
+func (c *cursor) read(text string) bool {
+	head, arguments, hasArguments := strings.Cut(text, ".")
+	decoded, err := base64.RawURLEncoding.DecodeString(head)
+	if err != nil || json.Unmarshal(decoded, c) != nil {
+		return false
+	}
+	for i := 0; hasArguments && err == nil && i < len(c.Path); i++ {
+		var own string
+		own, arguments, _ = strings.Cut(arguments, ".")
+		decoded, err = base64.RawURLEncoding.DecodeString(own)
+		c.Path[i].Call.Arguments = JSON(decoded)
+	}
+	// Without them, the step would pass for another.
+	lacksArguments := slices.ContainsFunc(c.Path, func(at position) bool { return at.Open && at.Call.Arguments == "" })
+	return err == nil && !lacksArguments
 }
 
 // after returns a copy to move on, if the cursor came with one of the actions.
@@ -72,7 +89,20 @@ func (c *Cursor) asParentIn(run *Run) (*cursor, error) {
 
 func (c *cursor) last() *position { return &c.Path[len(c.Path)-1] }
 
-func (c *cursor) String() string { return base64.RawURLEncoding.EncodeToString(Encode(c)) }
+func (c *cursor) String() string {
+	head := cursor{c.Run, slices.Clone(c.Path)}
+	for i := range head.Path {
+		head.Path[i].Call.Arguments = ""
+	}
+	text := base64.RawURLEncoding.AppendEncode(nil, Encode(head))
+	for i := range c.Path {
+		text = append(text, '.')
+		if at := &c.Path[i]; at != c.last() || !at.Open {
+			text = base64.RawURLEncoding.AppendEncode(text, []byte(at.Call.Arguments))
+		}
+	}
+	return string(text)
+}
 
 // wellFormed reports whether an instruction could have carried the cursor.
 func (c *cursor) wellFormed() bool {

@@ -45,6 +45,8 @@ type Instruction struct {
 	Cursor string
 	// Lease, if not 0, is how long the attempt may be out without a Renew.
 	Lease time.Duration
+	// Interest says how much of a plain success the client need report.
+	Interest engine.Interest
 	// NeedsAck means that an equal write counts as a repeat of this one until Acknowledge.
 	NeedsAck bool
 	// Note is what a model that chose the call should be told with its result, or "".

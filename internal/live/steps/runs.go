@@ -3,7 +3,6 @@ package steps
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -116,7 +115,7 @@ func (s *Service) Undos(ctx context.Context, caller store.Caller, tools []string
 		if step := undo.Step; slices.Contains(tools, step.Tool) {
 			undos = append(undos, Undo{
 				Run{ID: undo.Run.ID, Unnamed: true, Labels: undo.Run.Labels},
-				Call{Tool: step.Tool, Arguments: json.RawMessage(step.Arguments), Step: step.ID, Effect: step.Effect, Undoes: step.Undoes},
+				Call{Tool: step.Tool, Arguments: JSON(step.Arguments), Step: step.ID, Effect: step.Effect, Undoes: step.Undoes},
 			})
 		}
 	}

@@ -2,7 +2,6 @@ package steps
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +33,18 @@ func MillisecondsOf(d time.Duration) Milliseconds {
 func (m Milliseconds) Duration() time.Duration {
 	const century = 100 * 365 * 24 * 3600 * 1000
 	return time.Duration(min(m, century)) * time.Millisecond
+}
+
+// JSON is kept as it is spelt. Unlike a json.RawMessage, it reaches the engine without another copy.
+type JSON string
+
+// MarshalJSON implements json.Marshaler.
+func (j JSON) MarshalJSON() ([]byte, error) { return []byte(j), nil }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (j *JSON) UnmarshalJSON(text []byte) error {
+	*j = JSON(text)
+	return nil
 }
 
 // CheckName refuses an id or a tool's name that is empty, too long or not printable.
@@ -106,7 +117,7 @@ func (r *Run) options(caller store.Caller) engine.RunOptions {
 // Call is a step, as its client asks for it. The fields are those of [engine.StepSpec], whose ID is Step.
 type Call struct {
 	Tool        string           `json:"tool"`
-	Arguments   json.RawMessage  `json:"arguments,omitempty"`
+	Arguments   JSON             `json:"arguments,omitempty"`
 	Step        string           `json:"step,omitempty"`
 	CallID      string           `json:"call_id,omitempty"`
 	Effect      trace.ToolEffect `json:"effect,omitempty"`
@@ -128,15 +139,10 @@ func (c *Call) check() error {
 		return err
 	case c.Effect != "" && !slices.Contains(trace.ToolEffects(), c.Effect):
 		return refuse(Invalid, "call.effect is %q; it must be one of %v", c.Effect, trace.ToolEffects())
-	case len(c.Arguments) > 0 && !isObject(c.Arguments):
+	case c.Arguments != "" && jsontree.Parse(string(c.Arguments)).Kind() != jsontree.Object:
 		return refuse(Invalid, "call.arguments must be an object, at most %d levels deep", jsontree.MaxDepth)
 	}
 	return nil
-}
-
-// isObject asks both readers, since the engine's is the more lenient and a cursor is written by the other.
-func isObject(text json.RawMessage) bool {
-	return jsontree.Parse(string(text)).Kind() == jsontree.Object && json.Valid(text)
 }
 
 func (c *Call) arguments() string { return cmp.Or(string(c.Arguments), "{}") }

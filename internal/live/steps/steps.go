@@ -2,9 +2,10 @@ package steps
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/store"
@@ -18,6 +19,8 @@ type Opening struct {
 	Call      Call
 	// Parent is the cursor of the attempt that the step is part of, or nil.
 	Parent *Cursor
+	// OpenCursors means that the client ends each cursor with the call's arguments, in base64, and so need not be sent them.
+	OpenCursors bool
 }
 
 func (o *Opening) cursor() (*cursor, error) {
@@ -29,13 +32,14 @@ func (o *Opening) cursor() (*cursor, error) {
 		}
 		c.Path = parent.Path
 	}
-	c.Path = append(c.Path, position{ID: o.RequestID, Call: o.Call})
+	c.Path = append(c.Path, position{ID: o.RequestID, Call: o.Call, Open: o.OpenCursors})
 	if err := c.check(); err != nil {
 		return nil, err
 	}
 	// By this mark, a repeat of the request is told from another call under the same id.
-	sum := sha256.Sum256(Encode(o.Call))
-	c.last().Mark = hex.EncodeToString(sum[:])
+	call := o.Call
+	call.Arguments = ""
+	c.last().Mark = fmt.Sprint(xxhash.Sum64(Encode(call)), xxhash.Sum64String(string(o.Call.Arguments)))
 	return c, nil
 }
 

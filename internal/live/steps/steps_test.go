@@ -2,7 +2,6 @@ package steps
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -36,7 +35,7 @@ escalation: {within: 1h}
 
 var (
 	theRun   = Run{ID: "run", Execution: "first"}
-	mail     = Call{Tool: "send_mail", Arguments: json.RawMessage(`{"to":"ann"}`)}
+	mail     = Call{Tool: "send_mail", Arguments: JSON(`{"to":"ann"}`)}
 	lookUp   = Call{Tool: "get_order"}
 	sent     = Outcome{Outcome: engine.Outcome{Output: `"sent"`}}
 	timedOut = Outcome{Outcome: engine.Outcome{Failed: true, Class: failure.Timeout, Fate: contract.Unanswered, Error: "no reply"}}
@@ -287,7 +286,7 @@ func TestWrongRequestsAreRefused(t *testing.T) {
 			_, err := s.Begin(ctx, agent, o)
 			return err
 		}
-		withArguments := func(text string) Opening { return r.opening(Call{Tool: "t", Arguments: json.RawMessage(text)}) }
+		withArguments := func(text string) Opening { return r.opening(Call{Tool: "t", Arguments: JSON(text)}) }
 		for name, test := range map[string]struct {
 			err  error
 			want ErrorKind

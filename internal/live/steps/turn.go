@@ -46,7 +46,7 @@ func (s *Service) takeTurn(ctx context.Context, caller store.Caller, c *cursor, 
 	}
 	t.conclude(told)
 	// The step keeps its own copy of each text.
-	family.Charge(turnBytes + 2*(told.textBytes()+outcome.textBytes()))
+	family.Charge(turnBytes + len(c.last().Call.Arguments) + 2*(told.textBytes()+outcome.textBytes()))
 	run.entry.Charge(keptBytes(c.last(), outcome))
 	return told, nil
 }
@@ -74,6 +74,9 @@ func (t *turn) advance(ctx context.Context, outcome *Outcome) *Instruction {
 	at.Ticket = step.Ticket()
 	at.Writes = at.Writes || next.Key != ""
 	told := instructionOf(next, t.guard.Lease())
+	if told.Action == Send && t.opts.Intercept == nil {
+		told.Interest = step.Interest()
+	}
 	if told.Action == Done {
 		t.deliver(told)
 		told.Note = noteOn(&at.Call, &told.Next)

@@ -2,14 +2,18 @@ package stepapi
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"io"
 	"mime"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const maxBody = 64 << 20
@@ -37,7 +41,12 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return body, nil
 }
 
-// decode refuses an unknown field, since a misspelt one would silently drop a safeguard.
+// decoding refuses an unknown field, since a misspelt one would silently drop a safeguard.
+// A tool's values may hold anything, half a surrogate pair included.
+var decoding = json.JoinOptions(json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true),
+	jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// decode takes one pass over large arguments and results, where encoding/json takes two slower ones.
 func decode(body []byte, into any) error {
 	malformed := func(format string, args ...any) error {
 		return refuse(http.StatusBadRequest, "malformed_json", format, args...)
@@ -45,29 +54,25 @@ func decode(body []byte, into any) error {
 	if !utf8.Valid(body) {
 		return malformed("the body is not UTF-8")
 	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(into)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return malformed("the body is not JSON at byte %d: %v", syntax.Offset, syntax)
-	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		if wrong.Field == "" {
-			wrong.Field = "the body"
-		}
-		return invalid("%s must be %s; got %s", wrong.Field, kindOf(wrong.Type), wrong.Value)
-	}
+	err := json.Unmarshal(body, into, decoding)
+	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	wrong, isWrong := errors.AsType[*json.SemanticError](err)
 	switch {
-	case errors.Is(err, io.EOF):
+	case len(bytes.TrimSpace(body)) == 0:
 		return malformed("the body is empty")
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return malformed("the body ends in the middle of its JSON")
-	case err != nil:
-		return invalid("%s", strings.TrimPrefix(err.Error(), "json: "))
-	case len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0:
-		return malformed("the body goes on after its JSON, at byte %d", decoder.InputOffset())
+	case isSyntax && jsontext.Value(body[:syntax.ByteOffset]).IsValid(decoding):
+		return malformed("the body goes on after its JSON, at byte %d", syntax.ByteOffset)
+	case isSyntax:
+		return malformed("the body is not JSON at byte %d: %v", syntax.ByteOffset+1, syntax.Err)
+	case errors.Is(err, json.ErrUnknownName):
+		return invalid("unknown field %q", wrong.JSONPointer.LastToken())
+	case isWrong:
+		field := cmp.Or(strings.Join(slices.Collect(wrong.JSONPointer.Tokens()), "."), "the body")
+		return invalid("%s must be %s", field, kindOf(wrong.GoType))
 	}
-	return nil
+	return err
 }
 
 func kindOf(t reflect.Type) string {

@@ -21,8 +21,10 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		told := c.begin(mail)
 		opening := func(call string) string { return `{"request_id":"x","run":{"id":"r"},"call":` + call + `}` }
 		ending := func(outcome string) string { return `{"cursor":"` + told.Cursor + `","outcome":` + outcome + `}` }
-		own, _ := base64.RawURLEncoding.DecodeString(told.Cursor)
-		other := base64.RawURLEncoding.EncodeToString([]byte(strings.NewReplacer(`"i":"1"`, `"i":"other"`, `{"to":"a"}`, `{"to":"b"}`).Replace(string(own))))
+		head, _, _ := strings.Cut(told.Cursor, ".")
+		own, _ := base64.RawURLEncoding.DecodeString(head)
+		other := base64.RawURLEncoding.EncodeToString([]byte(strings.Replace(string(own), `"i":"1"`, `"i":"other"`, 1))) +
+			"." + base64.RawURLEncoding.EncodeToString([]byte(`{"to":"b"}`))
 		for _, test := range []struct {
 			route, body string
 			status      int

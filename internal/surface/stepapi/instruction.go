@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/live/engine"
 	"github.com/setback-dev/setback/internal/live/steps"
 )
 
@@ -16,6 +17,7 @@ type instruction struct {
 	Key       string                `json:"idempotency_key,omitempty"`
 	Attempt   int                   `json:"attempt,omitempty"`
 	Answer    string                `json:"answer,omitempty"`
+	Interest  engine.Interest       `json:"interest,omitempty"`
 	Lease     steps.Milliseconds    `json:"lease_ms,omitempty"`
 	Timeout   steps.Milliseconds    `json:"timeout_ms,omitempty"`
 	Delay     steps.Milliseconds    `json:"delay_ms,omitempty"`
@@ -37,8 +39,9 @@ func instruct(told *steps.Instruction, err error) (any, error) {
 	}
 	next := &told.Next
 	reply := &instruction{
-		Action: told.Action, Cursor: told.Cursor, NeedsAck: told.NeedsAck, Note: told.Note, Injected: reported(told.Injected),
-		Tool: next.Tool, Arguments: asJSON(next.Arguments), Key: next.Key, Attempt: next.Attempt, Answer: next.Answer,
+		Action: told.Action, Cursor: told.Cursor, NeedsAck: told.NeedsAck, Note: told.Note, Interest: told.Interest,
+		Injected: reported(told.Injected),
+		Tool:     next.Tool, Arguments: asJSON(next.Arguments), Key: next.Key, Attempt: next.Attempt, Answer: next.Answer,
 		Lease: steps.MillisecondsOf(told.Lease), Delay: steps.MillisecondsOf(next.Delay), Progress: next.Progress,
 		Timeout:  steps.MillisecondsOf(next.Timeout),
 		Replayed: next.Replayed, Result: asJSON(next.Result), Evidence: asJSON(next.Evidence), Degraded: next.Degraded,

@@ -402,6 +402,11 @@ components:
         parent:
           $ref: "#/components/schemas/StepCursor"
           description: The cursor of the attempt that this step is part of.
+        open_cursors:
+          type: boolean
+          description: |
+            Spares a client the echo of large arguments. It ends each of the step's cursors with `call.arguments`, as
+            JSON in base64url without padding, before it sends that on.
     StepCall:
       type: object
       required: [tool]
@@ -542,6 +547,11 @@ components:
         idempotency_key: {type: string}
         attempt: {type: integer, minimum: 1}
         answer: {type: string, description: What a person said to the step's question.}
+        interest:
+          enum: [success, nothing]
+          description: |
+            If the attempt succeeds, spends nothing and has no nested step, the step is done, and its `output` can be left out.
+            With `success`, the `end` need only be answered before the run is finished. With `nothing`, it need not be sent.
         lease_ms: {type: integer, description: "If set, `renew` while the attempt is out."}
         timeout_ms: {type: integer, description: "The contract's limit on the attempt. Past it, report a timeout."}
         delay_ms: {type: integer}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/setback-dev/setback/failure"
@@ -108,7 +109,8 @@ func reported(o *steps.Outcome) *Outcome {
 
 // facts puts an outcome in the engine's terms. What the client states comes before what its reply or its exception shows.
 func (o *Outcome) facts(now time.Time) engine.Outcome {
-	output := o.outputText()
+	replay := string(o.Output)
+	output := outputText(replay)
 	var out engine.Outcome
 	if o.HTTPStatus != 0 || len(o.Headers) > 0 {
 		out = httpoutcome.FromReply(int(o.HTTPStatus), o.header(), output, now)
@@ -116,7 +118,7 @@ func (o *Outcome) facts(now time.Time) engine.Outcome {
 	out.Failed, out.Final = o.Failed(), o.Final
 	out.Suspended = o.Suspended
 	out.Error, out.Effect = o.Error, o.Effect
-	out.Output, out.Replay = output, string(o.Output)
+	out.Output, out.Replay = output, replay
 	out.RetryAfter = cmp.Or(o.RetryAfter.Duration(), out.RetryAfter)
 	out.Cost, out.Tokens = o.Cost, o.tokens()
 	stated, _ := failure.ParseClass(string(o.Class))
@@ -137,12 +139,11 @@ func (o *Outcome) facts(now time.Time) engine.Outcome {
 }
 
 // outputText is the output as the classifier reads it: a string without its quotes, and any other value as JSON.
-func (o *Outcome) outputText() string {
-	text := string(o.Output)
-	if value := jsontree.Parse(text); value.Kind() == jsontree.String {
-		return value.Str()
+func outputText(output string) string {
+	if strings.HasPrefix(output, `"`) {
+		return jsontree.Parse(output).Str()
 	}
-	return text
+	return output
 }
 
 func (o *Outcome) header() http.Header {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 )
 
@@ -24,41 +25,58 @@ func RefuseStart(out io.Writer, why error) {
 
 // ServePipe answers requests until in ends, and returns once all have been answered.
 func (h *Handler) ServePipe(ctx context.Context, in io.Reader, out io.Writer) error {
-	var serving sync.WaitGroup
-	defer serving.Wait()
-	defer h.Drain()
-	w := &replies{out: out}
+	p := &pipe{Handler: h, lines: bufio.NewReaderSize(in, 64<<10), replies: replies{out: out}}
 	status, greeting := encodeReply(emptyReply{}, nil)
-	w.write([]byte(greetingID), status, greeting)
+	p.write([]byte(greetingID), status, greeting)
+	p.serveNext(ctx)
+	p.serving.Wait()
+	return p.err
+}
 
-	lines := bufio.NewReaderSize(in, 64<<10)
-	for {
-		line, err := readLine(lines)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("reading a request: %w", err)
+type pipe struct {
+	*Handler
+	replies
+	lines   *bufio.Reader
+	serving sync.WaitGroup
+	err     error
+}
+
+// serveNext leaves the reading to another goroutine, so that a request does not wait for one to wake.
+func (p *pipe) serveNext(ctx context.Context) {
+	id, request, err := p.readRequest()
+	if err != nil {
+		if !errors.Is(err, io.EOF) {
+			p.err = fmt.Errorf("reading a request: %w", err)
 		}
-		// By a blank line, a client ends any request that it was interrupted in writing.
-		if id, request, found := bytes.Cut(line, []byte(" ")); found {
-			serving.Go(func() {
-				status, reply := encodeReply(h.serveLine(ctx, request))
-				w.write(id, status, reply)
-			})
-		}
+		p.Drain()
+		return
 	}
+	p.serving.Go(func() { p.serveNext(ctx) })
+	status, reply := encodeReply(p.serveLine(ctx, request))
+	p.write(id, status, reply)
+}
+
+func (p *pipe) readRequest() (id, request []byte, err error) {
+	// By a blank line, a client ends any request that it was interrupted in writing.
+	for found := false; !found && err == nil; {
+		var line []byte
+		line, err = readLine(p.lines)
+		id, request, found = bytes.Cut(line, []byte(" "))
+	}
+	return id, request, err
 }
 
 // readLine keeps no more of a line than shows that it is over the limit. One that the input's end cuts short is dropped.
-func readLine(in *bufio.Reader) (line []byte, err error) {
+func readLine(in *bufio.Reader) ([]byte, error) {
 	const room = maxBody + 1<<10
-	for {
+	var parts [][]byte
+	for size := 0; ; {
 		part, err := in.ReadSlice('\n')
-		if len(line) <= room {
-			line = append(line, part...)
-		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
-			return line, err
+			return slices.Concat(append(parts, part)...), err
+		}
+		if size <= room {
+			parts, size = append(parts, bytes.Clone(part)), size+len(part)
 		}
 	}
 }

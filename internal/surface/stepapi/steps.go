@@ -7,11 +7,12 @@ import (
 )
 
 type beginRequest struct {
-	Cursor    string      `json:"cursor"`
-	RequestID string      `json:"request_id"`
-	Run       *steps.Run  `json:"run"`
-	Call      *steps.Call `json:"call"`
-	Parent    string      `json:"parent"`
+	Cursor      string      `json:"cursor"`
+	RequestID   string      `json:"request_id"`
+	Run         *steps.Run  `json:"run"`
+	Call        *steps.Call `json:"call"`
+	Parent      string      `json:"parent"`
+	OpenCursors bool        `json:"open_cursors"`
 }
 
 func (h *Handler) begin(ctx context.Context, request *beginRequest) (any, error) {
@@ -32,7 +33,7 @@ func (r *beginRequest) opening() (steps.Opening, error) {
 	case r.Call == nil:
 		return steps.Opening{}, invalid("call is missing")
 	}
-	opening := steps.Opening{RequestID: r.RequestID, Run: *r.Run, Call: *r.Call}
+	opening := steps.Opening{RequestID: r.RequestID, Run: *r.Run, Call: *r.Call, OpenCursors: r.OpenCursors}
 	var err error
 	opening.Parent, err = parentCursor(r.Parent)
 	return opening, err

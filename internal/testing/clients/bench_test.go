@@ -34,27 +34,30 @@ func BenchmarkGuardedCall(b *testing.B) {
 		arguments, result any
 		rounds            int
 	}{
-		{"small", small, rows(1), 3000},
-		{"rows", small, rows(10_000), 60},
-		{"text", small, text, 60},
-		{"argument", object{"text": text}, "ok", 60},
+		{"small", small, rows(1), 1500},
+		{"rows", small, rows(10_000), 30},
+		{"text", small, text, 30},
+		{"argument", object{"text": text}, "ok", 30},
 	} {
 		for _, client := range []framework{{client: python, variant: "sync"}, {client: python, variant: "async"}, {client: typescript, variant: "async"}} {
 			for _, link := range []string{"private", "server"} {
 				b.Run(strings.Join([]string{values.name, client.client.name, client.variant, link}, "/"), func(b *testing.B) {
 					s := newSite(b, client.client, conformanceContract)
+					s.needModules("aiohttp")
+					s.write("recovery.yaml", "tools: [{match: 'get_*', effect: read}, {match: unbook, effect: write}]")
 					if link == "server" {
 						s.useServer()
 					}
 					s.write("values.json", string(must(json.Marshal([]any{values.arguments, values.result}))))
-					var bare, read, write float64
+					var bare, read, modelsRead, write float64
 					for b.Loop() {
 						times := must(run(s.agentCommand("timing", idle.Listener.Addr().String(), client.variant, strconv.Itoa(values.rounds))))
-						must(fmt.Sscan(times, &bare, &read, &write))
+						must(fmt.Sscan(times, &bare, &read, &modelsRead, &write))
 					}
 					b.ReportMetric(0, "ns/op")
 					b.ReportMetric(bare*1e6, "bare-µs")
 					b.ReportMetric(read/bare, "read/bare")
+					b.ReportMetric(modelsRead/bare, "read-by-model/bare")
 					b.ReportMetric(write/bare, "write/bare")
 				})
 			}

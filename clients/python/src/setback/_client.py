@@ -8,12 +8,14 @@ import ssl
 import threading
 import time
 import weakref
+from concurrent import futures
 
+from . import _threads
 from ._engine import Engine
 from ._errors import RequestError, Unavailable
 from ._http import Server
 from ._link import TIMEOUT_SECONDS, Link, Reply
-from ._values import Json, dumps, loads
+from ._values import Json, dumps_message, loads
 
 
 class Client:
@@ -45,18 +47,19 @@ class Client:
             raise RequestError("SETBACK_URL is not set, though there is a token for a server")
         self._link: Link = Server(url, (token or "").strip(), ssl_context) if url else Engine(flags)
         self._patience = patience
-        weakref.finalize(self, self._link.close)
+        self._unanswered: set[futures.Future[Json]] = set()
+        weakref.finalize(self, _close, self._link, self._unanswered)
         _clients.add(self)
 
     def close(self) -> None:
         """Ends the private engine, or the idle connections. The end of the program does so too."""
-        self._link.close()
+        _close(self._link, self._unanswered)
 
     def _post(
         self, path: str, request: Json, *, run: str, patient: bool = True, hold: float = 0
     ) -> Json:
         """Sends a request until it is answered. Every route may be repeated."""
-        body = dumps({name: item for name, item in request.items() if item is not None}).encode()
+        body = dumps_message(request).encode()
         deadline = time.monotonic() + (self._patience if patient else 0)
         backoff = 0.05
         while True:
@@ -75,6 +78,15 @@ class Client:
             time.sleep(delay)
             backoff = min(backoff * 2, 1.0)
 
+    def _post_soon(self, path: str, request: Json, *, run: str) -> None:
+        """Sends a request whose reply nobody needs, and that may be lost."""
+        posted = _threads.start(lambda: self._post(path, request, run=run, patient=False))
+        self._unanswered.add(posted)
+        posted.add_done_callback(self._unanswered.discard)
+
+    def _await_replies(self) -> None:
+        futures.wait(self._unanswered.copy())
+
     def _read(self, reply: Reply) -> Json:
         if reply.status != 200:
             message = f"Setback refused the request ({_problem(reply)})"
@@ -87,6 +99,11 @@ class Client:
         raise RequestError(f"{self._link.name} does not answer as Setback does")
 
 
+def _close(link: Link, unanswered: set[futures.Future[Json]]) -> None:
+    futures.wait(unanswered.copy(), TIMEOUT_SECONDS)
+    link.close()
+
+
 def _problem(reply: Reply) -> str:
     return f"HTTP {reply.status}: {reply.refusal()[0]}".removesuffix(": ")
 
@@ -96,6 +113,7 @@ def _after_fork() -> None:
     _choosing = threading.Lock()
     for client in _clients:
         client._link.after_fork()
+        client._unanswered.clear()
 
 
 _clients: weakref.WeakSet[Client] = weakref.WeakSet()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, SupportsFloat
 
+from ._cursor import Cursor
 from ._values import Json
 
 if TYPE_CHECKING:
@@ -63,11 +64,12 @@ class Frame:
 
     attempt: Attempt
     run: "Run"
-    cursor: str | None
+    cursor: Cursor | None
     # The cursors to acknowledge when the outermost step returns.
-    unacknowledged: list[str]
+    unacknowledged: list[Cursor]
     # The tool that an adapter guards with this attempt, so that its own decorator need not.
     adapted: str | None = None
+    has_nested: bool = False
     # Those of the HTTP requests that were seen to leave.
     methods: list[str] = dataclasses.field(default_factory=list)
     # What each nested step that stopped has raised, with its failure.
@@ -78,12 +80,15 @@ frame: ContextVar[Frame | None] = ContextVar("setback_frame", default=None)
 step_id: ContextVar[str | None] = ContextVar("setback_step_id", default=None)
 
 
-def parent_in(run: "Run") -> Frame | None:
-    """The attempt around the caller, if the server knows of it and it is part of the run."""
+def join_parent(run: "Run") -> Frame | None:
+    """Joins the attempt around the caller, if the server knows of it and it is part of the run."""
     current = frame.get()
     if current is None or not current.cursor:
         return None
-    return current if current.run.id == run.id else None
+    if current.run.id != run.id:
+        return None
+    current.has_nested = True
+    return current
 
 
 def attempt() -> Attempt:

@@ -11,7 +11,7 @@ from . import _context, _outcome, _run
 from ._drive import Block, Flow, Invoke, drive, drive_async
 from ._errors import Failed, RequestError, SetbackError, Waiting
 from ._run import Degradation
-from ._values import Json, restore
+from ._values import Encoded, Json, dumps, restore
 
 Api = Literal["openai-chat", "openai-responses", "anthropic-messages"]
 
@@ -83,7 +83,7 @@ class _Question:
     def __init__(self, send: Callable[..., Any], validate: Callable[[Reply], object] | None):
         self._send, self._validate = send, validate
         self._run, _ = _run.current()
-        self._parent = _context.parent_in(self._run)
+        self._parent = _context.join_parent(self._run)
         self._id, self._turn = uuid.uuid4().hex, 0
         # What the SDK or the validator raised last.
         self._error: Exception | None = None
@@ -93,7 +93,7 @@ class _Question:
     ) -> Flow[Reply]:
         question = {
             "api": api,
-            "request": request,
+            "request": Encoded(dumps(request)),
             "schema": schema,
             "step": step,
             "validates": self._validate is not None,

@@ -10,7 +10,7 @@ from typing import Any
 
 from . import _requests
 from ._errors import ToolError
-from ._values import Encoded, Json, dumps, restore
+from ._values import Encoded, Json, dumps, dumps_result, restore
 
 _MAX_RESULT = 8 << 20
 _MAX_TEXT = 64 << 10
@@ -67,7 +67,7 @@ def raise_if_error_response(value: Any) -> None:
 def of_result(value: Any) -> Json:
     """A result that is too large, or has no JSON form, is reported without its content."""
     try:
-        text = dumps(value.output if isinstance(value, Recorded) else value)
+        text = dumps_result(value.output if isinstance(value, Recorded) else value)
     except Exception:
         return {}
     return {"output": Encoded(text)} if len(text) <= _MAX_RESULT else {}

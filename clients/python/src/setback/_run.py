@@ -105,6 +105,7 @@ class Run:
             log.debug("run %r opens with its first step: %s", self.id, error)
 
     def _finish(self, error: BaseException | None) -> None:
+        self._client._await_replies()
         request = {
             "request_id": uuid.uuid4().hex,
             "run": self._spec,

@@ -11,11 +11,15 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from . import _context, _outcome, _requests, _run, _threads
+from ._cursor import Cursor, OpenCursor
 from ._drive import Block, Flow, Invoke, Sleep
 from ._errors import Failed, RequestError, ResultLost, SetbackError, Unavailable, Waiting
 from ._function import Function
 from ._run import Degradation, log
 from ._values import Json, restore
+
+# The size of arguments past which the server is asked not to echo them.
+_LARGE = 4096
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Step:
         run: _run.Run | None = None,
     ) -> None:
         run, is_certain = (run, True) if run else _run.current()
-        self._prepare(function, others, options, run, _context.parent_in(run))
+        self._prepare(function, others, options, run, _context.join_parent(run))
         self._run_is_certain = is_certain
         self._values = function.named(args, kwargs)
         self._arguments = function.encode(self._values)
@@ -143,7 +147,7 @@ class Step:
         returned = isinstance(self._error, _outcome.ErrorResponse)
         return returned and is_plain and not self._options.by_model
 
-    def _frame(self, attempt: _context.Attempt, cursor: str | None, tool: str) -> _context.Frame:
+    def _frame(self, attempt: _context.Attempt, cursor: Cursor | None, tool: str) -> _context.Frame:
         adapted = tool if self._options.adapted else None
         return _context.Frame(attempt, self._run, cursor, self._unacknowledged, adapted)
 
@@ -167,6 +171,7 @@ class Step:
             "run": self._run._spec,
             "call": {name: value for name, value in call.items() if value},
             "parent": self._parent and self._parent.cursor,
+            "open_cursors": self._has_large_arguments() or None,
         }
 
     def _ask(self, route: str, request: Json, *, patient: bool = True) -> Flow[Json]:
@@ -176,7 +181,13 @@ class Step:
         return told
 
     def _post(self, route: str, request: Json, *, patient: bool) -> Json:
-        return self._run._post(f"/v1/steps/{route}", request, patient=patient)
+        reply = self._run._post(f"/v1/steps/{route}", request, patient=patient)
+        if "cursor" in reply and self._has_large_arguments():
+            reply["cursor"] = OpenCursor(reply["cursor"], self._arguments)
+        return reply
+
+    def _has_large_arguments(self) -> bool:
+        return sum(len(argument.text) for argument in self._arguments.values()) > _LARGE
 
     def _abandon(self, told: Json) -> None:
         """Gives back an attempt that will not be made, which would otherwise count as unknown."""
@@ -225,6 +236,13 @@ class Step:
     def _report(
         self, told: Json, frame: _context.Frame, value: Any, raised: BaseException | None
     ) -> Flow[Json]:
+        spent = frame.attempt._spent()
+        interest = None if raised or spent or frame.has_nested else told.get("interest")
+        if interest == "success":
+            ended = {"cursor": told["cursor"], "outcome": {}}
+            self._run._client._post_soon("/v1/steps/end", ended, run=self._run.id)
+        if interest in ("success", "nothing"):
+            return {"action": "done"}
         if raised is None:
             outcome, leaving = _outcome.of_result(value), False
         elif nested := _nested_stop(frame, raised):
@@ -234,7 +252,7 @@ class Step:
         else:
             outcome = _outcome.of_error(raised, frame.methods)
             leaving = bool(outcome.get("final"))
-        request = {"cursor": told["cursor"], "outcome": outcome | frame.attempt._spent()}
+        request = {"cursor": told["cursor"], "outcome": outcome | spent}
 
         if raised and leaving:
             # An interrupt is not ours to swallow, or to hold up.
@@ -264,7 +282,7 @@ class Step:
             if self._parent and stopped_by_nested:
                 self._parent.stops.append((raised, told["failure"]))
 
-    def _holds_lease(self, cursor: str, lease: float) -> Flow[bool]:
+    def _holds_lease(self, cursor: Cursor, lease: float) -> Flow[bool]:
         """An instruction that was slow to arrive may be for an attempt that was given up on."""
         if not lease or time.monotonic() - self._asked_at < lease / 3:
             return True
@@ -272,7 +290,10 @@ class Step:
         return bool(reply["held"])
 
     @contextlib.contextmanager
-    def _heartbeat(self, cursor: str, lease: float) -> Iterator[None]:
+    def _heartbeat(self, cursor: Cursor, lease: float) -> Iterator[None]:
+        if not lease:
+            yield
+            return
         over = threading.Event()
 
         def beat() -> None:
@@ -281,8 +302,7 @@ class Step:
                     if not self._post("renew", {"cursor": cursor}, patient=False)["held"]:
                         return
 
-        if lease:
-            _threads.start(beat)
+        _threads.start(beat)
         try:
             yield
         finally:
@@ -315,7 +335,7 @@ class Step:
             yield Block(lambda: self._acknowledge(due))
         return value
 
-    def _acknowledge(self, cursors: list[str]) -> None:
+    def _acknowledge(self, cursors: list[Cursor]) -> None:
         try:
             for cursor in cursors:
                 self._post("ack", {"cursor": cursor}, patient=True)

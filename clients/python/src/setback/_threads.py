@@ -2,6 +2,9 @@
 
 import asyncio
 import contextvars
+import functools
+import os
+import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,9 +12,16 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+_Job = Callable[[], None]
+_MAX_IDLE = 8
+# Each belongs to a thread that waits for more work, since to start one costs as much as a request.
+_idle: list[queue.SimpleQueue[_Job]] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
 
 def start(work: Callable[[], T]) -> Future[T]:
-    """Runs `work` in a thread of its own, so that long polls can neither fill a pool nor delay exit."""
+    """Runs `work` at once. Unlike a pool's, these threads are never all taken, and delay no exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -21,9 +31,21 @@ def start(work: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             future.set_exception(error)
 
-    context = contextvars.copy_context()
-    threading.Thread(target=context.run, args=(run,), name="setback", daemon=True).start()
+    job = functools.partial(contextvars.copy_context().run, run)
+    try:
+        _idle.pop().put(job)
+    except IndexError:
+        threading.Thread(target=_serve, args=([job],), name="setback", daemon=True).start()
     return future
+
+
+def _serve(first: list[_Job]) -> None:
+    """Takes its first job out of a list, so that the thread does not keep that alive."""
+    first.pop()()
+    jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+    while len(_idle) < _MAX_IDLE:
+        _idle.append(jobs)
+        jobs.get()()
 
 
 async def detach(work: Callable[[], T], undo: Callable[[T], object] | None = None) -> T:

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import datetime
 import enum
+import itertools
 import json
 import math
 import pathlib
@@ -17,6 +18,11 @@ from typing import Any
 Json = dict[str, Any]
 
 _MOMENTS = (datetime.datetime, datetime.date, datetime.time)
+_SCALARS = (str, int, bool, types.NoneType)
+_SEPARATORS = (",", ":")
+_STAND_IN = uuid.uuid4().hex
+_plain_text = json.JSONEncoder(separators=_SEPARATORS, allow_nan=False).encode
+_decode = json.JSONDecoder(parse_float=Decimal).decode
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +40,30 @@ def dumps(value: Any) -> str:
         raise TypeError("it contains itself, or is nested too deeply") from None
 
 
+def dumps_result(value: Any) -> str:
+    """`dumps`, many times faster for plain JSON. It lets through two keys that are the same as text."""
+    try:
+        return _plain_text(value)
+    except (TypeError, ValueError, RecursionError):
+        return dumps(value)
+
+
+def dumps_message(message: Json) -> str:
+    """Encodes a request, leaving out what is None. Its values are plain JSON, or have it as `text`."""
+    texts: list[str] = []
+
+    def stand_in(value: Any) -> str:
+        texts.append(value.text)
+        return _STAND_IN
+
+    present = {name: item for name, item in message.items() if item is not None}
+    around = json.dumps(present, separators=_SEPARATORS, default=stand_in).split(f'"{_STAND_IN}"')
+    return "".join(itertools.chain(*zip(around, [*texts, ""], strict=True)))
+
+
 def _dumps(value: Any) -> str:
+    if type(value) in _SCALARS:
+        return _plain_text(value)
     if isinstance(value, Encoded):
         return value.text
     if isinstance(value, enum.Enum):
@@ -43,7 +72,7 @@ def _dumps(value: Any) -> str:
         return str(value) if value.is_finite() else json.dumps(str(value))
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(str(value))
-    if value is None or isinstance(value, str | int | float):
+    if isinstance(value, str | int | float):
         return json.dumps(value)
     if isinstance(value, bytes | bytearray):
         return json.dumps(base64.b64encode(value).decode())
@@ -75,7 +104,7 @@ def _name(key: Any) -> str:
 
 def loads(text: str | bytes) -> Any:
     """Decodes JSON. A number with a fraction is a Decimal until `restore` has seen it."""
-    return json.loads(text, parse_float=Decimal)
+    return _decode(text if isinstance(text, str) else text.decode())
 
 
 def restore(value: Any, hint: Any = Any) -> Any:
