@@ -5,6 +5,9 @@ before:
   hooks:
     - mkdir -p completions
     - sh -c 'for shell in bash zsh fish powershell; do go run ./cmd/setback completion $shell > completions/setback.$shell; done'
+    - rm -rf packages
+    - npm ci --prefix clients/typescript --ignore-scripts
+    - python3 clients/package.py packages {{ .Version }}
 
 builds:
   - main: ./cmd/setback
@@ -14,6 +17,8 @@ builds:
     flags: [-trimpath]
     ldflags: ["-s -w -X github.com/setback-dev/setback/internal/surface/cli.version=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
+    hooks:
+      post: python3 clients/package.py packages {{ .Version }} {{ .Os }}_{{ .Arch }} "{{ .Path }}"
 
 archives:
   - formats: [tar.gz]
@@ -23,9 +28,11 @@ archives:
 
 checksum:
   name_template: checksums.txt
+  extra_files: [{glob: packages/*}]
 
 snapshot:
   version_template: "{{ .Version }}-snapshot"
 
 release:
   draft: true
+  extra_files: [{glob: packages/*}]

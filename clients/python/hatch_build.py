@@ -37,7 +37,7 @@ class CarryBinary(BuildHookInterface[Any]):
         if not (go := shutil.which("go")):
             raise RuntimeError("building from a clone needs Go 1.26 on the path; a wheel does not")
         binary = os.path.join(self._scratch.name, name)
-        command = [go, "build", "-ldflags=-s -w", "-o", binary, "./cmd/setback"]
+        command = [go, "build", "-trimpath", "-ldflags=-s -w", "-o", binary, "./cmd/setback"]
         subprocess.run(command, cwd=clone, env=os.environ | {"CGO_ENABLED": "0"}, check=True)
         return binary
 

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 
 const clone = fileURLToPath(new URL("../../..", import.meta.url));
 const folder = fileURLToPath(new URL("../bin/", import.meta.url));
-const { error, status } = spawnSync("go", ["build", "-ldflags=-s -w", "-o", folder, "./cmd/setback"], {
+const { error, status } = spawnSync("go", ["build", "-trimpath", "-ldflags=-s -w", "-o", folder, "./cmd/setback"], {
   cwd: clone,
   env: { ...process.env, CGO_ENABLED: "0" },
   stdio: ["ignore", process.stderr, process.stderr],

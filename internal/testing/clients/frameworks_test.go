@@ -30,7 +30,9 @@ var langchainModules = []string{"langchain", "langchain_openai", "aiosqlite"}
 func (f framework) sendsBack() bool { return f.program != "with_openai_agents" }
 
 // asksBeforehand is true where a call can be held only before it begins. The model is told of any later wait, and its repeat is held.
-func (f framework) asksBeforehand() bool { return f.program == "with_ai" || f.program == "with_openai_agents" }
+func (f framework) asksBeforehand() bool {
+	return f.program == "with_ai" || f.program == "with_openai_agents"
+}
 
 func withEach(t *testing.T, chosen []framework, test func(*site, framework)) {
 	t.Parallel()
