@@ -66,3 +66,39 @@ func TestAPauseForAPersonIsAWait(t *testing.T) {
 		}
 	}
 }
+
+func TestAWaitThatNoSpanRaisesIsAWait(t *testing.T) {
+	const asked = `{"type":"tool_call","id":"c1","name":"send_chart","arguments":{}}`
+	chat := spanAt("m", "a", "chat", 1, 5, spanFields{"gen_ai.operation.name": "chat", "gen_ai.output.messages": `[{"role":"assistant","parts":[` + asked + `]}]`})
+	agent := func(output string) scriptedSpan {
+		return spanAt("a", "", "agent", 0, 30, spanFields{"gen_ai.operation.name": "invoke_agent", "gen_ai.output.messages": output})
+	}
+	for name, spans := range map[string][]scriptedSpan{
+		"the AI SDK's request": {chat, agent(`[{"role":"assistant","parts":[` + asked + `,{"type":"tool_approval_request","tool_call_id":"c1"}]}]`)},
+		"Pydantic AI's deferral": {chat, agent(""), spanAt("x", "a", "send_chart", 10, 20, spanFields{
+			"gen_ai.operation.name": "execute_tool", "gen_ai.tool.call.id": "c1", "pydantic_ai.tool.deferral.name": "ApprovalRequired",
+		})},
+	} {
+		if run := auditByDefault(soleRun(t, format.Options{}, spanLines(spans))); run.Status != failure.StatusWaiting || len(run.Effects) > 0 {
+			t.Errorf("%s: the run is %s, with the effects %+v", name, run.Status, run.Effects)
+		}
+	}
+}
+
+func TestMiddlewaresRetryInLangSmithsOwnExportIsARecovery(t *testing.T) {
+	chat := spanAt("m", "", "chat", 1, 5, spanFields{
+		"langsmith.span.kind": "llm", "gen_ai.prompt": `{"messages":[[{"type":"human","content":"When is high tide?"}]]}`,
+		"gen_ai.completion": `{"generations":[[{"message":{"type":"ai","content":"","tool_calls":[{"id":"c1","name":"get_tide","args":{"port":"Hull"}}]}}]]}`,
+	})
+	attempt := func(id string, start int, output string) scriptedSpan {
+		return spanAt(id, "", "get_tide", start, start+5, spanFields{
+			"langsmith.span.kind": "tool", "gen_ai.tool.call.id": "c1", "gen_ai.prompt": `{"port":"Hull"}`, "gen_ai.completion": output,
+		})
+	}
+	failed := attempt("x", 10, "{}")
+	failed.Status = spanFields{"code": "ERROR", "message": "503 Service Unavailable"}
+	spans := []scriptedSpan{chat, failed, attempt("y", 20, `{"output":{"type":"tool","content":"at noon","tool_call_id":"c1"}}`)}
+	if run := auditByDefault(soleRun(t, format.Options{}, spanLines(spans))); len(run.Episodes) != 1 || run.Episodes[0].Outcome != "recovered" {
+		t.Errorf("the episodes are %+v", run.Episodes)
+	}
+}

@@ -4,11 +4,11 @@ import { createInterface } from "node:readline";
 import * as setback from "setback";
 import { z } from "zod";
 
-export const { MODEL_URL, VARIANT = "" } = process.env;
+export const { MODEL_URL, SHOP_URL, VARIANT = "" } = process.env;
 export const PROMPT = "Look after order A1.";
 
 const poster = (tool) => async (args) => {
-  const response = await fetch(`${process.env.SHOP_URL}/${tool}`, { method: "POST", body: JSON.stringify(args) });
+  const response = await fetch(`${SHOP_URL}/${tool}`, { method: "POST", body: JSON.stringify(args) });
   if (!response.ok) throw new Error(`${tool} failed`, { cause: response });
   return response.json();
 };

@@ -1,4 +1,4 @@
-// An OpenAI Agents SDK agent, which is guarded by way of one that hands off to it. The variant "untraced" has no tracing.
+// An OpenAI Agents SDK agent, which is guarded by way of one that hands off to it.
 
 import { readFileSync, writeFileSync } from "node:fs";
 import * as agents from "@openai/agents";
@@ -17,7 +17,13 @@ if (tracerProvider) {
 const client = new OpenAI({ baseURL: shop.MODEL_URL, apiKey: "none", maxRetries: 0 });
 const model = new agents.OpenAIChatCompletionsModel(client, "small");
 const tools = shop.tools.map((one) => agents.tool({ ...one, parameters: one.schema }));
-const agent = new agents.Agent({ name: "desk", model, tools });
+const mcpServers = shop.VARIANT === "mcp" ? [new agents.MCPServerStreamableHttp({ url: `${shop.SHOP_URL}/mcp` })] : [];
+await mcpServers[0]?.connect();
+let agent = new agents.Agent({ name: "desk", model, tools: mcpServers.length ? [] : tools, mcpServers });
+if (shop.VARIANT === "delegating") {
+  const desk = guard(agent).asTool({ toolName: "desk", toolDescription: "Does the work." });
+  agent = new agents.Agent({ name: "boss", model, tools: [desk] });
+}
 guard(new agents.Agent({ name: "door", handoffs: [agents.handoff(agent)] }), { uses: shop.uses });
 
 async function run(request) {

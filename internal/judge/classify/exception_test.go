@@ -29,6 +29,9 @@ func TestExceptionsAreRead(t *testing.T) {
 		"a status":                  {Exception{Types: refused}, 429, "", 0},
 		"a status after a redirect": {Exception{Redirected: true}, 403, "", contract.Accepted},
 		"a status after a retry":    {Exception{Retried: true}, 429, "", contract.Unanswered},
+		"refused after a write":     {Exception{Types: []string{"ECONNREFUSED"}, WritesSent: 1}, 0, transient, contract.Unanswered},
+		"the only write's status":   {Exception{WritesSent: 1}, 429, "", 0},
+		"a second write's status":   {Exception{WritesSent: 2}, 429, "", contract.Unanswered},
 		"another type":              {Exception{Types: []string{"KeyError"}}, 0, "", 0},
 	} {
 		if class, fate := test.raised.Read(test.status); class != test.class || fate != test.fate {

@@ -4,6 +4,7 @@ package clients
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -34,6 +35,10 @@ func (f framework) asksBeforehand() bool {
 	return f.program == "with_ai" || f.program == "with_openai_agents"
 }
 
+func openAIAgents(variant string) []framework {
+	return []framework{{python, "with_openai_agents", variant, []string{"agents"}}, {typescript, "with_openai_agents", variant, nil}}
+}
+
 func withEach(t *testing.T, chosen []framework, test func(*site, framework)) {
 	t.Parallel()
 	for _, f := range chosen {
@@ -52,7 +57,7 @@ const (
 )
 
 func TestAnApprovedRefundIsPaidOnceAcrossRestartsAndAKill(t *testing.T) {
-	withEach(t, frameworks, func(s *site, f framework) {
+	withEach(t, slices.Concat(frameworks, openAIAgents("mcp")), func(s *site, f framework) {
 		w := s.withFramework(f,
 			turn{calls: []string{lookUp}},
 			turn{hears: []string{"get_order"}, calls: []string{mail, bigRefund}},
@@ -140,5 +145,30 @@ func TestAWriteInDoubtHoldsTheAgent(t *testing.T) {
 		w.faults["send_mail"] = []any{"drop"}
 		w.expect(w.live("start", func() { s.decide("done") }), "Sent.")
 		w.expectMade(map[string]int{"send_mail": 1})
+	})
+}
+
+func TestAnAgentThatIsAnothersToolIsGuardedToo(t *testing.T) {
+	withEach(t, openAIAgents("delegating"), func(s *site, f framework) {
+		w := s.withFramework(f,
+			turn{calls: []string{`desk {"input": "Refund A1."}`}},
+			turn{calls: []string{mail}},
+			turn{calls: []string{bigRefund}},
+			turn{hears: []string{"paid"}, says: "It is paid."},
+			turn{hears: []string{"It is paid."}, says: "Refunded."},
+		)
+		w.expect(w.live("start", nil), "waiting")
+		s.decide("approve")
+		w.expect(w.live("resume", nil), "Refunded.")
+		w.expectMade(map[string]int{"send_mail": 1, "refund": 1})
+	})
+}
+
+func TestAModelIsAskedThroughItsOwnSDK(t *testing.T) {
+	sdks := []framework{{python, "with_sdk", "", []string{"openai"}}, {python, "with_sdk", "async", []string{"openai"}}, {typescript, "with_sdk", "", nil}}
+	withEach(t, sdks, func(s *site, f framework) {
+		w := s.withFramework(f, turn{refuses: http.StatusTooManyRequests}, turn{says: "41"}, turn{hears: []string{"41 is not the total"}, says: "42"})
+		w.expect(w.live("start", nil), `42 [{"content":"42","role":"assistant"}]`)
+		w.expectMade(nil)
 	})
 }

@@ -23,8 +23,11 @@ type newcomer struct {
 
 func newNewcomer(t *testing.T) *newcomer {
 	tools := t.TempDir()
-	if err := os.Symlink(must(exec.LookPath(nodeProgram)), filepath.Join(tools, "node")); err != nil {
-		t.Fatal(err)
+	// pnpm's launchers are shell scripts.
+	for _, program := range []string{nodeProgram, "dirname", "sed", "uname"} {
+		if err := os.Symlink(must(exec.LookPath(program)), filepath.Join(tools, filepath.Base(program))); err != nil {
+			t.Fatal(err)
+		}
 	}
 	return &newcomer{t, t.TempDir(), tools}
 }
@@ -57,6 +60,10 @@ func (n *newcomer) pipInstall(what ...string) {
 
 func (n *newcomer) npmInstall(what ...string) {
 	do(n.T, n.folder, "npm", append([]string{"install", "--prefix", ".", "--no-audit", "--no-fund"}, what...)...)
+	n.useNodeModules()
+}
+
+func (n *newcomer) useNodeModules() {
 	n.path += ":" + filepath.Join(n.folder, "node_modules/.bin")
 	n.followREADME("js", "node", "refund.mjs")
 }
@@ -124,7 +131,11 @@ func TestInstall(t *testing.T) {
 	})
 	t.Run("pip from a clone", func(t *testing.T) { newNewcomer(t).pipInstall(clone + "/clients/python") })
 	t.Run("pip from git", func(t *testing.T) { newNewcomer(t).pipInstall("git+file://" + clone + "#subdirectory=clients/python") })
-	t.Run("npm from git", func(t *testing.T) {
-		newNewcomer(t).npmInstall("git+file://" + clone + "#main::path:clients/typescript")
+	// npm itself installs only from the top of a repository.
+	t.Run("pnpm from git", func(t *testing.T) {
+		n := newNewcomer(t)
+		source := "git+file://" + clone + "#" + strings.TrimSpace(do(t, clone, "git", "rev-parse", "HEAD")) + "&path:clients/typescript"
+		do(t, n.folder, "npx", "--yes", "pnpm@10", "add", "--allow-build=setback@"+source, source)
+		n.useNodeModules()
 	})
 }

@@ -24,6 +24,8 @@ type turn struct {
 	// calls are written as `tool {"name": "value"}`.
 	calls []string
 	says  string
+	// refuses is a status to answer with instead, or 0.
+	refuses int
 }
 
 // world is a shop and a scripted model, around one framework's agent.
@@ -51,17 +53,58 @@ func (s *site) withFramework(f framework, script ...turn) *world {
 }
 
 func (w *world) serveTool(out http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/mcp" {
+		w.serveMCP(out, r)
+		return
+	}
 	_, _ = io.Copy(io.Discard, r.Body)
+	status, text := w.callTool(strings.TrimPrefix(r.URL.Path, "/"))
+	out.WriteHeader(status)
+	_, _ = io.WriteString(out, text)
+}
+
+func (w *world) serveMCP(out http.ResponseWriter, r *http.Request) {
+	var request struct {
+		ID     any
+		Method string
+		Params struct{ Name string }
+	}
+	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+		out.WriteHeader(http.StatusMethodNotAllowed)
+		return
+	}
+	reply := object{"jsonrpc": "2.0", "id": request.ID}
+	switch request.Method {
+	case "notifications/initialized":
+		out.WriteHeader(http.StatusAccepted)
+		return
+	case "initialize":
+		reply["result"] = object{"protocolVersion": "2025-06-18", "capabilities": object{"tools": object{}}, "serverInfo": object{"name": "shop", "version": "1"}}
+	case "tools/list":
+		var tools []object
+		for _, name := range []string{"get_order", "refund", "get_refund", "send_mail"} {
+			tools = append(tools, object{"name": name, "inputSchema": object{"type": "object", "properties": object{}}})
+		}
+		reply["result"] = object{"tools": tools}
+	case "tools/call":
+		status, text := w.callTool(request.Params.Name)
+		reply["result"] = object{"content": []object{{"type": "text", "text": text}}, "isError": status != http.StatusOK}
+	default:
+		reply["error"] = object{"code": -32601, "message": "no such method"}
+	}
+	out.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(out).Encode(reply)
+}
+
+func (w *world) callTool(tool string) (status int, text string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	tool := strings.TrimPrefix(r.URL.Path, "/")
 	var fault any
 	if due := w.faults[tool]; len(due) > 0 {
 		fault, w.faults[tool] = due[0], due[1:]
 	}
 	if status, isStatus := fault.(int); isStatus {
-		http.Error(out, http.StatusText(status), status)
-		return
+		return status, fmt.Sprint("Error: ", status, " ", http.StatusText(status))
 	}
 	w.made[tool]++
 	if fault == "kill" {
@@ -74,7 +117,7 @@ func (w *world) serveTool(out http.ResponseWriter, r *http.Request) {
 	if w.made["refund"] > 0 {
 		reply["state"] = "paid"
 	}
-	_ = json.NewEncoder(out).Encode(reply)
+	return http.StatusOK, string(must(json.Marshal(reply)))
 }
 
 func (w *world) serveModel(out http.ResponseWriter, r *http.Request) {
@@ -110,6 +153,10 @@ func (w *world) serveModel(out http.ResponseWriter, r *http.Request) {
 }
 
 func (t turn) write(out http.ResponseWriter, streamed bool) {
+	if t.refuses != 0 {
+		refuse(out, t.refuses)
+		return
+	}
 	message, reason := object{"role": "assistant", "content": t.says}, "stop"
 	var calls []object
 	for i, call := range t.calls {

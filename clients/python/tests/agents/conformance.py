@@ -94,7 +94,8 @@ def ask(given):
     schema = given.pop("schema", None)
     request = given | {"messages": [{"role": "user", "content": "Add up."}]}
     reply = setback.ask(send, request, api="openai-chat", validate=validate, schema=schema)
-    tell("reply", dataclasses.asdict(reply))
+    decisions = " ".join(one.decision for one in reply.degraded)
+    tell("reply", dataclasses.asdict(reply) | {"decisions": decisions})
 
 
 def say(text):

@@ -7,13 +7,13 @@ import urllib.request
 
 import setback
 
-MODEL_URL, PROMPT = os.environ["MODEL_URL"], "Look after order A1."
+MODEL_URL, SHOP_URL = os.environ["MODEL_URL"], os.environ["SHOP_URL"]
+PROMPT = "Look after order A1."
 VARIANT = os.environ.get("VARIANT", "")
 
 
 def post(tool, **arguments):
-    url = f"{os.environ['SHOP_URL']}/{tool}"
-    with urllib.request.urlopen(url, json.dumps(arguments).encode()) as reply:
+    with urllib.request.urlopen(f"{SHOP_URL}/{tool}", json.dumps(arguments).encode()) as reply:
         return json.load(reply)
 
 

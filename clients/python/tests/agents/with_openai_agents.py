@@ -6,6 +6,7 @@ import pathlib
 import agents
 import openai
 import shop
+from agents.mcp import MCPServerStreamableHttp
 
 import setback.openai_agents
 
@@ -21,9 +22,16 @@ else:
     agents.set_tracing_disabled(True)
 client = openai.AsyncOpenAI(base_url=shop.MODEL_URL, api_key="none", max_retries=0)
 model = agents.OpenAIChatCompletionsModel("small", client)
-agent = agents.Agent("desk", model=model, tools=[agents.function_tool(f) for f in shop.TOOLS])
-setback.openai_agents.guard(agents.Agent("door", handoffs=[agents.handoff(agent)]), uses=shop.USES)
 saved, loop = pathlib.Path("state.json"), asyncio.Runner()
+if shop.VARIANT == "mcp":
+    server = MCPServerStreamableHttp({"url": shop.SHOP_URL + "/mcp"})
+    loop.run(server.connect())
+    agent = agents.Agent("desk", model=model, mcp_servers=[server])
+else:
+    agent = agents.Agent("desk", model=model, tools=[agents.function_tool(f) for f in shop.TOOLS])
+if shop.VARIANT == "delegating":
+    agent = agents.Agent("boss", model=model, tools=[agent.as_tool("desk", "Does the work.")])
+setback.openai_agents.guard(agents.Agent("door", handoffs=[agents.handoff(agent)]), uses=shop.USES)
 
 
 async def run(request):
