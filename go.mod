@@ -2,6 +2,8 @@ module github.com/setback-dev/setback
 
 go 1.26.8
 
+ignore node_modules
+
 require (
 	cel.dev/cel-go v0.33.4
 	github.com/anishathalye/porcupine v1.3.1

@@ -1,4 +1,4 @@
-# Biome, which lints the scripts of the server's page and of the HTML report. Sourced by .ci/run.
+# Biome, which lints the TypeScript client, and the scripts of the server's page and of the HTML report. Sourced by .ci/run.
 # shellcheck shell=bash
 
 biome_setup() {
@@ -9,5 +9,5 @@ biome_setup() {
 
 # A page's files are joined into one classic script, so biome.json lets a file declare what only another uses, and "use strict".
 biome_check() {
-	"$biome_env/bin/biome" lint --error-on-warnings
+	"$biome_env/bin/biome" check --error-on-warnings
 }

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import threading
+import types
 import unittest
 import urllib.error
 import urllib.request
@@ -145,6 +146,10 @@ class Libraries(Case):
             raise error
 
         return function
+
+    def test_data_that_has_a_status_is_no_response(self) -> None:
+        probed = types.SimpleNamespace(status_code=404, headers={})
+        self.assertIs(setback.tool(name="get_page", by_model=True)(lambda: probed)(), probed)
 
     def test_the_body_is_left_for_the_caller(self) -> None:
         url = listen(self, lambda request: request.reply(400, b"no such order"))

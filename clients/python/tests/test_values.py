@@ -8,7 +8,7 @@ import uuid
 from decimal import Decimal
 from typing import Any, NamedTuple, TypedDict
 
-from setback._values import dumps, loads, restore
+from setback._values import Encoded, dumps, dumps_message, dumps_result, loads, restore
 
 from .harness import need
 
@@ -79,6 +79,11 @@ class Values(unittest.TestCase):
 
         for _ in range(300):
             self.assertEqual(restore(loads(dumps(original := value(3)))), original)
+            message = {"a": Encoded(dumps(original)), "none": None, "b": [original, Encoded("1")]}
+            want = dumps({"a": original, "b": [original, 1]})
+            self.assertEqual(
+                (dumps_message(message), dumps_result(original)), (want, dumps(original))
+            )
 
     def test_values_that_would_be_confused_are_refused(self) -> None:
         cycle: list[Any] = []

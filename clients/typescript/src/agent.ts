@@ -92,5 +92,7 @@ export class Task {
 /** A tool whose input is no object is known to the contract by `args.input`. */
 export function asArguments(input: unknown): { args: Arguments; inputOf: (args: Arguments) => unknown } {
   const isObject = typeof input === "object" && input !== null && Object.getPrototypeOf(input) === Object.prototype;
-  return isObject ? { args: input as Arguments, inputOf: (args) => args } : { args: { input }, inputOf: (args) => args.input };
+  return isObject
+    ? { args: input as Arguments, inputOf: (args) => args }
+    : { args: { input }, inputOf: (args) => args.input };
 }

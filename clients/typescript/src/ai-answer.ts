@@ -61,6 +61,8 @@ function recording(task: Task): TransformStream<StreamPart, StreamPart> {
 /** A reply that calls a tool is no answer, and neither is one that broke off without a word. */
 function answerIn(parts: Part[]): string | undefined {
   if (parts.some((part) => part.type === "tool-call" && !part.providerExecuted)) return undefined;
-  const text = parts.map((part) => (part.type === "text" ? part.text : part.type === "text-delta" ? part.delta : "")).join("");
+  const text = parts
+    .map((part) => (part.type === "text" ? part.text : part.type === "text-delta" ? part.delta : ""))
+    .join("");
   return text || undefined;
 }

@@ -37,7 +37,10 @@ interface Settings {
 export function guard<S extends object>(settings: S, options: GuardOptions = {}): S {
   const { tools = {}, toolApproval, prepareStep } = settings as Settings;
   const helpers = implementationsOf(options.uses);
-  const guarded = Object.entries(tools).map(([name, tool]) => [name, tool.execute ? guardTool(name, tools, helpers) : tool]);
+  const guarded = Object.entries(tools).map(([name, tool]) => [
+    name,
+    tool.execute ? guardTool(name, tools, helpers) : tool,
+  ]);
   return {
     ...settings,
     tools: Object.fromEntries(guarded),
@@ -88,13 +91,17 @@ async function attempt(tool: Tool, input: unknown, options: Options): Promise<Re
 }
 
 /** Adds Setback's waits to the caller's own approvals, in whichever of the SDK's three ways those were given. */
-function holdingWaits(tools: ToolSet, own: Settings["toolApproval"]): GenericToolApprovalFunction<ToolSet, never, Context> {
+function holdingWaits(
+  tools: ToolSet,
+  own: Settings["toolApproval"],
+): GenericToolApprovalFunction<ToolSet, never, Context> {
   return async (request) => {
     const { toolCall, messages, toolsContext, runtimeContext } = request;
     const { toolName: name, toolCallId, input } = toolCall;
     const task = taskOf(messages, toolCallId);
     const context = field(toolsContext, name) as never;
-    const policy = typeof own === "function" ? () => own(request as never) : (own?.[name] ?? tools[name]?.needsApproval);
+    const policy =
+      typeof own === "function" ? () => own(request as never) : (own?.[name] ?? tools[name]?.needsApproval);
     const options = { toolCallId, messages, runtimeContext, toolContext: context, context };
     const said = typeof policy === "function" ? await policy(input as never, options) : policy;
     const status: ToolApprovalStatus = typeof said === "boolean" ? (said ? "user-approval" : undefined) : said;
@@ -111,7 +118,8 @@ function withAnswerCheck(own: Settings["prepareStep"]): NonNullable<Settings["pr
     if (!task) return prepared;
     const model = prepared?.model ?? step.model;
     // The SDK resolves a model's name only after this.
-    const resolved = typeof model === "string" ? (globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway).languageModel(model) : model;
+    const resolved =
+      typeof model === "string" ? (globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway).languageModel(model) : model;
     return { ...prepared, model: wrapLanguageModel({ model: resolved, middleware: checkingAnswers(task) }) };
   };
 }
@@ -128,6 +136,8 @@ function taskOf(messages: ModelMessage[], callId: string): Task {
 
 function firstCallIn(messages: ModelMessage[]): string | undefined {
   const turn = messages.slice(messages.findLastIndex((message) => message.role === "user") + 1);
-  const parts = turn.flatMap((message) => (message.role === "assistant" && Array.isArray(message.content) ? message.content : []));
+  const parts = turn.flatMap((message) =>
+    message.role === "assistant" && Array.isArray(message.content) ? message.content : [],
+  );
   return parts.filter((part) => part.type === "tool-call").find((call) => !call.providerExecuted)?.toolCallId;
 }

@@ -48,7 +48,12 @@ class EngineProcess {
 
   constructor(program: string, args: string[], place: { cwd: string; env: NodeJS.ProcessEnv }) {
     // In a session of its own, it outlasts the Ctrl-C that this process has yet to report.
-    const child = spawn(program, args, { ...place, stdio: ["pipe", "pipe", "inherit"], detached: true, windowsHide: true });
+    const child = spawn(program, args, {
+      ...place,
+      stdio: ["pipe", "pipe", "inherit"],
+      detached: true,
+      windowsHide: true,
+    });
     this.#child = child as ChildProcessByStdio<Socket, Socket, null>;
     child.on("error", (error) => this.#end(error));
     this.#exited = new Promise((resolve) => child.on("close", () => resolve(this.#end(new Error("it has ended")))));

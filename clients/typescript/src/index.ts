@@ -3,7 +3,6 @@
 export { Client, type ClientOptions } from "./client.js";
 export { type Attempt, attempt } from "./context.js";
 export {
-
   Failed,
   RequestError,
   ResultLost,

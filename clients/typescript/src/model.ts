@@ -50,6 +50,14 @@ type Errand = { turn: number } & (
   | { action: "pause" | "pass" }
 );
 
+/** The lists are named so that a literal's are not taken as readonly, which no SDK accepts. */
+interface ModelRequest {
+  model?: string;
+  messages?: unknown[];
+  input?: string | unknown[];
+  tools?: unknown[];
+}
+
 type Sender<Q> = (request: Q, options: { signal: AbortSignal | undefined }) => unknown;
 
 /**
@@ -57,8 +65,12 @@ type Sender<Q> = (request: Q, options: { signal: AbortSignal | undefined }) => u
  * @param send Calls an SDK, whose own retries should be off.
  * @param request The body, as the API defines it. It cannot ask for a stream.
  */
-export function ask<Q extends { model: string }>(send: Sender<Q>, request: NoInfer<Q>, options: AskOptions): Promise<Reply> {
-  return new Question(send as Sender<unknown>, request.model, options).perform(request);
+export function ask<const Q extends ModelRequest>(
+  send: Sender<NoInfer<Q>>,
+  request: Q,
+  options: AskOptions,
+): Promise<Reply> {
+  return new Question(send as Sender<unknown>, request.model ?? "", options).perform(request);
 }
 
 class Question {
@@ -90,7 +102,11 @@ class Question {
         told = await this.#ask("continue", { run_id: this.#run.id, turn: this.#turn, outcome });
       }
     } catch (error) {
-      const leaving = { run_id: this.#run.id, turn: this.#turn, outcome: outcomes.skipped("the caller has left", true) };
+      const leaving = {
+        run_id: this.#run.id,
+        turn: this.#turn,
+        outcome: outcomes.skipped("the caller has left", true),
+      };
       await this.#post("continue", leaving, false).catch(() => {});
       throw error;
     }
@@ -98,7 +114,11 @@ class Question {
   }
 
   #post(route: string, message: object, patient: boolean): Promise<Errand> {
-    return this.#run.post(`/v1/steps/${route}`, { ...message, request_id: this.#id }, { patient, signal: this.#signal });
+    return this.#run.post(
+      `/v1/steps/${route}`,
+      { ...message, request_id: this.#id },
+      { patient, signal: this.#signal },
+    );
   }
 
   async #ask(route: string, message: object): Promise<Errand> {

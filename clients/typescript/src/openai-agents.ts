@@ -75,7 +75,8 @@ class Toolbox {
     if (!prepared.success) return false;
     const waiting = await task.wouldWait({ name: tool.name, args: asArguments(input).args });
     // A trace would otherwise show only that the model asked for the call.
-    if (waiting && getCurrentTrace()) await withFunctionSpan(async () => {}, { data: { name: tool.name, output: waiting.toJSON().diagnosis } });
+    if (waiting && getCurrentTrace())
+      await withFunctionSpan(async () => {}, { data: { name: tool.name, output: waiting.toJSON().diagnosis } });
     return (await tool.needsApproval(context, prepared.value as never, callId)) || waiting !== undefined;
   }
 
@@ -84,13 +85,17 @@ class Toolbox {
     const offered = new Map(this.helpers);
     for (const [name, helper] of this.#tools) {
       offered.set(name, async (given, { signal }) => {
-        if (await helper.needsApproval(context, given as never)) throw new NotCalled(`${name} needs an approval of its own`);
+        if (await helper.needsApproval(context, given as never))
+          throw new NotCalled(`${name} needs an approval of its own`);
         return attempt(helper, context, given, { signal });
       });
     }
     offered.set(tool.name, (given, { signal }) => attempt(tool, context, inputOf(given), { ...details, signal }));
     const id = details?.toolCall?.callId;
-    const result = await taskOf(context, id ?? "").call({ name: tool.name, args, id, signal: details?.signal }, offered);
+    const result = await taskOf(context, id ?? "").call(
+      { name: tool.name, args, id, signal: details?.signal },
+      offered,
+    );
     // The SDK has marked the call's span for any attempt that failed. The result says how the call ended.
     getCurrentSpan()?.setError(null as never);
     return "native" in result ? result.native : result.text;

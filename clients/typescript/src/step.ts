@@ -76,7 +76,9 @@ export class Step {
       return new Encoded(stringify(value));
     } catch (cause) {
       const why = `its argument ${JSON.stringify(name)} cannot be recorded: ${(cause as Error).message}`;
-      throw new TypeError(`${this.#name} was not called, because ${why}. If it is no part of the request, list it in exclude`);
+      throw new TypeError(
+        `${this.#name} was not called, because ${why}. If it is no part of the request, list it in exclude`,
+      );
     }
   }
 
@@ -139,7 +141,10 @@ export class Step {
   }
 
   async #post<T>(route: string, message: object, patient = true, signal?: AbortSignal): Promise<T> {
-    const reply = await this.#spec.run.post<T & { cursor?: Cursor }>(`/v1/steps/${route}`, message, { patient, signal });
+    const reply = await this.#spec.run.post<T & { cursor?: Cursor }>(`/v1/steps/${route}`, message, {
+      patient,
+      signal,
+    });
     const opening = reply.cursor;
     if (opening && this.#hasLargeArguments()) {
       // Most reads never send their cursor, and so never encode this.

@@ -120,7 +120,11 @@ export function implementationsOf(guarded: readonly AnyTool[] = []): Map<string,
 export async function cleanUp(guarded: readonly AnyTool[], client: Client = defaultClient()): Promise<number> {
   const tools = implementationsOf(guarded);
   type Due = { undos: { run: RunSpec; call: Call }[] };
-  const { undos } = await client.post<Due>("/v1/steps/undos", { tools: [...tools.keys()] }, { run: "", patient: false });
+  const { undos } = await client.post<Due>(
+    "/v1/steps/undos",
+    { tools: [...tools.keys()] },
+    { run: "", patient: false },
+  );
   let made = 0;
   for (const { run: spec, call } of undos) {
     const run = new Run(client, spec);

@@ -85,7 +85,11 @@ const orders = {
     };
     const request = { ...given, messages: [{ role: "user", content: "Add up." }] };
     const reply = await setback.ask(send, request, { api: "openai-chat", validate, schema, signal: leavable() });
-    tell("reply", { ...reply, input_tokens: reply.inputTokens, decisions: String(reply.degraded.map((one) => one.decision)) });
+    tell("reply", {
+      ...reply,
+      input_tokens: reply.inputTokens,
+      decisions: String(reply.degraded.map((one) => one.decision)),
+    });
   },
   answer: async ({ text, sources }) => tell("result", await latest.run.answer(text, sources)),
   clean_up: async () => tell("result", await setback.cleanUp(uses)),

@@ -10,10 +10,17 @@ const [args, result] = JSON.parse(readFileSync("values.json", "utf8"));
 
 const request = (given) =>
   new Promise((resolve) => {
-    http.request(`http://${address}`, { method: "POST" }, (reply) => resolve(json(reply))).end(JSON.stringify([given, result]));
+    http
+      .request(`http://${address}`, { method: "POST" }, (reply) => resolve(json(reply)))
+      .end(JSON.stringify([given, result]));
   });
 
-const calls = [request, setback.tool("get_order", () => result), setback.tool("get_order", () => result, { byModel: true }), setback.tool("unbook", () => result)];
+const calls = [
+  request,
+  setback.tool("get_order", () => result),
+  setback.tool("get_order", () => result, { byModel: true }),
+  setback.tool("unbook", () => result),
+];
 const times = calls.map(() => []);
 await setback.run("timed", async () => {
   // Each takes a short turn, so that all meet the same machine and none meets only the last one's wake.

@@ -23,7 +23,9 @@ async function stream(messages) {
 }
 
 async function run(messages) {
-  const result = await (shop.VARIANT === "stream" ? stream(messages) : new ToolLoopAgent(settings).generate({ messages }));
+  const result = await (shop.VARIANT === "stream"
+    ? stream(messages)
+    : new ToolLoopAgent(settings).generate({ messages }));
   const held = result.content.filter((part) => part.type === "tool-approval-request");
   if (held.length === 0) return result.text;
   const content = held.map(({ approvalId }) => ({ type: "tool-approval-response", approvalId, approved: true }));

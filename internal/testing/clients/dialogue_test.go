@@ -128,7 +128,8 @@ func (d *dialogue) answerWhile(pairs []string) {
 			d.unread = got
 			return
 		}
-		d.play(pairs[at][strings.Index(pairs[at], " > "):])
+		_, order, _ := strings.Cut(pairs[at], " > ")
+		d.play("> " + order)
 	}
 }
 

@@ -63,7 +63,9 @@ class Server:
         host = self._url.hostname or ""
         connection: http.client.HTTPConnection
         if self._url.scheme == "https":
-            connection = http.client.HTTPSConnection(host, self._port or 443, context=self._ssl_context)
+            connection = http.client.HTTPSConnection(
+                host, self._port or 443, context=self._ssl_context
+            )
         else:
             connection = http.client.HTTPConnection(host, self._port or 80)
         own_connections.add(connection)

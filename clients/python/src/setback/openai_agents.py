@@ -90,9 +90,15 @@ class _Guarded:
 
     async def needs_approval(self, ctx: RunContextWrapper[Any], given: Json, call_id: str) -> bool:
         own = await evaluate_function_tool_approval(self.original, ctx, dumps(given), call_id)
-        waiting = await drive_async(_task(ctx, call_id).would_wait(self.original.qualified_name, given))
+        waiting = await drive_async(
+            _task(ctx, call_id).would_wait(self.original.qualified_name, given)
+        )
         # The call's span would otherwise pass for that of one which was made.
-        if waiting and (span := get_current_span()) and isinstance(span.span_data, FunctionSpanData):
+        if (
+            waiting
+            and (span := get_current_span())
+            and isinstance(span.span_data, FunctionSpanData)
+        ):
             span.set_error({"message": waiting.to_dict()["diagnosis"], "data": None})
         return waiting is not None or own.outcome != "invoke"
 

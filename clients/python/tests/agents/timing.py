@@ -25,7 +25,9 @@ def request(**given):
 
 
 async def request_async(session, **given):
-    async with session.post(f"http://{address}", data=json.dumps([given, result]).encode()) as reply:
+    async with session.post(
+        f"http://{address}", data=json.dumps([given, result]).encode()
+    ) as reply:
         return json.loads(await reply.read())
 
 
