@@ -13,8 +13,8 @@ var (
 		`|^Node\.js v\d+\S*\s*\z` +
 		`|^Exception in thread "main" ` + // Java
 		`|^thread 'main'.* panicked at `) // Rust
-	// stoppedBySetback is the Python client's way to end a task, which a script need not catch.
-	stoppedBySetback = words.Pattern(`(?m)^[ |]*setback\.[\w.]*(?:Waiting|Failed)\b`)
+	// stoppedBySetback is the Python or the TypeScript client's way to end a task, which a script need not catch.
+	stoppedBySetback = words.Pattern(`(?m)^[ |]*setback\.[\w.]*(?:Waiting|Failed)\b|^(?:Waiting|Failed): (?s:.*)^  errorClass: `)
 )
 
 // orCrashed tells an agent that chose its exit code from one that died with it.
