@@ -17,7 +17,7 @@ from pydantic_ai import (
     WrapperToolset,
 )
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.messages import ModelMessage, ToolCallPart, UserPromptPart
+from pydantic_ai.messages import ModelMessage, ToolCallPart, ToolReturnPart, UserPromptPart
 from pydantic_core import to_jsonable_python
 
 from . import _agent
@@ -131,7 +131,7 @@ def _has(message: ModelMessage, kind: type) -> bool:
 
 def _turn(ctx: RunContext[Any]) -> list[ModelMessage]:
     """The messages since the invocation began. One that is resumed has no prompt of its own."""
-    prompts = [message for message in ctx.messages if _has(message, UserPromptPart)]
+    prompts = [m for m in ctx.messages if _has(m, UserPromptPart) and not _has(m, ToolReturnPart)]
     began_as = prompts[-1].run_id if prompts else ctx.run_id
     first = next((i for i, message in enumerate(ctx.messages) if message.run_id == began_as), 0)
     return ctx.messages[first:]

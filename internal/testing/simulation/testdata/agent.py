@@ -1,6 +1,7 @@
 """Makes the simulation's calls through the Python client. Each life is a process of its own."""
 
 import contextlib
+import contextvars
 import http.client
 import io
 import json
@@ -22,7 +23,8 @@ def ask(route, body):
 
 def request(tool, **arguments):
     """Returns or raises what urllib, or a function that reads its reply, would have."""
-    fate = ask(f"tools/{tool}", arguments)
+    # This request only stands for the tool's, so the client must not see it leave.
+    fate = contextvars.Context().run(ask, f"tools/{tool}", arguments)
     text = fate.get("Text", "")
     match fate:
         case {"Late": True}:
