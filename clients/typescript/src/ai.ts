@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import {
   asSchema,
+  type FlexibleSchema,
   type GenericToolApprovalFunction,
   gateway,
   type ModelMessage,
@@ -23,11 +24,20 @@ import { field } from "./values.js";
 
 type Context = Record<string, unknown>;
 type Options = ToolExecutionOptions<never>;
+type Approval = GenericToolApprovalFunction<ToolSet, never, Context>;
+type ApprovalRequest = Parameters<Approval>[0];
 
 interface Settings {
   tools?: ToolSet;
   toolApproval?: ToolApprovalConfiguration<ToolSet, Context>;
   prepareStep?: PrepareStepFunction<ToolSet, Context>;
+}
+
+/** What the caller gave, unguarded. */
+interface Given {
+  tools: ToolSet;
+  toolApproval: Settings["toolApproval"];
+  helpers: ReadonlyMap<string, Implementation>;
 }
 
 /**
@@ -36,28 +46,25 @@ interface Settings {
  */
 export function guard<S extends object>(settings: S, options: GuardOptions = {}): S {
   const { tools = {}, toolApproval, prepareStep } = settings as Settings;
-  const helpers = implementationsOf(options.uses);
-  const guarded = Object.entries(tools).map(([name, tool]) => [
-    name,
-    tool.execute ? guardTool(name, tools, helpers) : tool,
-  ]);
+  const given: Given = { tools, toolApproval, helpers: implementationsOf(options.uses) };
+  const guarded = Object.entries(tools).map(([name, tool]) => [name, tool.execute ? guardTool(name, given) : tool]);
   return {
     ...settings,
     tools: Object.fromEntries(guarded),
-    toolApproval: holdingWaits(tools, toolApproval),
+    toolApproval: holdingWaits(given),
     prepareStep: withAnswerCheck(prepareStep),
   };
 }
 
-function guardTool(name: string, tools: ToolSet, helpers: ReadonlyMap<string, Implementation>): Tool {
-  const tool = tools[name] as Tool;
+function guardTool(name: string, given: Given): Tool {
+  const tool = given.tools[name] as Tool;
   const execute = async (input: unknown, options: Options): Promise<unknown> => {
     const { args, inputOf } = asArguments(input);
-    const offered = new Map(helpers);
-    for (const [other, helper] of Object.entries(tools)) {
-      if (helper.execute && !helper.needsApproval) offered.set(other, asHelper(helper as Tool, options));
+    const offered = new Map(given.helpers);
+    for (const [other, helper] of Object.entries(given.tools)) {
+      if (helper.execute) offered.set(other, asHelper(other, given, options));
     }
-    offered.set(name, (given, { signal }) => attempt(tool, inputOf(given), { ...options, abortSignal: signal }));
+    offered.set(name, (next, { signal }) => attempt(tool, inputOf(next), { ...options, abortSignal: signal }));
     const call = { name, args, id: options.toolCallId, signal: options.abortSignal };
     const result = await taskOf(options.messages, options.toolCallId).call(call, offered);
     if ("native" in result) return result.native;
@@ -73,12 +80,32 @@ function guardTool(name: string, tools: ToolSet, helpers: ReadonlyMap<string, Im
   return { ...tool, execute, toModelOutput: orOwnText } as Tool;
 }
 
-function asHelper(tool: Tool, options: Options): Implementation {
+// Of a step, only its approval function is told every tool's context.
+const requests = new WeakMap<ModelMessage[], ApprovalRequest>();
+
+/** Calls a tool as the SDK would have, had the model asked for it. */
+function asHelper(name: string, given: Given, options: Options): Implementation {
+  const tool = given.tools[name] as Tool;
   return async (args, { signal }) => {
-    const checked = (await asSchema(tool.inputSchema).validate?.(args)) ?? { success: true, value: args };
-    if (!checked.success) throw new NotCalled(checked.error.message);
-    return attempt(tool, checked.value, { ...options, toolCallId: randomUUID(), abortSignal: signal });
+    const input = await validated(tool.inputSchema, args);
+    const toolCall = { type: "tool-call", toolName: name, toolCallId: randomUUID(), input } as const;
+    const request = { ...requests.get(options.messages), toolCall } as ApprovalRequest;
+    const verdict = kindOf(await ownVerdict(given, request));
+    if (verdict === "denied" || verdict === "user-approval")
+      throw new NotCalled(`${name} needs an approval of its own`);
+    const context = await contextOf(tool, request);
+    return attempt(tool, input, { ...options, toolCallId: toolCall.toolCallId, context, abortSignal: signal });
   };
+}
+
+async function contextOf(tool: Tool | undefined, { toolsContext, toolCall }: ApprovalRequest): Promise<never> {
+  return (await validated(tool?.contextSchema, field(toolsContext, toolCall.toolName))) as never;
+}
+
+async function validated(schema: FlexibleSchema | undefined, value: unknown): Promise<unknown> {
+  const checked = await (schema && asSchema(schema).validate?.(value));
+  if (checked?.success === false) throw new NotCalled(checked.error.message);
+  return checked ? checked.value : value;
 }
 
 async function attempt(tool: Tool, input: unknown, options: Options): Promise<Recorded> {
@@ -90,25 +117,35 @@ async function attempt(tool: Tool, input: unknown, options: Options): Promise<Re
   return new Recorded(output);
 }
 
-/** Adds Setback's waits to the caller's own approvals, in whichever of the SDK's three ways those were given. */
-function holdingWaits(
-  tools: ToolSet,
-  own: Settings["toolApproval"],
-): GenericToolApprovalFunction<ToolSet, never, Context> {
+/** Adds Setback's waits to the caller's own approvals. */
+function holdingWaits(given: Given): Approval {
   return async (request) => {
-    const { toolCall, messages, toolsContext, runtimeContext } = request;
-    const { toolName: name, toolCallId, input } = toolCall;
-    const task = taskOf(messages, toolCallId);
-    const context = field(toolsContext, name) as never;
-    const policy =
-      typeof own === "function" ? () => own(request as never) : (own?.[name] ?? tools[name]?.needsApproval);
-    const options = { toolCallId, messages, runtimeContext, toolContext: context, context };
-    const said = typeof policy === "function" ? await policy(input as never, options) : policy;
-    const status: ToolApprovalStatus = typeof said === "boolean" ? (said ? "user-approval" : undefined) : said;
-    if (!tools[name]?.execute || (field(status, "type") ?? status) === "denied") return status;
+    const { toolName: name, toolCallId, input } = request.toolCall;
+    requests.set(request.messages, request);
+    const task = taskOf(request.messages, toolCallId);
+    const status = await ownVerdict(given, request);
+    if (!given.tools[name]?.execute || kindOf(status) === "denied") return status;
     const waiting = await task.wouldWait({ name, args: asArguments(input).args });
     return waiting ? { type: "user-approval", reason: waiting.message } : status;
   };
+}
+
+/** What the caller's own approvals say, in whichever of the SDK's three ways those were given. */
+async function ownVerdict({ tools, toolApproval }: Given, request: ApprovalRequest): Promise<ToolApprovalStatus> {
+  if (typeof toolApproval === "function") return toolApproval(request as never);
+  const { toolCall, messages, runtimeContext } = request;
+  const { toolName: name, toolCallId, input } = toolCall;
+  let said = toolApproval?.[name] ?? tools[name]?.needsApproval;
+  if (typeof said === "function") {
+    const context = await contextOf(tools[name] as Tool, request);
+    said = await said(input as never, { toolCallId, messages, runtimeContext, toolContext: context, context });
+  }
+  if (typeof said === "boolean") return said ? "user-approval" : undefined;
+  return said;
+}
+
+function kindOf(status: ToolApprovalStatus): string | undefined {
+  return typeof status === "object" ? status.type : status;
 }
 
 function withAnswerCheck(own: Settings["prepareStep"]): NonNullable<Settings["prepareStep"]> {

@@ -5,12 +5,22 @@ import { createOpenAI } from "@ai-sdk/openai";
 import { OpenTelemetry } from "@ai-sdk/otel";
 import { isStepCount, registerTelemetry, streamText, ToolLoopAgent, tool } from "ai";
 import { guard } from "setback/ai";
+import { z } from "zod";
 import * as shop from "./shop.js";
 
 if (await shop.startTracing()) registerTelemetry(new OpenTelemetry());
 const model = createOpenAI({ baseURL: shop.MODEL_URL, apiKey: "none" }).chat("small");
 const tools = Object.fromEntries(shop.tools.map((one) => [one.name, tool({ ...one, inputSchema: one.schema })]));
-const settings = guard({ model, tools, stopWhen: isStepCount(20) }, { uses: shop.uses });
+const settings = guard({ model, tools, stopWhen: isStepCount(20), ...ownRules() }, { uses: shop.uses });
+
+/** The status check works only with its own context. Under "wary" it also needs the application's approval. */
+function ownRules() {
+  const { execute } = tools.get_refund;
+  tools.get_refund.contextSchema = z.object({ desk: z.string().default("refunds") });
+  tools.get_refund.execute = (input, { context }) => (context.desk === "refunds" ? execute(input) : { state: "none" });
+  const toolApproval = { get_refund: () => (shop.VARIANT === "wary" ? "user-approval" : undefined) };
+  return { toolApproval, toolsContext: { refund: { desk: "sales" }, get_refund: {} } };
+}
 
 async function stream(messages) {
   const result = streamText({ ...settings, messages, onError() {} });

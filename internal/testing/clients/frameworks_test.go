@@ -148,6 +148,39 @@ func TestAWriteInDoubtHoldsTheAgent(t *testing.T) {
 	})
 }
 
+func TestAStatusCheckDoesNotSkipItsOwnApproval(t *testing.T) {
+	withEach(t, []framework{{typescript, "with_ai", "wary", nil}}, func(s *site, f framework) {
+		w := s.withFramework(f, turn{calls: []string{`refund {"order": "A1", "amount": 9}`}}, turn{hears: []string{"effect: unknown"}, says: "I cannot tell."})
+		w.faults["refund"] = []any{"drop"}
+		w.expect(w.live("start", nil), "I cannot tell.")
+		w.expectMade(map[string]int{"refund": 1, "get_refund": 0})
+	})
+}
+
+func TestArgumentsThatAreNoJSONLeaveNoDoubt(t *testing.T) {
+	// LangChain ends its loop at such a call, with or without Setback.
+	others := slices.DeleteFunc(slices.Clone(frameworks), func(f framework) bool { return f.program == "with_langchain" })
+	withEach(t, others, func(s *site, f framework) {
+		w := s.withFramework(f, turn{calls: []string{`send_mail {"to": "an`}}, turn{calls: []string{mail}}, turn{says: "Sent."})
+		var resume func()
+		if f.program == "with_openai_agents" {
+			// That SDK holds such a call itself, and the inbox has no part in it.
+			resume = func() {}
+		}
+		w.expect(w.live("start", resume), "Sent.")
+		w.expectMade(map[string]int{"send_mail": 1})
+	})
+}
+
+func TestACallWithBlankArgumentsIsMade(t *testing.T) {
+	inPython := slices.DeleteFunc(slices.Clone(frameworks), func(f framework) bool { return f.client != python })
+	withEach(t, inPython, func(s *site, f framework) {
+		w := s.withFramework(f, turn{calls: []string{"checkout"}}, turn{says: "Closed."})
+		w.expect(w.live("start", nil), "Closed.")
+		w.expectMade(map[string]int{"checkout": 1})
+	})
+}
+
 func TestAnAgentThatIsAnothersToolIsGuardedToo(t *testing.T) {
 	withEach(t, openAIAgents("delegating"), func(s *site, f framework) {
 		w := s.withFramework(f,

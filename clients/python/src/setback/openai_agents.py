@@ -8,13 +8,16 @@ from typing import Any, TypeVar
 
 from agents import (
     Agent,
+    AgentHooks,
     FunctionSpanData,
     FunctionTool,
     GuardrailFunctionOutput,
     ModelBehaviorError,
+    ModelResponse,
     OutputGuardrail,
     RunContextWrapper,
     Tool,
+    ToolApprovalItem,
     get_current_span,
 )
 from agents.tool import set_function_tool_failure_error_function
@@ -51,6 +54,8 @@ def _guard(agent: Agent[Any], helpers: dict[str, Function], seen: set[int]) -> N
     agent.tools = toolbox.guard_all(agent.tools)
     if _ANSWER_CHECK not in agent.output_guardrails:
         agent.output_guardrails = [*agent.output_guardrails, _ANSWER_CHECK]
+    agent.hooks = agent.hooks or AgentHooks()
+    vars(agent.hooks)["on_llm_end"] = functools.partial(_pass_blank_calls, agent.hooks)
     if agent.mcp_servers:
         vars(agent)["get_mcp_tools"] = functools.partial(toolbox.guard_mcp_tools, agent)
     for other in (*agent.handoffs, *agent.tools):
@@ -58,6 +63,23 @@ def _guard(agent: Agent[Any], helpers: dict[str, Function], seen: set[int]) -> N
         reached = reference() if reference else getattr(other, "_agent_instance", other)
         if isinstance(reached, Agent):
             _guard(reached, helpers, seen)
+
+
+async def _pass_blank_calls(
+    hooks: AgentHooks[Any], ctx: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
+) -> None:
+    """The SDK would hold a call with blank arguments, without asking whether it needs to wait."""
+    await type(hooks).on_llm_end(hooks, ctx, agent, response)
+    for call in response.output:
+        if call.type != "function_call" or call.arguments:
+            continue
+        for tool in await agent.get_all_tools(ctx):
+            guarded = getattr(tool, "on_invoke_tool", None)
+            if tool.name != call.name or not isinstance(guarded, _Guarded):
+                continue
+            has_own_rule = guarded.original.needs_approval
+            if not (has_own_rule or await guarded.needs_approval(ctx, {}, call.call_id)):
+                ctx.approve_tool(ToolApprovalItem(agent, call))
 
 
 class _Toolbox:

@@ -37,6 +37,11 @@ def send_mail(to: str) -> dict:
     return post("send_mail", to=to)
 
 
+def checkout() -> dict:
+    """Closes the basket."""
+    return post("checkout")
+
+
 def get_live_rate(currency: str) -> dict:
     """Gives an exchange rate."""
     return post("get_live_rate", currency=currency)
@@ -46,7 +51,8 @@ def get_saved_rate(currency: str) -> dict:
     return post("get_saved_rate", currency=currency)
 
 
-TOOLS, USES = [get_order, refund, get_refund, send_mail, get_live_rate], [get_saved_rate]
+TOOLS = [get_order, refund, get_refund, send_mail, checkout, get_live_rate]
+USES = [get_saved_rate]
 
 
 def start_tracing():
