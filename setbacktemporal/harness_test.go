@@ -22,6 +22,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/setback-dev/setback"
+	"github.com/setback-dev/setback/internal/testing/need"
 	"github.com/setback-dev/setback/ledger/sqlite"
 	"github.com/setback-dev/setback/setbacktemporal"
 )
@@ -107,11 +108,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	if os.Getenv("SETBACK_TEST_TEMPORAL") == "" {
-		const message = "SETBACK_TEST_TEMPORAL does not name the temporal program"
-		if os.Getenv("CI") != "" {
-			t.Fatal(message)
-		}
-		t.Skip(message)
+		need.Missing(t, "the temporal program, named in SETBACK_TEST_TEMPORAL")
 	}
 	t.Parallel()
 	r := &rig{T: t, ledger: filepath.Join(t.TempDir(), "ledger.db"), opts: setbacktemporal.Options{Poll: poll}, tools: map[string]any{}}

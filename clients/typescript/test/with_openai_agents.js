@@ -8,7 +8,6 @@ import * as shop from "./shop.js";
 
 // Its own exporter would send to OpenAI.
 agents.setTraceProcessors([]);
-agents.setTracingDisabled(shop.VARIANT === "untraced");
 const tracerProvider = await shop.startTracing();
 if (tracerProvider) {
   const { OpenAIAgentsInstrumentation } = await import("@arizeai/openinference-instrumentation-openai-agents");

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +17,8 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/setback-dev/setback/internal/testing/need"
 )
 
 // patience only keeps a page that never loads from hanging the suite.
@@ -25,17 +26,7 @@ const patience = 3 * time.Minute
 
 func startBrowser(t *testing.T) context.Context {
 	t.Helper()
-	var path string
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if found, err := exec.LookPath(name); err == nil && path == "" {
-			path = found
-		}
-	}
-	if path == "" && os.Getenv("CI") != "" {
-		t.Fatal("Chromium is not on the PATH, and CI must test the HTML report")
-	} else if path == "" {
-		t.Skip("Chromium is not on the PATH, so the HTML report is not tested in a browser")
-	}
+	path := need.Program(t, "chromium", "chromium-browser", "google-chrome")
 	// Chromium's sandbox refuses to run as root.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Getuid() == 0))
 	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)

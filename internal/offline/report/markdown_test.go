@@ -3,11 +3,12 @@ package report_test
 import (
 	"fmt"
 	"html"
-	"os"
 	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/setback-dev/setback/internal/testing/need"
 )
 
 // markdownCases has text that GitHub would act on, and the form in which it is inert.
@@ -33,12 +34,7 @@ func TestMarkdownEscapesTraceText(t *testing.T) {
 }
 
 func TestMarkdownRendersAsText(t *testing.T) {
-	parser, err := exec.LookPath("cmark-gfm")
-	if err != nil && os.Getenv("CI") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip("cmark-gfm, GitHub's Markdown parser, is not on the PATH")
-	}
+	parser := need.Program(t, "cmark-gfm")
 	inScratchFolder(t)
 	// The only code is a rule's name, and the only bold text opens a paragraph.
 	ours := regexp.MustCompile(`</?(h2|h3|p|ul|li|table|thead|tbody|tr|th|td)>|<p><strong>|</strong> \(<code>\w+</code>\)`)

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -213,16 +212,4 @@ func (r *rig) fates() string {
 		fates = append(fates, string(injection.Fate))
 	}
 	return strings.Join(fates, " ")
-}
-
-// needs skips a test for want of a program, except in CI.
-func needs(t *testing.T, program string) string {
-	t.Helper()
-	path, err := exec.LookPath(program)
-	if err != nil && os.Getenv("CI") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip(err)
-	}
-	return path
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/setback-dev/setback/internal/live/dialect"
 	"github.com/setback-dev/setback/internal/offline/audit"
 	"github.com/setback-dev/setback/internal/offline/measure"
+	"github.com/setback-dev/setback/internal/testing/need"
 )
 
 var volatile = regexp.MustCompile(`"(id|time)":"[^"]*"|"duration_ms":[0-9.]*`)
@@ -215,9 +216,9 @@ func TestAToolsFailureHoldsTheModelsAnswer(t *testing.T) {
 }
 
 func TestTheStepAPIWithThePythonClient(t *testing.T) {
-	python := needs(t, "python3")
+	python := need.Program(t, "python3")
 	if exec.Command(python, "-c", "import sys; sys.exit(sys.version_info < (3, 11))").Run() != nil {
-		needs(t, "python3.11")
+		need.Program(t, "python3.11")
 	}
 	source, _ := filepath.Abs("../../../clients/python/src")
 	t.Setenv("PYTHONPATH", source)

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,29 +13,17 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+
+	"github.com/setback-dev/setback/internal/testing/need"
 )
 
 var screenshots = flag.String("screenshots", "", "save pictures of the page in this folder")
-
-func program(t *testing.T, names ...string) string {
-	t.Helper()
-	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	if os.Getenv("CI") != "" {
-		t.Fatalf("%s is not on the PATH, and CI must run this test", names[0])
-	}
-	t.Skipf("%s is not on the PATH", names[0])
-	return ""
-}
 
 type browser struct{ ctx context.Context }
 
 func startBrowser(t *testing.T) browser {
 	t.Helper()
-	path := program(t, "chromium", "chromium-browser", "google-chrome")
+	path := need.Program(t, "chromium", "chromium-browser", "google-chrome")
 	// Chromium's sandbox refuses to run as root.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Getuid() == 0))
 	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)

@@ -19,6 +19,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/setback-dev/setback/internal/live/notify"
+	"github.com/setback-dev/setback/internal/testing/need"
 )
 
 // process is the real command, started as a new user would start it.
@@ -100,7 +101,7 @@ func (p *process) paid(want ...string) {
 }
 
 func TestAPythonAgentOutwaitsAKilledServer(t *testing.T) {
-	python, browser := program(t, "python3"), startBrowser(t)
+	python, browser := need.Program(t, "python3"), startBrowser(t)
 	t.Run("decisions", func(t *testing.T) {
 		t.Parallel()
 		cases := map[string]struct{ text, choice, outcome, says string }{

@@ -11,16 +11,11 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/testing/need"
 )
 
 func TestPythonTakesAnInjectedOutcomeForTheTools(t *testing.T) {
-	python := cmp.Or(os.Getenv("SETBACK_TEST_PYTHON"), "python3")
-	if err := exec.CommandContext(t.Context(), python, "-c", "import sys; sys.exit(sys.version_info < (3, 11))").Run(); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatalf("this test needs Python 3.11: %v", err)
-		}
-		t.Skipf("this test needs Python 3.11: %v", err)
-	}
+	python := need.Python(t)
 	faults := map[string]Interception{
 		`{"fault":"throttled"}`: {Instead: &Outcome{HTTPStatus: 429, RetryAfter: 2000}},
 		`{"fault":"emptied"}`:   {After: func(Outcome) *Outcome { return &Outcome{Output: json.RawMessage("[]")} }},

@@ -16,6 +16,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/setback-dev/setback/internal/testing/need"
 )
 
 const agentToken = "the-token-of-the-agent"
@@ -68,7 +70,7 @@ type language struct {
 }
 
 var (
-	pythonProgram = cmp.Or(os.Getenv("SETBACK_TEST_PYTHON"), "python3")
+	pythonProgram = need.PythonProgram()
 	nodeProgram   = cmp.Or(os.Getenv("SETBACK_TEST_NODE"), "node")
 
 	python = &language{"python", pythonProgram, "clients/python/tests/agents", ".py", sync.OnceValue(func() error {
@@ -92,15 +94,6 @@ func noteSources(folder string) {
 	})
 }
 
-func need(t testing.TB, what string, err error) {
-	t.Helper()
-	if err != nil && os.Getenv("CI") != "" {
-		t.Fatalf("this test needs %s: %v", what, err)
-	} else if err != nil {
-		t.Skipf("this test needs %s, which .ci/run installs: %v", what, err)
-	}
-}
-
 // site is a folder with a ledger of its own, in which agents run.
 type site struct {
 	testing.TB
@@ -113,7 +106,7 @@ type site struct {
 }
 
 func newSite(t testing.TB, l *language, contract string) *site {
-	need(t, "the "+l.name+" client's tools", l.prepare())
+	need.Found(t, "the "+l.name+" client's tools", l.prepare())
 	s := &site{TB: t, language: l, folder: t.TempDir()}
 	s.env = append(cleanEnvironment(s.folder), "SETBACK_BINARY="+binary(), "PYTHONPATH="+filepath.Join(root, "clients/python/src"))
 	s.write("recovery.yaml", string(must(os.ReadFile(contract))))
@@ -149,7 +142,7 @@ func (s *site) needModules(modules ...string) {
 	if s.language == python {
 		check := "import importlib.util as u, sys; assert all(map(u.find_spec, sys.argv[1:]))"
 		_, err := run(s.command(s.interpreter, append([]string{"-c", check}, modules...)...))
-		need(s, strings.Join(modules, " and "), err)
+		need.Found(s, strings.Join(modules, " and "), err)
 	}
 }
 

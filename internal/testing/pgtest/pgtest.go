@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/setback-dev/setback/internal/testing/need"
 )
 
 // Variable names the URL of a running server for tests to share. Without it, each starts its own.
@@ -156,10 +158,7 @@ func programs(t testing.TB) string {
 	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
 		return filepath.Dir(found[len(found)-1])
 	}
-	if os.Getenv("CI") != "" {
-		t.Fatal("PostgreSQL is not installed")
-	}
-	t.Skip("PostgreSQL is not installed: put initdb on the PATH to run this test")
+	need.Missing(t, "PostgreSQL's initdb on the PATH")
 	return ""
 }
 

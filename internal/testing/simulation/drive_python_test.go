@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -17,6 +16,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/internal/surface/stepapi"
+	"github.com/setback-dev/setback/internal/testing/need"
 	"github.com/setback-dev/setback/internal/testing/wire"
 )
 
@@ -29,13 +29,8 @@ type python struct {
 }
 
 func startPython(t *testing.T) *python {
-	program := cmp.Or(os.Getenv("SETBACK_TEST_PYTHON"), "python3")
-	if err := exec.CommandContext(t.Context(), program, "-c", "import os, tomllib; os.fork").Run(); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatalf("this test needs Python 3.11 with fork: %v", err)
-		}
-		t.Skipf("this test needs Python 3.11 with fork: %v", err)
-	}
+	program := need.PythonProgram()
+	need.Found(t, "Python 3.11 with fork", exec.CommandContext(t.Context(), program, "-c", "import os, tomllib; os.fork").Run())
 	py := &python{listener: must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))}
 	agent := exec.CommandContext(t.Context(), program, "-B", "testdata/agent.py")
 	agent.Env = append(os.Environ(), "PYTHONPATH=../../../clients/python/src", "SETBACK_URL=http://"+py.listener.Addr().String())

@@ -4,7 +4,6 @@ package task
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -23,6 +22,7 @@ import (
 
 	"github.com/setback-dev/setback/internal/live/notify"
 	"github.com/setback-dev/setback/internal/surface/cli"
+	"github.com/setback-dev/setback/internal/testing/need"
 	"github.com/setback-dev/setback/internal/testing/pgtest"
 )
 
@@ -72,7 +72,7 @@ func everywhere(t *testing.T, test func(*site)) {
 func newSite(t *testing.T, agent, ledger string, replicas int) *site {
 	s := &site{T: t, world: &world{}, agent: agent, replicas: replicas, traceFolder: t.TempDir()}
 	if agent == inPython {
-		s.needPython()
+		need.Python(s)
 	}
 	shop, model := httptest.NewServer(http.HandlerFunc(s.serveTool)), httptest.NewServer(http.HandlerFunc(s.serveModel))
 	t.Cleanup(shop.Close)
@@ -84,17 +84,6 @@ func newSite(t *testing.T, agent, ledger string, replicas int) *site {
 	}
 	s.startSurfaces()
 	return s
-}
-
-func python() string { return cmp.Or(os.Getenv("SETBACK_TEST_PYTHON"), "python3") }
-
-func (s *site) needPython() {
-	err := exec.CommandContext(s.Context(), python(), "-c", "import sys; sys.exit(sys.version_info < (3, 11))").Run()
-	if err != nil && os.Getenv("CI") != "" {
-		s.Fatalf("this test needs Python 3.11: %v", err)
-	} else if err != nil {
-		s.Skipf("this test needs Python 3.11: %v", err)
-	}
 }
 
 func (s *site) command(role string, args ...string) *exec.Cmd {
@@ -172,7 +161,7 @@ func (s *site) tryTask() (string, error) {
 	given, _ := json.Marshal(s.orders)
 	cmd := s.command(s.agent, string(given))
 	if s.agent == inPython {
-		cmd = exec.CommandContext(s.Context(), python(), "-B", "testdata/agent.py", string(given))
+		cmd = exec.CommandContext(s.Context(), need.PythonProgram(), "-B", "testdata/agent.py", string(given))
 		cmd.Env = append(os.Environ(), "PYTHONPATH=../../../clients/python/src", "SETBACK_URL="+s.anyServer(), "SETBACK_TOKEN="+agentToken)
 	}
 	cmd.Env = append(cmd.Env, "SETBACK_RUN="+s.run)
