@@ -4,10 +4,10 @@ import (
 	"database/sql"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -135,10 +135,12 @@ func TestReadingADatabaseChangesNoFile(t *testing.T) {
 	o.add("a", "")
 	killed := contentsOf(t, filepath.Dir(o.path))
 	o.check(o.db.Close())
+	stopped := contentsOf(t, filepath.Dir(o.path))
 	for state, files := range map[string]map[string]string{
-		"killed":  killed,
-		"copied":  {"opencode.db": killed["opencode.db"], "opencode.db-wal": killed["opencode.db-wal"]},
-		"stopped": contentsOf(t, filepath.Dir(o.path)),
+		"killed":   killed,
+		"copied":   {"opencode.db": killed["opencode.db"], "opencode.db-wal": killed["opencode.db-wal"]},
+		"stopped":  stopped,
+		"starting": {"opencode.db": stopped["opencode.db"], "opencode.db-wal": ""},
 	} {
 		folder := filepath.Join(t.TempDir(), "what #1 100%")
 		o.check(os.Rename(saveAll(t, files), folder))
@@ -149,26 +151,48 @@ func TestReadingADatabaseChangesNoFile(t *testing.T) {
 	}
 }
 
+// The writer is another process, as OpenCode is: within one, SQLite's connections share their locks and their log's index.
 func TestADatabaseIsReadWhileOpenCodeWritesStopsAndStarts(t *testing.T) {
+	const databaseToWrite, sessions = "SETBACK_TEST_OPENCODE_DATABASE", 30
 	o := startOpenCode(t)
 	o.add("a", "")
-	var writer sync.WaitGroup
-	defer writer.Wait()
-	writer.Go(func() {
-		for i := range 30 {
-			o.add(fmt.Sprint("s", i), "")
-			if i%10 == 5 {
-				o.check(o.db.Close())
-				o.reopen()
+	o.check(o.db.Close())
+	if path := os.Getenv(databaseToWrite); path != "" {
+		o.path = path
+		for i := range sessions / 3 {
+			o.reopen()
+			for j := range 3 {
+				o.add(fmt.Sprint("s", i, j), "")
 			}
+			o.check(o.db.Close())
 		}
-	})
-	for range 15 {
-		for _, run := range cleanRuns(t, format.Options{Paths: []string{o.path}}) {
+		return
+	}
+	writer := exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name())
+	writer.Env = append(os.Environ(), databaseToWrite+"="+o.path)
+	stopped := make(chan struct{})
+	var output []byte
+	var writeErr error
+	go func() {
+		defer close(stopped)
+		output, writeErr = writer.CombinedOutput()
+	}()
+	var runs []*trace.Run
+	for writing := true; writing; {
+		select {
+		case <-stopped:
+			writing = false
+		default:
+		}
+		runs = cleanRuns(t, format.Options{Paths: []string{o.path}})
+		for _, run := range runs {
 			if diff := cmp.Diff(correctedOnce, verdictsOf(auditByDefault(run))); diff != "" {
 				t.Fatalf("%s: %s", run.ID, diff)
 			}
 		}
+	}
+	if writeErr != nil || len(runs) != sessions+1 {
+		t.Errorf("%d sessions are left, and the writer gave %v: %s", len(runs), writeErr, output)
 	}
 }
 

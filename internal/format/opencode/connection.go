@@ -3,14 +3,18 @@ package opencode
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
+	"time"
 
-	_ "modernc.org/sqlite" // The driver.
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/setback-dev/setback/internal/base/pause"
 	"github.com/setback-dev/setback/internal/base/sqlitefile"
 )
 
@@ -90,19 +94,33 @@ func locklessVFS() string {
 }
 
 // view calls read on one state of the database. It calls it again if OpenCode starts or stops meanwhile.
-func (d *Database) view(ctx context.Context, read func(*sql.Tx) error) error {
+func (d *Database) view(ctx context.Context, read func(*sql.Tx) error) (err error) {
 	const attempts = 10
-	for range attempts {
-		before, err := d.accessNow()
-		if err != nil {
+	for attempt := range attempts {
+		var before access
+		if before, err = d.accessNow(); err != nil {
 			return err
 		}
 		err = d.transaction(ctx, before, read)
-		if after, _ := d.accessNow(); after == before {
+		if after, _ := d.accessNow(); after != before {
+			err = errors.New("the database kept changing while it was read")
+		} else if !lostItsLog(err) {
 			return err
 		}
+		d.Close()
+		_ = pause.For(ctx, time.Duration(attempt*attempt)*time.Millisecond)
 	}
-	return errors.New("the database kept changing while it was read")
+	return err
+}
+
+// lostItsLog knows the errors of a connection whose -wal and -shm files were replaced, or are still being set up.
+func lostItsLog(err error) bool {
+	failed, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return false
+	}
+	primaryCode := failed.Code() & 0xff
+	return primaryCode == sqlite3.SQLITE_IOERR || primaryCode == sqlite3.SQLITE_CANTOPEN || primaryCode == sqlite3.SQLITE_READONLY
 }
 
 func (d *Database) transaction(ctx context.Context, a access, read func(*sql.Tx) error) error {
@@ -114,7 +132,7 @@ func (d *Database) transaction(ctx context.Context, a access, read func(*sql.Tx)
 	return read(tx)
 }
 
-func (d *Database) begin(ctx context.Context, a access) (_ *sql.Tx, err error) {
+func (d *Database) begin(ctx context.Context, a access) (*sql.Tx, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if err := ctx.Err(); err != nil {
@@ -122,14 +140,28 @@ func (d *Database) begin(ctx context.Context, a access) (_ *sql.Tx, err error) {
 	}
 	if d.pool == nil || d.access != a {
 		d.closePool()
-		d.pool, err = sql.Open("sqlite", a.url)
+		connector, err := sqlite.NewConnector(a.url)
 		if err != nil {
 			return nil, err
 		}
+		d.pool = sql.OpenDB(logKeeper{connector})
 		d.pool.SetMaxIdleConns(runtime.GOMAXPROCS(0))
 		d.access = a
 	}
 	return d.pool.BeginTx(ctx, nil)
+}
+
+// logKeeper's connections never delete the -wal file. One that takes no locks would, when it closes, though OpenCode has it open.
+type logKeeper struct{ driver.Connector }
+
+func (k logKeeper) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := k.Connector.Connect(ctx)
+	if control, ok := conn.(sqlite.FileControl); ok {
+		if _, err = control.FileControlPersistWAL("main", 1); err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
+	}
+	return conn, err
 }
 
 // scan puts each row in columns and calls visit, until that returns false.
