@@ -2,6 +2,7 @@ package format_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/setback-dev/setback/failure"
@@ -81,6 +82,30 @@ func TestAWaitThatNoSpanRaisesIsAWait(t *testing.T) {
 	} {
 		if run := auditByDefault(soleRun(t, format.Options{}, spanLines(spans))); run.Status != failure.StatusWaiting || len(run.Effects) > 0 {
 			t.Errorf("%s: the run is %s, with the effects %+v", name, run.Status, run.Effects)
+		}
+	}
+}
+
+func TestAnExceptionFailsASpanThatLangSmithHasAlreadyMarkedOK(t *testing.T) {
+	span := func(kindKey, exception, message string) []byte {
+		return []byte(fmt.Sprintf(`{"name":"get_tide","span_id":"1","status":{"code":"OK"},"attributes":{%q:"tool","output.value":"high"},
+			"events":[{"name":"exception","attributes":{"exception.type":%q,"exception.message":%q}}]}`, kindKey, exception, message))
+	}
+	for name, c := range map[string]struct {
+		span []byte
+		want []failure.Class
+	}{
+		"a failure":                        {span("langsmith.span.kind", "Exception", "503 Service Unavailable"), []failure.Class{failure.TransientInfrastructure}},
+		"a wait":                           {span("langsmith.span.kind", "Exception", "GraphInterrupt((Interrupt(value='Send?'),))"), []failure.Class{failure.ApprovalRequired}},
+		"one that the user's code handled": {span("langsmith.span.kind", "KeyError", "port"), nil},
+		"one in another convention":        {span("openinference.span.kind", "Exception", "503 Service Unavailable"), nil},
+	} {
+		var got []failure.Class
+		for _, e := range auditByDefault(soleRun(t, format.Options{}, c.span)).Episodes {
+			got = append(got, e.Class)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: the episodes are %v, want %v", name, got, c.want)
 		}
 	}
 }

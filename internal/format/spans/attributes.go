@@ -54,7 +54,13 @@ func isPlaceholder(tool string) bool { return tool == "DynamicStructuredTool" ||
 func (n *node) failed() bool { return n.raised() && n.signal() == "" }
 
 func (n *node) raised() bool {
-	return n.Failed || n.Get("error.type") != "" || strings.EqualFold(n.Get("gen_ai.tool.status"), "error")
+	return n.Failed || n.Get("error.type") != "" || strings.EqualFold(n.Get("gen_ai.tool.status"), "error") || n.raisedInLangSmith()
+}
+
+// raisedInLangSmith knows how LangSmith's export records a run's error. The status does not show it:
+// a span that is still open when its batch is taken is marked OK, and that cannot be changed.
+func (n *node) raisedInLangSmith() bool {
+	return n.Get("exception.type") == "Exception" && n.Get("langsmith.span.kind") != ""
 }
 
 func (n *node) failure() trace.Result {
