@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -170,20 +171,16 @@ func TestADatabaseIsReadWhileOpenCodeWritesStopsAndStarts(t *testing.T) {
 	}
 	writer := exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name())
 	writer.Env = append(os.Environ(), databaseToWrite+"="+o.path)
-	stopped := make(chan struct{})
+	var stopped atomic.Bool
 	var output []byte
 	var writeErr error
 	go func() {
-		defer close(stopped)
+		defer stopped.Store(true)
 		output, writeErr = writer.CombinedOutput()
 	}()
 	var runs []*trace.Run
 	for writing := true; writing; {
-		select {
-		case <-stopped:
-			writing = false
-		default:
-		}
+		writing = !stopped.Load()
 		runs = cleanRuns(t, format.Options{Paths: []string{o.path}})
 		for _, run := range runs {
 			if diff := cmp.Diff(correctedOnce, verdictsOf(auditByDefault(run))); diff != "" {

@@ -72,7 +72,7 @@ func TestALostWriteHasOneEffect(t *testing.T) {
 				expect(t, call(t, session, "send_email", args), "error: ", "effect: unknown", "not sent")
 			}
 			w.decide("done")
-			expect(t, call(t, session, "send_email", args), notSentAgain, "its reply was lost")
+			expect(t, call(t, session, "send_email", args), notSentAgain, "[setback] This call took effect, but its reply was lost")
 			w.did("send_email", 1)
 		})
 		t.Run(revision+"/the proxy is killed, and a status check decides", func(t *testing.T) {
@@ -80,7 +80,7 @@ func TestALostWriteHasOneEffect(t *testing.T) {
 			w, args := newWorkspace(t, shopContract), arguments{"order": 7, "then": "hang"}
 			w.killMidWrite(revision, "refund", args)
 			_, session := w.start(revision)
-			expect(t, call(t, session, "refund", args), notSentAgain, "its reply was lost", `"paid":true`)
+			expect(t, call(t, session, "refund", args), notSentAgain, "[setback] This call took effect, but its reply was lost", `"paid":true`)
 			w.did("refund", 1)
 		})
 	}
