@@ -34,7 +34,7 @@ var mayImport = map[string][]string{
 
 // composes has the only surfaces that import others.
 var composes = map[string][]string{
-	"cli":    {"drill", "gateway", "mcpproxy", "server", "stepapi"},
+	"cli":    {"drill", "gateway", "hook", "mcpproxy", "server", "stepapi"},
 	"drill":  {"gateway", "mcpproxy", "scripted", "stepapi"},
 	"server": {"stepapi"},
 }
