@@ -88,17 +88,19 @@ func (c *call) failure(stop *failure.Error) *reply {
 		} else if stop.Message != "" {
 			result = withText(result, stop.Message)
 		}
-		return c.ownResult(diagnosed(result, stop))
+		return c.ownResult(c.diagnosed(result, stop))
 	}
 	answer := c.p.asAnswer(got, c.ex.id)
 	m := answer.message
 	switch data := m.fault().Get("data"); {
 	case c.isTurnedAway(got) || m.bulk != nil:
 		return answer
+	case m.fault().Kind() == jsontree.Object && c.habits().relaysErrors:
+		m = m.with(jsontree.Quote(m.fault().Get("message").Text()+"\n"+stop.Diagnosis()), "error", "message")
 	case m.fault().Kind() == jsontree.Object && (!data.IsSet() || data.Kind() == jsontree.Object):
 		m = m.with(diagnosis(stop), "error", "data", "_meta", metaDiagnosis)
 	case m.result().Kind() == jsontree.Object:
-		m = m.with(diagnosed(raw(m.result()), stop), "result")
+		m = m.with(c.diagnosed(raw(m.result()), stop), "result")
 	}
 	return &reply{message: m}
 }
@@ -122,8 +124,12 @@ func inEra(result string, request *message) string {
 }
 
 // diagnosed never touches structuredContent, which clients check against the tool's schema even in an error.
-func diagnosed(result string, stop *failure.Error) string {
-	return set(withText(result, stop.Diagnosis()), diagnosis(stop), "_meta", metaDiagnosis)
+func (c *call) diagnosed(result string, stop *failure.Error) string {
+	result = withText(result, stop.Diagnosis())
+	if c.habits().relaysMeta {
+		return result
+	}
+	return set(result, diagnosis(stop), "_meta", metaDiagnosis)
 }
 
 func diagnosis(stop *failure.Error) string {

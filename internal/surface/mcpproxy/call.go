@@ -326,8 +326,12 @@ func (c *call) deliver(r *reply, stored bool) {
 		c.answer(r, nil)
 		return
 	}
+	// Over HTTP a pong could overtake a cancellation, so it would prove nothing.
+	if _, ordered := c.ex.client.(*terminal); ordered && c.habits().cancelsAnswered && !c.request.isModern() {
+		r.ping = c.p.markedID(pingMark)
+	}
 	run.Hold()
-	c.answer(r, c.p.receipts.issue(c.ex.key(), step.CallName(), func(delivered bool) {
+	c.answer(r, c.p.receipts.issue(c.ex.key(), step.CallName(), r.ping, func(delivered bool) {
 		if delivered {
 			step.Delivered()
 		}

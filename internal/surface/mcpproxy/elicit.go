@@ -2,7 +2,6 @@ package mcpproxy
 
 import (
 	"context"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,9 +27,7 @@ const (
 
 // questions holds what the proxy has asked legacy clients, whose answers come as replies of their own.
 type questions struct {
-	mu sync.Mutex
-	// able has the sessions whose clients can show a form.
-	able map[string]bool
+	mu   sync.Mutex
 	open map[requestKey]chan jsontree.Value
 }
 
@@ -39,27 +36,10 @@ func showsForms(capabilities jsontree.Value) bool {
 	return modes.Kind() == jsontree.Object && (modes.IsEmpty() || modes.Has("form"))
 }
 
-// learn notes what a client's initialize says.
-func (q *questions) learn(session string, initialize *message) {
-	if session == "" || !showsForms(initialize.params.Get("capabilities")) {
-		return
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	// A client that is forgotten is sent to the inbox.
-	if q.able == nil || len(q.able) >= maxRequests {
-		q.able = map[string]bool{}
-	}
-	q.able[session] = true
-}
-
-// expect returns where the answer to a question will come, or nil if the client cannot be asked.
+// expect returns where the answer to a question will come.
 func (q *questions) expect(key requestKey) chan jsontree.Value {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !q.able[key.sessionID] {
-		return nil
-	}
 	if q.open == nil {
 		q.open = map[requestKey]chan jsontree.Value{}
 	}
@@ -134,12 +114,11 @@ func (c *call) askToResend(stop *failure.Error) bool {
 }
 
 func (c *call) askLegacy(stop *failure.Error, form string) bool {
-	id := c.p.idPrefix + questionMark + strconv.FormatUint(c.p.ids.Add(1), 10) + `"`
-	key, questions := requestKey{c.session.peer, id}, &c.p.questions
-	answers := questions.expect(key)
-	if answers == nil {
+	if start, _ := c.p.sessionStarts.Get(c.session.sessionID); !start.showsForms {
 		return false
 	}
+	key, questions := requestKey{c.session.peer, c.p.markedID(questionMark)}, &c.p.questions
+	answers := questions.expect(key)
 	if !c.ex.client.notify(read(`{"jsonrpc":"2.0","id":` + key.id + `,"method":"elicitation/create","params":` + form + `}`)) {
 		questions.close(key, jsontree.Value{})
 		return false

@@ -64,8 +64,7 @@ func (p *Proxy) pass(w http.ResponseWriter, r *http.Request, m *message, from pe
 	defer response.Body.Close()
 	returnHeaders(w.Header(), response.Header)
 	if m.method == methodInitialize {
-		p.questions.learn(response.Header.Get(headerSession), m)
-		p.noteSessionStart(response.Header.Get(headerSession))
+		p.noteInitialize(response.Header.Get(headerSession), m)
 	}
 	p.noteGreeting(m, r.Header, response.Header.Get(headerSession))
 	w.WriteHeader(response.StatusCode)

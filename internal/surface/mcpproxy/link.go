@@ -61,6 +61,8 @@ type reply struct {
 	// lost says why no answer came. unsent means that the request provably reached no server.
 	lost   error
 	unsent bool
+	// ping is the id of a ping that follows the message to a stdio client, or "".
+	ping string
 }
 
 // code is that of a JSON-RPC error, or 0.

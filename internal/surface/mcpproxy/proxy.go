@@ -102,8 +102,8 @@ type Proxy struct {
 	runs     *runpool.Pool[peer, *engine.Run]
 	named    *runpool.Named
 	undoRuns *runpool.Pool[string, *engine.Run]
-	// sessionStarts has when each recent session began.
-	sessionStarts *lru.Cache[string, time.Time]
+	// sessionStarts has how each recent session began.
+	sessionStarts *lru.Cache[string, sessionStart]
 	// clientLeft means that the one client on standard streams has gone.
 	clientLeft atomic.Bool
 	receipts   receipts
@@ -138,7 +138,7 @@ func New(guard *engine.Guard, options Options) (*Proxy, error) {
 	}
 	p.named, p.undoRuns = runpool.NewNamed(guard), newUndoRuns(guard)
 	// No size above 0 is an error.
-	p.sessionStarts, _ = lru.New[string, time.Time](maxRequests)
+	p.sessionStarts, _ = lru.New[string, sessionStart](maxRequests)
 	p.closing, p.close = context.WithCancel(context.Background())
 	p.catalog.newID = p.newID
 	p.web.p = p
@@ -198,7 +198,12 @@ func (p *Proxy) hasDeserted(tool string) bool {
 }
 
 // newID returns the JSON of a request id or a progress token that no peer uses.
-func (p *Proxy) newID() string { return p.idPrefix + strconv.FormatUint(p.ids.Add(1), 10) + `"` }
+func (p *Proxy) newID() string { return p.markedID("") }
+
+// markedID returns one by which the reply can be told from others.
+func (p *Proxy) markedID(mark string) string {
+	return p.idPrefix + mark + strconv.FormatUint(p.ids.Add(1), 10) + `"`
+}
 
 func (p *Proxy) isOwnID(id string) bool { return strings.HasPrefix(id, p.idPrefix) }
 

@@ -10,9 +10,15 @@ import (
 // crossing is how long after an answer a cancellation is taken to have crossed with it.
 const crossing = time.Second
 
+// pingMark tells the ids of the pings that follow results.
+const pingMark = "read-"
+
 // receipts holds the results of writes that are being delivered. It decides whether the same call again is a new
 // action, so a result counts as delivered only once it has been written and the client has had time to say that
 // it had given up. That client's equal call cuts the time short, if it was sent after the answer.
+//
+// A client that cancels every call gets a ping behind the answer. If its pong comes before its cancellation, it read
+// the answer while it still wanted it. If the cancellation comes first, the two may have crossed.
 type receipts struct {
 	// unread counts the messages that have arrived and wait their turn. Any could be a repeat from before an answer.
 	unread atomic.Int64
@@ -28,6 +34,8 @@ type receipt struct {
 	request requestKey
 	action  string
 	issued  uint64
+	// ping is the id of the ping behind the answer, or "".
+	ping string
 	// done is told once whether the result was delivered.
 	done func(delivered bool)
 	// written is closed once the write has ended, one way or the other, and settled once done has returned.
@@ -37,8 +45,11 @@ type receipt struct {
 }
 
 // issue opens a receipt before its answer is written, and returns the function that learns how the write went.
-func (rs *receipts) issue(request requestKey, action string, done func(delivered bool)) func(bool) {
-	r := &receipt{request: request, action: action, issued: rs.events.Add(1), done: done, written: make(chan struct{}), settled: make(chan struct{})}
+func (rs *receipts) issue(request requestKey, action, ping string, done func(delivered bool)) func(bool) {
+	r := &receipt{
+		request: request, action: action, issued: rs.events.Add(1), ping: ping, done: done,
+		written: make(chan struct{}), settled: make(chan struct{}),
+	}
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if rs.open == nil {
@@ -47,10 +58,13 @@ func (rs *receipts) issue(request requestKey, action string, done func(delivered
 	rs.open[action] = append(rs.open[action], r)
 	return func(written bool) {
 		defer close(r.written)
-		if written {
-			rs.settleAfter(r, crossing)
-		} else {
+		switch {
+		case !written:
 			rs.settle(r, false)
+		case ping != "":
+			rs.settleAfter(r, patience)
+		default:
+			rs.settleAfter(r, crossing)
 		}
 	}
 }
@@ -102,6 +116,15 @@ func (rs *receipts) revoke(request requestKey) bool {
 		rs.settle(r, false)
 	}
 	return len(found) > 0
+}
+
+// acknowledge counts as delivered the result that a ping followed, unless it has been revoked.
+func (rs *receipts) acknowledge(ping string) {
+	for _, r := range rs.all() {
+		if r.ping == ping {
+			rs.settle(r, true)
+		}
+	}
 }
 
 // confirm counts as delivered the results of an action that a client had been sent before it made the same call again.

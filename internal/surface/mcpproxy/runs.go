@@ -59,15 +59,9 @@ func (c *call) joinRun(name runpool.Name) {
 	p, client := c.p, c.session.peer
 	entry := p.named.Acquire(context.Background(), name)
 	c.run = heldRun{entry.Value, entry}
-	since, _ := p.sessionStarts.Get(client.sessionID)
-	c.spec.Proxied = &engine.Proxied{Server: p.options.Name, Caller: client.caller, Since: since, InSession: name.OfSession}
+	start, _ := p.sessionStarts.Get(client.sessionID)
+	c.spec.Proxied = &engine.Proxied{Server: p.options.Name, Caller: client.caller, Since: start.at, InSession: name.OfSession}
 	c.spec.Life = store.LatestLife + cmp.Or(client.sessionID, p.options.Life)
-}
-
-func (p *Proxy) noteSessionStart(id string) {
-	if id != "" {
-		p.sessionStarts.Add(id, p.guard.Clock().Now())
-	}
 }
 
 // noteGreeting takes the first request of a client that has no session as the start of the task that it names.

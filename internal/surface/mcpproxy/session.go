@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/live/store"
@@ -43,6 +44,22 @@ type session struct {
 	p *Proxy
 	peer
 	link link
+}
+
+// sessionStart is what is remembered of a session, whoever hosts it.
+type sessionStart struct {
+	at     time.Time
+	habits habits
+	// showsForms means that the client can put a question to its user.
+	showsForms bool
+}
+
+func (p *Proxy) noteInitialize(sessionID string, m *message) {
+	if sessionID != "" {
+		p.sessionStarts.Add(sessionID, sessionStart{
+			at: p.guard.Clock().Now(), habits: habitsOf(m.params.Get("clientInfo")), showsForms: showsForms(m.params.Get("capabilities")),
+		})
+	}
 }
 
 type requestKey struct {
@@ -80,8 +97,7 @@ func (s *session) receive(m *message, header http.Header, to client) *exchange {
 		return nil
 	}
 	if m.method == methodInitialize {
-		s.p.questions.learn(s.sessionID, m)
-		s.p.noteSessionStart(s.sessionID)
+		s.p.noteInitialize(s.sessionID, m)
 	}
 	s.p.noteGreeting(m, header, s.sessionID)
 	ex := &exchange{message: m, session: s, header: header, client: to}
@@ -103,7 +119,7 @@ func (s *session) takeOwn(m *message) bool {
 	if m.method == methodCancelled {
 		return s.cancel(m)
 	}
-	return s.takeAnswer(m)
+	return s.takeAnswer(m) || s.takePong(m)
 }
 
 // cancel reports whether the notice was about a request that the proxy knows.
@@ -118,6 +134,15 @@ func (s *session) cancel(notice *message) bool {
 	// The answer may have crossed with the notice, and then the client ignores it.
 	justAnswered := s.p.receipts.revoke(key)
 	return justAnswered || ex != nil
+}
+
+// takePong reports whether a client's message answers the ping behind a result. Even an error shows that the client has read so far.
+func (s *session) takePong(m *message) bool {
+	if !m.isReply() || !strings.HasPrefix(m.id, s.p.idPrefix+pingMark) {
+		return false
+	}
+	s.p.receipts.acknowledge(m.id)
+	return true
 }
 
 // end closes the link, and ends what the session has left.

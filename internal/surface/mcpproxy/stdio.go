@@ -32,7 +32,7 @@ type terminal struct {
 func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
 	t := &terminal{out: out, broken: make(chan struct{})}
 	s := &session{p: p, peer: peer{sessionID: strings.Trim(p.newID(), `"`)}}
-	p.noteSessionStart(s.sessionID)
+	p.sessionStarts.Add(s.sessionID, sessionStart{at: p.guard.Clock().Now()})
 	unprompted := func(m *message) {
 		p.overhear(s.peer, nil, m)
 		t.notify(m)
@@ -176,13 +176,15 @@ func (s *session) isBusy() bool {
 	return false
 }
 
-func (t *terminal) notify(m *message) bool {
+func (t *terminal) notify(m *message) bool { return t.write(m, "\n") }
+
+func (t *terminal) write(m *message, after string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.out == nil {
 		return false
 	}
-	if err := m.writeTo(t.out, "", "\n"); err != nil {
+	if err := m.writeTo(t.out, "", after); err != nil {
 		t.out = nil
 		close(t.broken)
 	}
@@ -193,7 +195,12 @@ func (t *terminal) abandon() {}
 
 func (t *terminal) answer(r *reply, sent func(bool)) {
 	present := !t.left.Load()
-	if written := t.notify(r.message); sent != nil {
+	after := "\n"
+	// In one write with the answer, the ping is read before the client has had time to act on that.
+	if r.ping != "" {
+		after += `{"jsonrpc":"2.0","id":` + r.ping + `,"method":"ping"}` + "\n"
+	}
+	if written := t.write(r.message, after); sent != nil {
 		sent(written && present)
 	}
 }
