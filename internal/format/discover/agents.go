@@ -9,6 +9,7 @@ import (
 	"github.com/setback-dev/setback/internal/format/codex"
 	"github.com/setback-dev/setback/internal/format/copilot"
 	"github.com/setback-dev/setback/internal/format/geminicli"
+	"github.com/setback-dev/setback/internal/format/opencode"
 	"github.com/setback-dev/setback/internal/format/openhands"
 	"github.com/setback-dev/setback/internal/format/pi"
 )
@@ -41,11 +42,26 @@ func (e Env) folder(variable, usual string) string {
 	return filepath.Clean(path)
 }
 
+// Settings returns the folder of the user's settings for an agent that has hooks, or "" for any other.
+func (e Env) Settings(agent string) string {
+	switch agent {
+	case claudecode.Format.Name:
+		return e.folder("CLAUDE_CONFIG_DIR", "~/.claude")
+	case codex.Format.Name:
+		return e.folder("CODEX_HOME", "~/.codex")
+	case geminicli.Format.Name:
+		return filepath.Join(e.folder("GEMINI_CLI_HOME", "~"), ".gemini")
+	case opencode.Format.Name:
+		return filepath.Join(e.folder("XDG_CONFIG_HOME", "~/.config"), "opencode")
+	}
+	return ""
+}
+
 // xcode is where the agents that Xcode runs keep their files.
 const xcode = "Library/Developer/Xcode/CodingAssistant"
 
 func claudePlaces(e Env) []place {
-	places := []place{{filepath.Join(e.folder("CLAUDE_CONFIG_DIR", "~/.claude"), "projects"), &claudeLayout}}
+	places := []place{{filepath.Join(e.Settings(claudecode.Format.Name), "projects"), &claudeLayout}}
 	if e.Getenv("CLAUDE_CONFIG_DIR") == "" {
 		places = append(places, place{filepath.Join(e.folder("XDG_CONFIG_HOME", "~/.config"), "claude", "projects"), &claudeLayout})
 	}
@@ -56,7 +72,7 @@ func claudePlaces(e Env) []place {
 }
 
 func codexPlaces(e Env) []place {
-	home := e.folder("CODEX_HOME", "~/.codex")
+	home := e.Settings(codex.Format.Name)
 	places := []place{{filepath.Join(home, "sessions"), &codexLayout}, {filepath.Join(home, "archived_sessions"), &codexLayout}}
 	if e.OS == "darwin" {
 		places = append(places, place{filepath.Join(e.Home, xcode, "codex", "sessions"), &codexLayout})
@@ -69,7 +85,7 @@ func copilotPlaces(e Env) []place {
 }
 
 func geminiPlaces(e Env) []place {
-	return []place{{filepath.Join(e.folder("GEMINI_CLI_HOME", "~"), ".gemini", "tmp"), &geminiLayout}}
+	return []place{{filepath.Join(e.Settings(geminicli.Format.Name), "tmp"), &geminiLayout}}
 }
 
 func openHandsPlaces(e Env) []place {
