@@ -75,6 +75,21 @@ func overflow(r *Request, limit int) *apiError {
 
 var overloaded = apiError{http.StatusServiceUnavailable, "server_error", "overloaded_error", "server_is_overloaded", "Overloaded"}
 
+// refusal returns the error status that a reply is, or nil.
+func (reply *Reply) refusal(r *Request) *apiError {
+	switch {
+	case reply.Status == 0:
+		return reply.Fault.status(r)
+	case reply.Status == http.StatusTooManyRequests:
+		return RateLimit.status(r)
+	case reply.Status >= http.StatusInternalServerError:
+		return &apiError{reply.Status, "server_error", "api_error", "", cmp.Or(http.StatusText(reply.Status), "Server error")}
+	}
+	e := invalid("%s", http.StatusText(reply.Status))
+	e.status = reply.Status
+	return e
+}
+
 // status returns the error that a fault stands for, or nil.
 func (f Fault) status(r *Request) *apiError {
 	switch f {
@@ -107,6 +122,9 @@ func (f Fault) status(r *Request) *apiError {
 }
 
 func (e *apiError) body(d Dialect) object {
+	if d == Gemini {
+		return geminiError(e)
+	}
 	if d == Messages {
 		inner := object{"type": cmp.Or(e.anthropic, "api_error"), "message": e.message}
 		if e.code == "insufficient_quota" {

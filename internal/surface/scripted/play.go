@@ -3,6 +3,7 @@ package scripted
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"slices"
@@ -27,7 +28,8 @@ type event struct{ name, data string }
 
 func (p *Provider) play(w http.ResponseWriter, r *http.Request, request *Request, reply Reply) {
 	ctx := r.Context()
-	if e := reply.Fault.status(request); e != nil {
+	maps.Copy(w.Header(), reply.Header)
+	if e := reply.refusal(request); e != nil {
 		stall(ctx, reply.Delay)
 		if reply.RetryAfter > 0 {
 			w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(reply.RetryAfter.Seconds()))))
@@ -95,6 +97,12 @@ func playStream(ctx context.Context, w http.ResponseWriter, reply *Reply, r *ren
 			_, _ = fmt.Fprintf(w, "data: %s\n\n", e.data)
 			_ = http.NewResponseController(w).Flush()
 		}
+	}
+	if reply.CutAfter > 0 {
+		events := slices.Concat(r.preamble, r.content)
+		send(events[:min(reply.CutAfter, len(events))], reply.Interval)
+		breakOff(ctx, w, reply.Fault)
+		return
 	}
 	send(r.preamble, 0)
 	stall(ctx, reply.Delay)

@@ -18,6 +18,8 @@ func render(r *Request, reply *Reply) *rendering {
 	switch r.Dialect {
 	case Chat:
 		return renderChat(r, reply, max(tokens(output), 1))
+	case Gemini:
+		return renderGemini(r, reply, max(tokens(output), 1))
 	case Responses:
 		return renderResponses(r, reply, max(tokens(output), 1))
 	}
@@ -168,12 +170,19 @@ func renderResponses(r *Request, reply *Reply, output int) *rendering {
 		})
 	}
 	for _, call := range reply.Calls {
-		item := object{"type": "function_call", "status": "completed", "call_id": call.ID, "name": call.Name, "arguments": call.Arguments}
-		add("fc", item, object{"status": "in_progress", "arguments": ""}, func(at object) {
+		prefix, kind, field := "fc", "function_call", "arguments"
+		if call.Freeform {
+			prefix, kind, field = "ctc", "custom_tool_call", "input"
+		}
+		item := object{"type": kind, "status": "completed", "call_id": call.ID, "name": call.Name, field: call.Arguments}
+		if call.Namespace != "" {
+			item["namespace"] = call.Namespace
+		}
+		add(prefix, item, object{"status": "in_progress", field: ""}, func(at object) {
 			for _, piece := range pieces(call.Arguments) {
-				emit("function_call_arguments.delta", with(at, object{"delta": piece}))
+				emit(kind+"_"+field+".delta", with(at, object{"delta": piece}))
 			}
-			emit("function_call_arguments.done", with(at, object{"arguments": call.Arguments}))
+			emit(kind+"_"+field+".done", with(at, object{field: call.Arguments}))
 		})
 	}
 	out.whole = with(head, object{"status": "completed", "output": items, "usage": object{"input_tokens": r.Tokens, "output_tokens": output, "total_tokens": r.Tokens + output}})

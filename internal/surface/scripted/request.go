@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/setback-dev/setback/internal/base/jsontree"
 )
 
 // Request is a model request, in the same terms for every dialect.
@@ -15,6 +18,7 @@ type Request struct {
 	Number, Turn int
 	Time         time.Time
 	Dialect      Dialect
+	Path         string
 	Header       http.Header
 	Body         []byte
 	// Rejected is why the provider refused it, or "".
@@ -26,6 +30,8 @@ type Request struct {
 	Messages         []Message
 	Tools            []string
 	PreviousResponse string
+	// Received is every piece of the conversation that the model did not write, in order: prompts, results and notes.
+	Received []string
 	// Tokens is the size of the input.
 	Tokens int
 
@@ -103,22 +109,53 @@ func (c content) text() string {
 	return strings.Join(pieces, "\n")
 }
 
+// received returns the texts in some blocks, at any depth, but for the model's own.
+func (c content) received() (pieces []string) {
+	for _, b := range c {
+		if b.Role == "assistant" {
+			continue
+		}
+		if text := cmp.Or(b.Text, b.EncryptedContent); text != "" && b.Type != "reasoning" {
+			pieces = append(pieces, text)
+		}
+		pieces = slices.Concat(pieces, b.Content.received(), b.Output.received())
+	}
+	return pieces
+}
+
+// toolNames looks inside namespaces too.
+func toolNames(tools []block) (names []string) {
+	for _, tool := range tools {
+		if tool.Type == "namespace" {
+			names = append(names, toolNames(tool.Tools)...)
+		} else {
+			names = append(names, cmp.Or(tool.Function.Name, tool.Name, tool.Type))
+		}
+	}
+	return names
+}
+
 type function struct{ Name, Arguments string }
 
 // block has the fields of every dialect's messages, items and content blocks.
 type block struct {
 	Type, Role, ID, Text, Name, Arguments, Thinking, Signature string
 
-	Content, Output content
-	Input           json.RawMessage
-	Function        function
-	ToolCalls       []block `json:"tool_calls"`
-	ToolCallID      string  `json:"tool_call_id"`
-	ToolUseID       string  `json:"tool_use_id"`
-	CallID          string  `json:"call_id"`
+	Content, Output  content
+	Input            json.RawMessage
+	Function         function
+	Tools            []block
+	EncryptedContent string  `json:"encrypted_content"`
+	ToolCalls        []block `json:"tool_calls"`
+	ToolCallID       string  `json:"tool_call_id"`
+	ToolUseID        string  `json:"tool_use_id"`
+	CallID           string  `json:"call_id"`
 }
 
 func (r *Request) parse() *apiError {
+	if r.Dialect == Gemini {
+		return r.parseGemini()
+	}
 	var wire struct {
 		Model, Instructions string
 		Stream              bool
@@ -145,17 +182,17 @@ func (r *Request) parse() *apiError {
 	r.streamsUsage = wire.StreamOptions.IncludeUsage
 	r.dropsUnboundThinking = wire.Thinking.Binding.OnMismatch == "drop_block"
 	r.thinks = wire.Thinking.Type == "enabled"
-	for _, tool := range wire.Tools {
-		r.Tools = append(r.Tools, cmp.Or(tool.Function.Name, tool.Name, tool.Type))
-	}
+	r.Tools = toolNames(wire.Tools)
 	if r.Dialect == Responses {
 		wire.Messages = wire.Input
 	}
-	for _, b := range wire.Messages {
+	r.Received = content(wire.Messages).received()
+	for i, b := range wire.Messages {
+		r.Tools = append(r.Tools, toolNames(b.Tools)...)
 		switch {
 		case b.Role != "system" && b.Role != "developer":
 			r.Messages = append(r.Messages, b.message())
-		case r.Dialect == Messages:
+		case r.Dialect == Messages && (i == 0 || b.Role != "system"):
 			return invalid(`messages: Unexpected role "%s". The Messages API accepts a top-level `+"`system`"+` parameter.`, b.Role)
 		default:
 			r.System = strings.TrimPrefix(r.System+"\n"+b.Content.text(), "\n")
@@ -182,20 +219,22 @@ func (b *block) message() Message {
 	case b.Type == "reasoning":
 		return Message{Role: "assistant", reasoning: cmp.Or(b.ID, "rs")}
 	case b.Type == "function_call":
-		return Message{Role: "assistant", Calls: []Call{{b.CallID, b.Name, b.Arguments}}}
-	case b.Type == "function_call_output":
+		return Message{Role: "assistant", Calls: []Call{{ID: b.CallID, Name: b.Name, Arguments: b.Arguments}}}
+	case b.Type == "custom_tool_call":
+		return Message{Role: "assistant", Calls: []Call{{ID: b.CallID, Name: b.Name, Arguments: jsontree.Parse(string(b.Input)).Text(), Freeform: true}}}
+	case b.Type == "function_call_output" || b.Type == "custom_tool_call_output":
 		return Message{Role: "tool", Results: []Result{{b.CallID, b.Output.text()}}}
 	case b.Role == "tool":
 		return Message{Role: "tool", Results: []Result{{b.ToolCallID, b.Content.text()}}}
 	}
 	m := Message{Role: b.Role, Text: b.Content.text()}
 	for _, call := range b.ToolCalls {
-		m.Calls = append(m.Calls, Call{call.ID, call.Function.Name, call.Function.Arguments})
+		m.Calls = append(m.Calls, Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
 	}
 	for i, part := range b.Content {
 		switch part.Type {
 		case "tool_use":
-			m.Calls = append(m.Calls, Call{part.ID, part.Name, string(part.Input)})
+			m.Calls = append(m.Calls, Call{ID: part.ID, Name: part.Name, Arguments: string(part.Input)})
 		case "tool_result":
 			m.resultAfterText = m.resultAfterText || i > len(m.Results)
 			m.Results = append(m.Results, Result{part.ToolUseID, part.Content.text()})

@@ -1,5 +1,5 @@
 // Package scripted plays a model provider from a script, for tests, examples and drills. It speaks
-// OpenAI's Chat Completions and Responses and Anthropic's Messages, and rejects what they reject.
+// OpenAI's Chat Completions and Responses, Anthropic's Messages and Gemini's API, and rejects what they reject.
 package scripted
 
 import (
@@ -21,10 +21,25 @@ const (
 	Chat      Dialect = "/chat/completions"
 	Responses Dialect = "/responses"
 	Messages  Dialect = "/messages"
+	// Gemini's path also names the model. For a stream it ends in :streamGenerateContent.
+	Gemini Dialect = ":generateContent"
 )
 
-// Dialects lists them all.
+// Dialects lists those that have one path for every request.
 var Dialects = []Dialect{Chat, Responses, Messages}
+
+// dialectAt returns the dialect that a path speaks, or "".
+func dialectAt(path string) Dialect {
+	for _, d := range Dialects {
+		if strings.HasSuffix(path, string(d)) {
+			return d
+		}
+	}
+	if strings.HasSuffix(path, string(Gemini)) || strings.HasSuffix(path, geminiStream) {
+		return Gemini
+	}
+	return ""
+}
 
 // Script chooses the reply to a request that passed the provider's checks. It may be called concurrently.
 type Script func(*Request) Reply
@@ -64,6 +79,12 @@ type Reply struct {
 	Truncated bool
 
 	Fault Fault
+	// Status is an error status that no Fault stands for.
+	Status int
+	// CutAfter moves a stream's Cut or Short to after that many events, the preamble included.
+	CutAfter int
+	// Header is added to the reply's own.
+	Header http.Header
 	// RetryAfter is sent with an error status.
 	RetryAfter time.Duration
 	// Delay comes before the first content, and Interval between a stream's later events.
@@ -71,7 +92,12 @@ type Reply struct {
 }
 
 // Call is a tool call. In a Reply, ID may be left out.
-type Call struct{ ID, Name, Arguments string }
+type Call struct {
+	ID, Name, Arguments string
+	// Only Responses has these. The Arguments of a Freeform call are any text.
+	Namespace string
+	Freeform  bool
+}
 
 // Sequence plays the replies in turn, and then repeats the last.
 func Sequence(replies ...Reply) Script {
@@ -110,8 +136,8 @@ func (p *Provider) Requests() []Request {
 }
 
 func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	at := slices.IndexFunc(Dialects, func(d Dialect) bool { return strings.HasSuffix(r.URL.Path, string(d)) })
-	if at < 0 || r.Method != http.MethodPost {
+	dialect := dialectAt(r.URL.Path)
+	if dialect == "" || r.Method != http.MethodPost {
 		p.serveOther(w, r)
 		return
 	}
@@ -119,7 +145,7 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
-	request := &Request{Dialect: Dialects[at], Time: time.Now(), Header: r.Header.Clone(), Body: body}
+	request := &Request{Dialect: dialect, Path: r.URL.Path, Time: time.Now(), Header: r.Header.Clone(), Body: body}
 	refusal := p.admit(request)
 	w.Header().Set("Request-Id", fmt.Sprintf("req_%d", request.Number))
 	if refusal != nil {
@@ -170,7 +196,7 @@ func (p *Provider) admit(r *Request) *apiError {
 }
 
 func keyIn(h http.Header) string {
-	return cmp.Or(h.Get("X-Api-Key"), strings.TrimPrefix(h.Get("Authorization"), "Bearer "))
+	return cmp.Or(h.Get("X-Api-Key"), h.Get("X-Goog-Api-Key"), strings.TrimPrefix(h.Get("Authorization"), "Bearer "))
 }
 
 func (p *Provider) authenticates(h http.Header) bool { return p.Key == "" || keyIn(h) == p.Key }
