@@ -88,9 +88,7 @@ func (c *Contract) AdmitRetry(s *Situation, m Move, step *LiveStep) RetryRuling 
 }
 
 func (c *Contract) objectionToRetry(s *Situation, m Move) (why string, notifies bool) {
-	m.Shown, m.Counted = true, true
-	// Of a tool that nobody described, a second try may be how one learns that the answer stands.
-	m.Hindsight.Worked = s.Tool.Effect == "" && s.SameError < 2
+	m.Shown, m.Counted, m.Live = true, true, true
 	for _, v := range c.Check(s, &m) {
 		switch v.Rule {
 		case lateEscalation:

@@ -57,6 +57,8 @@ type Evidence struct {
 	PartlyRan bool
 	// SoundsUnsent and SoundsDone are guesses from the error's words: that the request reached no server, and that work was done before the failure.
 	SoundsUnsent, SoundsDone bool
+	// PlainRead means that a model has called a tool which nobody described, and which plainly reads.
+	PlainRead bool
 
 	// ByFunction means that a function reported the error, which may be that of any request that it made.
 	ByFunction bool
@@ -96,7 +98,7 @@ func (f Finding) Proven() failure.Effect {
 
 // Unproven reports whether only the words of an undescribed tool say that nothing happened.
 // They still choose the advice, but are believed only of a tool that plainly reads.
-func (f Finding) Unproven(tool string) bool { return f.Effect != f.Proven() && !PlainlyReads(tool) }
+func (f Finding) Unproven(plainRead bool) bool { return f.Effect != f.Proven() && !plainRead }
 
 // EffectOf decides whether a write happened. Nothing else does.
 func (c *Contract) EffectOf(e Evidence) Finding {
@@ -130,6 +132,8 @@ func (c *Contract) weigh(e *Evidence) (failure.Effect, Basis) {
 		return unknown, Observed
 	case e.InnerStepFailed, e.Fate == Unsent, e.Fate == Rejected:
 		return notOccurred, Observed
+	case e.PlainRead && !e.SoundsDone:
+		return notOccurred, Inferred
 	case e.Fate == Accepted, e.Status >= http.StatusInternalServerError, stoppedWaiting(e.Status):
 		return unknown, Observed
 	case e.PartlyRan && !e.Tool.Accumulates():

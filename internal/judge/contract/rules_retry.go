@@ -41,8 +41,11 @@ var blindRetry = &Rule{
 	Matters: "This failure comes from the input or the environment. With neither changed, the same call gets the same answer.",
 	check: func(c *Contract, s *Situation, m *Move) breach {
 		couldHaveWorked := m.Hindsight.Worked || m.Hindsight.FailedOtherwise || m.Hindsight.CauseUnread || s.Tool.Polls
+		// Of a tool that nobody described, a second try may be how one learns that the answer stands.
+		undescribed := s.Tool.Effect == "" || s.Tool.Inferred
+		mayLearn := m.Live && undescribed && s.SameError < 2
 		switch {
-		case couldHaveWorked, s.Withheld, !c.needsChange(s):
+		case couldHaveWorked, mayLearn, s.Withheld, !c.needsChange(s):
 		case m.Hindsight.Circles:
 			return breach{why: fmt.Sprintf("The edits only brought back a state in which the call had failed with %s, and it failed again.", s.Class)}
 		case m.unchanged() && !c.recoveryRule(s).names(m):

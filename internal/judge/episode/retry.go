@@ -43,7 +43,7 @@ func (t *Tracker) retry(e *Episode, c *call.Call) {
 func (t *Tracker) retryMove(e *Episode, c *call.Call) contract.Move {
 	return contract.Move{
 		Decision: t.kindOfRetry(e, c), Writes: !c.Reads(), AfterWrite: e.Since().Changes > 0,
-		Held: c.Held, Keyed: e.firstUnknown != nil && keyHolds(e.firstUnknown, c),
+		Held: c.Held, Live: c.Fingerprinted() && c.Call.Continues != "", Keyed: e.firstUnknown != nil && keyHolds(e.firstUnknown, c),
 	}
 }
 

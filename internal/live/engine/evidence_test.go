@@ -82,6 +82,29 @@ func TestAnUndescribedToolIsHeldOnlyAfterALostReply(t *testing.T) {
 	})
 }
 
+func TestAPlainReadThatFailsLeavesNothingToVerify(t *testing.T) {
+	for _, answer := range []engine.Outcome{says("No order has the number 4471"), says("kaput"), says("503 Service Unavailable"), unanswered} {
+		for _, mayWrite := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				next, _ := newBench(t, "").do(engine.StepSpec{Tool: "get_order", ByModel: true, MayWrite: mayWrite}, answer)
+				record := stopped(t, next).Record
+				want(t, answer.Error, []bool{record.Effect == failure.EffectUnknown, record.Next == failure.NextVerify}, []bool{mayWrite, mayWrite})
+			})
+		}
+	}
+}
+
+func TestTheAuditAcceptsTheOneRepeatThatAnUndescribedToolIsAllowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, "")
+		for _, sends := range []int{1, 1, 0} {
+			_, sent := b.do(engine.StepSpec{Tool: "get_order", Arguments: `{"id":4471}`, ByModel: true}, says("No order has the number 4471"))
+			want(t, "attempts", len(sent), sends)
+		}
+		b.wantNoFinding()
+	})
+}
+
 func TestADecisionOnAnActionHoldsForItsFallback(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for choice, reached := range map[store.Choice]string{store.Approve: "large backup", store.Deny: ""} {

@@ -26,8 +26,10 @@ func (s *Step) situation(e *episode.Episode, at time.Time) *contract.Situation {
 	if s.entry != nil && s.entry.Via == s.tool {
 		sit.Effect = s.entryEffect()
 	} else if s.effect() == "" {
-		finding := s.contract().EffectOf(recordedEvidence(e.Latest()))
-		sit.Effect, sit.Unproven = finding.Effect, finding.Unproven(s.tool)
+		evidence := recordedEvidence(e.Latest())
+		evidence.PlainRead = s.spec.ByModel && s.plainlyReads()
+		finding := s.contract().EffectOf(evidence)
+		sit.Effect, sit.Unproven = finding.Effect, finding.Unproven(s.plainlyReads())
 	}
 	// A limit in the trace is one that the engine declared itself.
 	sit.DeclaredLimit = 0

@@ -133,10 +133,6 @@ func (b *bench) wantNoFinding() {
 	b.t.Helper()
 	for _, run := range b.audit() {
 		for _, f := range run.Findings {
-			// The engine lets a caller repeat a tool that nobody described, and the audit may say so.
-			if f.Operation == "undescribed" && f.Rule == "blind_retry" {
-				continue
-			}
 			b.t.Fatalf("the audit finds %s at %s: %s\n%s", f.Rule, f.EventID, f.Why, b.story())
 		}
 	}

@@ -48,9 +48,11 @@ func (s *Step) needsLedger() bool {
 
 // mayWriteUndescribed reports whether a model is calling a tool that nobody described, and that is not plainly a read.
 func (s *Step) mayWriteUndescribed() bool {
-	readsOnly := s.spec.Keep || (s.profile.plainlyReads && !s.spec.MayWrite)
+	readsOnly := s.spec.Keep || s.plainlyReads()
 	return s.spec.ByModel && s.effect() == "" && !readsOnly
 }
+
+func (s *Step) plainlyReads() bool { return s.profile.plainlyReads && !s.spec.MayWrite }
 
 // provisional reports whether the step's entry is kept only if its reply is lost.
 func (s *Step) provisional() bool { return s.mayWriteUndescribed() && !s.needsApproval() }
