@@ -12,7 +12,10 @@ jobs:
   check:
     runs-on: ubuntu-latest
     # The script installs Debian's packages, and Ubuntu has Chromium only as a snap.
-    container: golang:1.26-bookworm
+    container:
+      image: golang:1.26-bookworm
+      # The coding agents are tested in a network namespace of their own.
+      options: --cap-add SYS_ADMIN --cap-add NET_ADMIN
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5

@@ -27,6 +27,8 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/internal/surface/scripted"
+
+	"github.com/setback-dev/setback/internal/testing/need"
 )
 
 // The gateway is the real command, with its ledger. It and the baseline each have a process of their own.
@@ -75,14 +77,6 @@ func start(b *testing.B, cmd *exec.Cmd) process {
 		b.Fatal(err)
 	}
 	return process{regexp.MustCompile(`http://[\d.:]+`).FindString(line), cmd.Process.Pid}
-}
-
-func build(b *testing.B) string {
-	binary := filepath.Join(b.TempDir(), "setback")
-	if out, err := exec.Command("go", "build", "-o", binary, "../../../cmd/setback").CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, out)
-	}
-	return binary
 }
 
 func startBoth(b *testing.B, binary, upstream string, flags ...string) (gateway, bare process) {
@@ -174,7 +168,7 @@ func load(b *testing.B, client *http.Client, p process, body []byte, replySize i
 // their ratio to a bare httputil.ReverseProxy's, and the ratio of the two processes' time a request.
 // "traced" is whole replies with --trace, and "quoted" is with a prompt that is all JSON.
 func BenchmarkThroughput(b *testing.B) {
-	binary := build(b)
+	binary := need.Setback(b)
 	for _, mode := range []string{"whole", "streamed", "traced", "quoted"} {
 		for _, size := range []int{2000, 200_000} {
 			b.Run(fmt.Sprintf("%s/%dKB", mode, size/1000), func(b *testing.B) {
@@ -218,7 +212,7 @@ func BenchmarkThroughput(b *testing.B) {
 
 // BenchmarkOpenStreams reports each process's peak resident memory with 1,000 streams open, begun 16 at a time.
 func BenchmarkOpenStreams(b *testing.B) {
-	binary, reply := build(b), canned(true).Body.Bytes()
+	binary, reply := need.Setback(b), canned(true).Body.Bytes()
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Content-Type", "text/event-stream")

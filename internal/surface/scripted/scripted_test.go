@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -132,5 +133,39 @@ func TestStreamsShowTheirFaults(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestReceivedIsWhatTheModelDidNotWrite(t *testing.T) {
+	for path, body := range map[Dialect]string{
+		Chat: conversation(Chat, user, `{"role":"assistant","content":"Mine","tool_calls":[{"id":"c1"}]}`,
+			`{"role":"tool","tool_call_id":"c1","content":"result"}`, `{"role":"system","content":"note"}`),
+		Responses: conversation(Responses, user, `{"type":"reasoning","encrypted_content":"Mine"}`,
+			`{"type":"custom_tool_call","call_id":"c1","input":"Mine"}`,
+			`{"type":"custom_tool_call_output","call_id":"c1","output":[{"text":"result"}]}`, `{"role":"developer","content":"note"}`),
+		Messages: conversation(Messages, user, `{"role":"assistant","content":[{"text":"Mine"},{"type":"tool_use","id":"c1"}]}`,
+			`{"role":"user","content":[{"type":"tool_result","tool_use_id":"c1","content":"result"}]}`, `{"role":"system","content":"note"}`),
+		"/models/m" + Gemini: `{"contents":[{"parts":[{"text":"Hello there"}]},{"role":"model","parts":[{"text":"Mine"}]},
+			{"role":"user","parts":[{"functionResponse":{"response":{"output":"result"}}},{"text":"note"}]}]}`,
+	} {
+		var p Provider
+		status, reply := post(&p, path, body)
+		if r := p.Requests()[0]; status != http.StatusOK || r.Model != "m" || !slices.Equal(r.Received, []string{"Hello there", "result", "note"}) {
+			t.Errorf("%s: model %q received %q, and replied %d %s", path, r.Model, r.Received, status, reply)
+		}
+	}
+}
+
+func TestAReplyMayChooseItsStatusAndItsEnd(t *testing.T) {
+	const path, body = "/models/m" + geminiStream, `{"contents":[{"parts":[{"text":"Hello"}]}]}`
+	p := &Provider{Script: Sequence(Reply{Status: http.StatusTooManyRequests}, Reply{Fault: Short, CutAfter: 2}, Reply{})}
+	if status, reply := post(p, path, body); status != http.StatusTooManyRequests || !strings.Contains(reply, "RESOURCE_EXHAUSTED") {
+		t.Errorf("the error is %d %s", status, reply)
+	}
+	if _, reply := post(p, path, body); strings.Count(reply, "data: ") != 2 || strings.Contains(reply, "STOP") {
+		t.Errorf("the short stream is %s", reply)
+	}
+	if _, reply := post(p, path, body); !strings.Contains(reply, "dog.") || !strings.Contains(reply, "STOP") {
+		t.Errorf("the whole stream is %s", reply)
 	}
 }

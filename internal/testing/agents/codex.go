@@ -30,6 +30,7 @@ func (*codex) configure(r *Run, modelURL string, server []string) {
 		"model_provider": "test", "model_providers": Object{"test": provider},
 		"sandbox_mode": "danger-full-access", "approval_policy": "never", "allow_login_shell": false,
 		"web_search": "disabled", "check_for_update_on_startup": false, "analytics": Object{"enabled": false},
+		// Without multi_agent_v2, a model with direct tools has no collaboration tools.
 		"features": Object{"multi_agent_v2": true, "apps": false, "plugins": false, "daemon_auto_start": false, "daemon_updates": false},
 	}
 	if r.setup.Model != "" {

@@ -3,7 +3,7 @@
 //
 //	.ci/run with go test ./internal/testing/agents -run 'TestSmoke/codex'
 //
-// That installs the agents, and names their folder in SETBACK_TEST_AGENTS. With that variable set, go test alone will do.
+// That installs the agents, and names their folder in SETBACK_TEST_AGENTS. With that variable set, go test -count=1 will do.
 // A test that fails prints what happened, and with -v so does one that passes. The flag -keep leaves the runs' folders.
 //
 // A test starts a run, prepares it, plays turns, and looks at what the model received and what ran:

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 func (r *Run) writeFile(path, text string) {
@@ -26,11 +27,13 @@ func (r *Run) readFile(path string) string {
 }
 
 func encode(value any) string {
-	text, err := json.Marshal(value)
-	if err != nil {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
 		panic(err)
 	}
-	return string(text)
+	return strings.TrimSpace(text.String())
 }
 
 // overlay adds to settings, and to the objects in them, and returns them.

@@ -13,16 +13,9 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/internal/format"
-)
 
-func build(b *testing.B) string {
-	b.Helper()
-	binary := filepath.Join(b.TempDir(), "setback")
-	if out, err := exec.Command("go", "build", "-o", binary, "../../../cmd/setback").CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, out)
-	}
-	return binary
-}
+	"github.com/setback-dev/setback/internal/testing/need"
+)
 
 func save(b *testing.B, count int, trace func(int) []byte) (files []string) {
 	b.Helper()
@@ -67,14 +60,14 @@ func audit(binary string, files []string) []string {
 
 // This comes first: on Linux a child's peak memory starts at its parent's, which the other benchmarks raise.
 func BenchmarkTenTimesTheFiles(b *testing.B) {
-	binary, files := build(b), save(b, 1000, codingSession)
+	binary, files := need.Setback(b), save(b, 1000, codingSession)
 	r := ratios(b, audit(binary, files), audit(binary, files[:len(files)/10]))
 	b.ReportMetric(r.cpu, "x-cpu")
 	b.ReportMetric(r.memory, "x-memory")
 }
 
 func BenchmarkAgainstJQ(b *testing.B) {
-	binary := build(b)
+	binary := need.Setback(b)
 	recordersAgainstJQ(b, binary, recorders)
 	for _, name := range slices.DeleteFunc(format.Names(), hasRecorder) {
 		b.Run(name+"/fixture", func(b *testing.B) {
@@ -88,7 +81,7 @@ func hasRecorder(name string) bool {
 	return slices.ContainsFunc(recorders, func(r recorder) bool { return r.format == name })
 }
 
-func BenchmarkTerseAgainstJQ(b *testing.B) { recordersAgainstJQ(b, build(b), terseRecorders) }
+func BenchmarkTerseAgainstJQ(b *testing.B) { recordersAgainstJQ(b, need.Setback(b), terseRecorders) }
 
 func recordersAgainstJQ(b *testing.B, binary string, recorders []recorder) {
 	b.Helper()
@@ -112,7 +105,7 @@ func againstJQ(b *testing.B, binary string, contents [][]byte) {
 }
 
 func BenchmarkTenTimesTheRun(b *testing.B) {
-	binary := build(b)
+	binary := need.Setback(b)
 	for _, group := range []string{"", "together"} {
 		b.Run("group="+group, func(b *testing.B) {
 			files := save(b, 2, func(i int) []byte { return longRun([]int{100_000, 10_000}[i], group) })
@@ -122,6 +115,6 @@ func BenchmarkTenTimesTheRun(b *testing.B) {
 }
 
 func BenchmarkSmallFileAgainstVersion(b *testing.B) {
-	binary := build(b)
+	binary := need.Setback(b)
 	b.ReportMetric(ratios(b, audit(binary, []string{"../../../examples/traces/coding-session.jsonl"}), []string{binary, "--version"}).wall, "x-time")
 }

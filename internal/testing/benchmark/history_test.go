@@ -10,6 +10,8 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+
+	"github.com/setback-dev/setback/internal/testing/need"
 )
 
 // sessionHome is a home with sessions of Claude Code and Codex in it, of which each has about so many calls.
@@ -63,7 +65,7 @@ func (m medians) report(b *testing.B) {
 }
 
 func BenchmarkHistoryTenTimesTheSessions(b *testing.B) {
-	binary, m := build(b), medians{}
+	binary, m := need.Setback(b), medians{}
 	few, many := &sessionHome{B: b, binary: binary, dir: b.TempDir(), calls: 5}, &sessionHome{B: b, binary: binary, dir: b.TempDir(), calls: 5}
 	few.add(5000)
 	many.add(50_000)
@@ -79,7 +81,7 @@ func BenchmarkHistoryTenTimesTheSessions(b *testing.B) {
 }
 
 func BenchmarkHistoryAgainstNoIndex(b *testing.B) {
-	h, m := &sessionHome{B: b, binary: build(b), dir: b.TempDir(), calls: 58}, medians{}
+	h, m := &sessionHome{B: b, binary: need.Setback(b), dir: b.TempDir(), calls: 58}, medians{}
 	h.add(5000)
 	for b.Loop() {
 		without := h.audit("--no-index")

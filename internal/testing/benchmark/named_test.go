@@ -21,6 +21,8 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/internal/testing/wire"
+
+	"github.com/setback-dev/setback/internal/testing/need"
 )
 
 var before = flag.String("before", "", "a binary to set named runs beside, in place of this build's unnamed ones")
@@ -114,7 +116,7 @@ func reportRatio(b *testing.B, unit string, over, under func() float64) {
 }
 
 func BenchmarkNamedRun(b *testing.B) {
-	binary := build(b)
+	binary := need.Setback(b)
 	for _, c := range healthyCalls() {
 		for _, callers := range []int{1, 16} {
 			b.Run(fmt.Sprintf("%s/%d at once", c.name, callers), func(b *testing.B) {
@@ -132,7 +134,7 @@ func BenchmarkNamedRun(b *testing.B) {
 
 // BenchmarkLongRun sets 16 calls of a run that has had 10,000 beside 16 of one that has had 10.
 func BenchmarkLongRun(b *testing.B) {
-	binary := build(b)
+	binary := need.Setback(b)
 	for _, c := range healthyCalls() {
 		b.Run(c.name, func(b *testing.B) {
 			long, short := c.serve(b, binary), c.serve(b, binary)

@@ -22,16 +22,7 @@ import (
 
 const agentToken = "the-token-of-the-agent"
 
-var (
-	root    = must(filepath.Abs("../../.."))
-	scratch string
-)
-
-func TestMain(m *testing.M) {
-	scratch = must(os.MkdirTemp("", "setback-clients-"))
-	defer os.RemoveAll(scratch)
-	m.Run()
-}
+var root = must(filepath.Abs("../../.."))
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -54,12 +45,6 @@ func in(folder string, program string, args ...string) *exec.Cmd {
 	cmd.Dir = folder
 	return cmd
 }
-
-var binary = sync.OnceValue(func() string {
-	path := filepath.Join(scratch, "setback")
-	must(run(in(root, "go", "build", "-o", path, "./cmd/setback")))
-	return path
-})
 
 // language is a client, with the program that runs its agents.
 type language struct {
@@ -108,7 +93,7 @@ type site struct {
 func newSite(t testing.TB, l *language, contract string) *site {
 	need.Found(t, "the "+l.name+" client's tools", l.prepare())
 	s := &site{TB: t, language: l, folder: t.TempDir()}
-	s.env = append(cleanEnvironment(s.folder), "SETBACK_BINARY="+binary(), "PYTHONPATH="+filepath.Join(root, "clients/python/src"))
+	s.env = append(cleanEnvironment(s.folder), "SETBACK_BINARY="+need.Setback(s), "PYTHONPATH="+filepath.Join(root, "clients/python/src"))
 	s.write("recovery.yaml", string(must(os.ReadFile(contract))))
 	return s
 }
@@ -148,7 +133,7 @@ func (s *site) needModules(modules ...string) {
 
 // serve starts `setback serve` on the site's ledger, at the address that it had before if it is started again.
 func (s *site) serve() {
-	s.server = s.command(binary(), "serve", "--contract", "recovery.yaml", "--no-sign-in", "--lease", "2s", "--audit-after", "100ms",
+	s.server = s.command(need.Setback(s), "serve", "--contract", "recovery.yaml", "--no-sign-in", "--lease", "2s", "--audit-after", "100ms",
 		"--listen", cmp.Or(s.address, "127.0.0.1:0"))
 	s.server.Env = append(s.server.Env, "SETBACK_AGENT_TOKEN="+agentToken, "SETBACK_OPERATOR_TOKENS=on-call="+operatorToken)
 	server, out := s.server, must(s.server.StdoutPipe())
@@ -173,7 +158,7 @@ func (s *site) useServer() {
 
 func (s *site) setback(args ...string) string {
 	s.Helper()
-	out, err := run(s.command(binary(), args...))
+	out, err := run(s.command(need.Setback(s), args...))
 	if err != nil {
 		s.Fatal(err)
 	}
