@@ -1,12 +1,15 @@
 package agents
 
 import (
+	"errors"
+	"io/fs"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -72,7 +75,7 @@ func Start(t *testing.T, agent Agent, setup Setup) *Run {
 	// The test's name stays out of the paths, where it would be mistaken for something that the model was told.
 	folder := filepath.Join(os.Getenv(scratchVariable), strconv.FormatInt(runsStarted.Add(1), 10))
 	r := &Run{
-		Agent: agent, Home: filepath.Join(folder, "home"), Project: filepath.Join(folder, "project"), Binary: need.Setback(t),
+		Agent: agent, Home: filepath.Join(folder, "home"), Project: filepath.Join(folder, "project"), Binary: installSetback(t),
 		t: t, setup: setup, driver: driverOf(agent), folder: folder,
 	}
 	programs, _ := filepath.Glob(filepath.Join(installed, "node_modules", r.driver.program())) // The pattern is ours.
@@ -102,6 +105,20 @@ func Start(t *testing.T, agent Agent, setup Setup) *Run {
 	}
 	r.driver.configure(r, modelURL, r.serverCommand())
 	return r
+}
+
+var installing sync.Mutex
+
+// installSetback copies the program out of Go's temporary folder, from which it refuses to install a hook.
+func installSetback(t *testing.T) string {
+	t.Helper()
+	built, folder := need.Setback(t), filepath.Join(os.Getenv(scratchVariable), "bin")
+	installing.Lock()
+	defer installing.Unlock()
+	if err := os.CopyFS(folder, os.DirFS(filepath.Dir(built))); err != nil && !errors.Is(err, fs.ErrExist) {
+		t.Fatal(err)
+	}
+	return filepath.Join(folder, filepath.Base(built))
 }
 
 // environment sends whatever an agent would fetch to the model's server, which refuses at once and so spares it retries.
