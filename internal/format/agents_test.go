@@ -283,6 +283,10 @@ func TestGeminiSession(t *testing.T) {
 			[]string{geminiCall("mcp_a_b", "error", `{"error":`+quoted(`MCP tool 'b' failed: {"args":{}} with response: [{"functionResponse":{"response":{"content":[{"type":"text","text":"Closed"}]}}}]`)+"}")},
 			[]string{"mcp_a_b: error Closed"},
 		},
+		"a JSON-RPC error": {
+			[]string{geminiCall("mcp_a_b", "error", `{"error":`+quoted(`MCP tool 'b' failed: {"args":{}} with response: [{"functionResponse":{"response":{"error":{"message":"Locked"}}}}]`)+"}")},
+			[]string{"mcp_a_b: error Locked"},
+		},
 		"a wait for approval": {[]string{geminiCall("replace", "awaiting_approval", "{}")}, []string{"replace: running"}},
 		"an unknown status":   {[]string{geminiCall("replace", "parked", "{}")}, []string{"replace: none", `unread result of type "parked"`}},
 		"a compression loses no call": {

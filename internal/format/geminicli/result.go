@@ -36,7 +36,7 @@ func withoutContext(text string) string {
 func toolError(text string) trace.Result {
 	if at := strings.Index(text, "} with response: ["); at >= 0 && strings.HasPrefix(text, "MCP tool '") {
 		response := jsontree.Parse(text[at+len("} with response: "):]).First().Get("functionResponse", "response")
-		if content := response.Get("error").Or(response).Get("content"); !content.IsEmpty() {
+		if content := response.Get("error").Or(response).Any("content", "message"); !content.IsEmpty() {
 			text = source.Content(content)
 		}
 	}

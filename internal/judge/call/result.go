@@ -115,6 +115,11 @@ func (c *Call) verdictOn(in classify.Input) classify.Verdict {
 }
 
 func (c *Command) classify(in classify.Input) classify.Verdict {
+	if v, withheld := classify.Withheld(in); withheld {
+		c.ran = 0
+		c.chooseMain()
+		return v
+	}
 	in.Origin = classify.Shell
 	out := classify.Command(&c.Script, in)
 	c.Signs, c.Garbled = out.Signs, out.Syntax

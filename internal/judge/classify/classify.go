@@ -109,7 +109,7 @@ func (in *Input) verdictOn(b body, failed bool) Verdict {
 func (in *Input) diagnosed(content *unwrap.Content, failed bool) (Verdict, bool) {
 	const window = 2 << 10
 	text := content.Text
-	if !in.ReadsDiagnosis || (!failed && !hasLineOpening(text[max(0, len(text)-window):], "[setback] ")) {
+	if !in.ReadsDiagnosis || (!failed && !hasLineOpening(text[max(0, len(text)-window):], unwrap.NoteMark)) {
 		return Verdict{}, false
 	}
 	own, diagnosis := unwrap.CutDiagnosis(text)
@@ -125,6 +125,15 @@ func (in *Input) diagnosed(content *unwrap.Content, failed bool) (Verdict, bool)
 		class = failure.Unknown
 	}
 	return Verdict{Class: class, Message: cmp.Or(firstLine(own), string(diagnosis.Class)), Diagnosis: diagnosis}, true
+}
+
+// Withheld reads the note with which Setback turned a command away. One that has an exit code ran, and may print anything.
+func Withheld(in Input) (Verdict, bool) {
+	if !in.Flagged || in.ExitCode != nil {
+		return Verdict{}, false
+	}
+	v, found := in.diagnosed(&unwrap.Content{Text: in.Text}, true)
+	return v, found && v.Diagnosis.Held
 }
 
 // ranCode recognises the bare output of a tool that was given a program, when that program crashed.

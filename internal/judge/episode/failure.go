@@ -28,7 +28,7 @@ func (t *Tracker) fail(e *Episode, c *call.Call) {
 		e.budgetFrom = now
 	}
 	e.updateSituation(c)
-	if len(e.Points) == 0 || !c.IssuedWith(e.Latest()) {
+	if len(e.Points) == 0 || (!c.Held && !c.IssuedWith(e.Latest())) {
 		e.countRepeats(c)
 	}
 	e.Points = append(e.Points, &Point{Failure: c})

@@ -25,8 +25,12 @@ func (t *Tracker) retry(e *Episode, c *call.Call) {
 		return
 	}
 	e.Retries++
-	e.situation.Attempts++
 	e.Last = c.Index
+	// A repeat that was not sent took effort, but none of the tool's attempts.
+	if c.Held {
+		return
+	}
+	e.situation.Attempts++
 	if e.situation.Renewed {
 		e.situation.Renewed = false
 		return
@@ -41,9 +45,12 @@ func (t *Tracker) retry(e *Episode, c *call.Call) {
 }
 
 func (t *Tracker) retryMove(e *Episode, c *call.Call) contract.Move {
+	latest := e.Latest()
+	waited := latest.Diagnosis != nil && latest.Diagnosis.Waiting && latest.SameArguments(c)
 	return contract.Move{
 		Decision: t.kindOfRetry(e, c), Writes: !c.Reads(), AfterWrite: e.Since().Changes > 0,
-		Held: c.Held, Live: c.Fingerprinted() && c.Call.Continues != "", Keyed: e.firstUnknown != nil && keyHolds(e.firstUnknown, c),
+		Held: c.Held, Released: waited && !c.Held, Live: c.Fingerprinted() && c.Call.Continues != "",
+		Keyed: e.firstUnknown != nil && keyHolds(e.firstUnknown, c),
 	}
 }
 

@@ -40,6 +40,13 @@ func (c *Content) dropHarnessWords() bool {
 			return true
 		}
 	}
+	// Codex says which call failed, and then what its server said.
+	if strings.HasPrefix(c.Text, "tool call error: ") {
+		if _, cause, found := strings.Cut(c.Text, "\n\nCaused by:\n"); found {
+			c.Text, c.Failed = cause, true
+			return true
+		}
+	}
 	length := len(c.Text)
 	c.Text = withoutReminder(withoutCounter(withoutStamps(c.Text)))
 	return len(c.Text) < length

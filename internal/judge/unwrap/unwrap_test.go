@@ -48,6 +48,7 @@ func TestOpen(t *testing.T) {
 		{"an exit code in Chinese", "a\n退出码: 3", opened{text: "a", program: true, exit: 3}},
 		{"an exit code in a sentence", "It ends with exit code 1 at times", opened{text: "It ends with exit code 1 at times", exit: -1}},
 		{"an enclosure", "<tool_use_error>no</tool_use_error>", opened{text: "no", failed: true, exit: -1}},
+		{"a client's account of an error", "tool call error: tool call failed for `a/b`\n\nCaused by:\n    it is locked", opened{text: "it is locked", failed: true, exit: -1}},
 		{"a reminder", "4\n<system-reminder>be brief</system-reminder>", opened{text: "4", exit: -1}},
 		{"a log's time stays", "[10:02] pump on", opened{text: "[10:02] pump on", exit: -1}},
 		{"a result that was cut off", `{"isError":true,"content":"no spa`, opened{text: "no spa", failed: true, exit: -1}},
@@ -70,11 +71,11 @@ func TestALongDocumentIsParsedOnlyIfItIsAWrapping(t *testing.T) {
 
 func TestCutDiagnosisReadsWhatSetbackWrites(t *testing.T) {
 	for _, held := range []bool{false, true} {
-		stop := &failure.Error{Class: failure.Timeout, Refused: held, Record: failure.Record{Effect: failure.EffectUnknown}, Reason: "It may have run."}
+		stop := &failure.Error{Class: failure.Timeout, Refused: held, Waiting: !held, Record: failure.Record{Effect: failure.EffectUnknown}, Reason: "It may have run."}
 		text := "no answer\n" + stop.Diagnosis()
 		for _, printed := range []string{text, jsontree.Quote(text)} {
 			own, got := CutDiagnosis(printed)
-			if got == nil || *got != (Diagnosis{failure.Timeout, failure.EffectUnknown, held}) || !strings.Contains(own, "no answer") {
+			if got == nil || *got != (Diagnosis{failure.Timeout, failure.EffectUnknown, held, !held}) || !strings.Contains(own, "no answer") {
 				t.Errorf("%s: got %q and %+v", printed, own, got)
 			}
 		}

@@ -1,5 +1,5 @@
 // Package notes words what a model is told of a call that worked, or of an answer that was held.
-// An audit knows these notes by their openings, which package unwrap lists.
+// An audit knows these notes by their openings, which package unwrap holds beside their reader.
 package notes
 
 import (
@@ -7,17 +7,18 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/judge/unwrap"
 	"github.com/setback-dev/setback/internal/live/engine"
 )
 
 // Replayed follows a result from the ledger.
 const Replayed = notSent + " This is its result."
 
-const notSent = "[setback] This call had already taken effect, so it was not sent again."
+const notSent = unwrap.NoteReplayed + ", so it was not sent again."
 
 // Lost stands in for the result of a write that has occurred.
 func Lost(done *engine.Next) string {
-	text := "[setback] This call took effect, but its reply was lost. Do not repeat it."
+	text := unwrap.NoteLost + ", but its reply was lost. Do not repeat it."
 	// Without this, an audit would count the repeat as a second effect.
 	if done.Attempt == 0 {
 		text = notSent + "\n" + text
@@ -30,7 +31,7 @@ func Lost(done *engine.Next) string {
 
 // Answered follows the result of a tool that had asked a question.
 func Answered(answer string) string {
-	return "[setback] A person has answered what the tool asked: " + jsontree.Quote(answer)
+	return unwrap.NoteMark + "A person has answered what the tool asked: " + jsontree.Quote(answer)
 }
 
 // Degraded follows a result that is not the tool's own.
@@ -39,10 +40,10 @@ func Degraded(tool string, degraded []failure.Degradation) string {
 	for _, d := range degraded {
 		sources = append(sources, d.Detail)
 	}
-	return "[setback] degraded: " + tool + " failed, and this result comes from " + strings.Join(sources, ", ") + ". Say so if you rely on it."
+	return unwrap.NoteDegraded + tool + " failed, and this result comes from " + strings.Join(sources, ", ") + ". Say so if you rely on it."
 }
 
 // HeldAnswer sends a model back.
 func HeldAnswer(barred *failure.Error) string {
-	return "[setback] Your answer was held, and the user has not seen it. " + barred.Reason + " " + barred.Lifts
+	return unwrap.NoteMark + "Your answer was held, and the user has not seen it. " + barred.Reason + " " + barred.Lifts
 }
