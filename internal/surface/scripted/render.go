@@ -170,15 +170,15 @@ func renderResponses(r *Request, reply *Reply, output int) *rendering {
 		})
 	}
 	for _, call := range reply.Calls {
-		prefix, kind, field := "fc", "function_call", "arguments"
+		kind, field := "function_call", "arguments"
 		if call.Freeform {
-			prefix, kind, field = "ctc", "custom_tool_call", "input"
+			kind, field = "custom_tool_call", "input"
 		}
 		item := object{"type": kind, "status": "completed", "call_id": call.ID, "name": call.Name, field: call.Arguments}
 		if call.Namespace != "" {
 			item["namespace"] = call.Namespace
 		}
-		add(prefix, item, object{"status": "in_progress", field: ""}, func(at object) {
+		add("fc", item, object{"status": "in_progress", field: ""}, func(at object) {
 			for _, piece := range pieces(call.Arguments) {
 				emit(kind+"_"+field+".delta", with(at, object{"delta": piece}))
 			}

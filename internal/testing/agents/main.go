@@ -37,10 +37,11 @@ func Main(m *testing.M) int {
 	case os.Getenv(scratchVariable) != "":
 		errNotIsolated = raiseLoopback()
 	case os.Getenv(agentsVariable) != "":
-		var code int
-		if code, errNotIsolated = runIsolated(); errNotIsolated == nil {
+		code, err := runIsolated()
+		if err == nil {
 			return code
 		}
+		errNotIsolated = err
 	}
 	return m.Run()
 }
