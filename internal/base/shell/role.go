@@ -131,6 +131,10 @@ func (s *Segment) refine() {
 		s.Role = Probe
 	case (program == "sed" || program == "perl") && slices.ContainsFunc(flags, isInPlace):
 		s.Role, s.Writes = Edit, append(s.Writes, s.Operands[min(1, len(s.Operands)):]...)
+	case s.Role == Send && hasAny(flags, "--dry-run"):
+		s.Role = Read
+	case program == "http" && s.firstOperandIs("POST"), program == "wget" && valueOf(flags, "--post-data", "--post-file") != "":
+		s.Role = Send
 	case program == "curl" || s.Name == "gh api":
 		s.refineRequest(flags)
 	case program == "find" && findEdits(flags), program == "awk" && hasAny(flags, "inplace"):
@@ -162,7 +166,7 @@ func findEdits(flags []string) bool {
 // refineRequest goes by the HTTP method that curl or gh api uses.
 func (s *Segment) refineRequest(flags []string) {
 	method := strings.ToUpper(valueOf(flags, "-X", "--request", "--method"))
-	hasBody := hasAny(flags, "-d", "--data", "--data-raw", "--data-binary", "--json", "-F") || (s.Program() == "gh" && hasAny(flags, "-f"))
+	hasBody := valueOf(flags, "-d", "--data", "--data-raw", "--data-binary", "--data-urlencode", "--json", "-F", "--form") != "" || (s.Program() == "gh" && hasAny(flags, "-f"))
 	switch {
 	case hasAny(s.Operands, "graphql") && !strings.Contains(strings.Join(flags, " "), "mutation"):
 	case method == "POST", method == "" && hasBody && !hasAny(flags, "-G"):

@@ -15,8 +15,22 @@ type Script struct {
 	Segments []Segment
 	// Broken means that it does not parse, and its one segment is a guess.
 	Broken bool
+	// Detaches means that it leaves a command running with &.
+	Detaches bool
+	// substitutions are the command lines inside each $(...), which have no segments.
+	substitutions []string
 	// translated means that it gives a command line to a Windows shell.
 	translated bool
+}
+
+// Commands returns the segments, and then those of the commands whose output the line substitutes.
+func (s *Script) Commands() []Segment {
+	all := slices.Clip(s.Segments)
+	for _, line := range s.substitutions {
+		inner := parsePOSIX(line)
+		all = append(all, inner.Segments...)
+	}
+	return all
 }
 
 // Segment is one simple command.
@@ -166,6 +180,7 @@ func (w *walker) statement(statement *syntax.Stmt, s scope) {
 	}
 	s.asked = s.asked || statement.Negated
 	s.masked = s.masked || statement.Background
+	w.script.Detaches = w.script.Detaches || statement.Background
 	var segment Segment
 	s.quiet = w.redirections(statement.Redirs, &segment, s) || s.quiet
 	conditional, looped := s, s
@@ -361,6 +376,12 @@ func (w *walker) part(part syntax.WordPart, s scope, quoted bool) string {
 	case *syntax.ParamExp:
 		if p.Param != nil && p.Exp == nil && w.variables[p.Param.Value] != "" {
 			return w.variables[p.Param.Value]
+		}
+	case *syntax.CmdSubst:
+		if len(w.script.substitutions) < maxSegments {
+			for _, statement := range p.Stmts {
+				w.script.substitutions = append(w.script.substitutions, w.text(statement, s))
+			}
 		}
 	}
 	return w.text(part, s)

@@ -49,6 +49,7 @@ func Command(script *shell.Script, in Input) Outcome {
 		}
 	}
 	out.Verdict = commandVerdict(in, out.Signs, complaint)
+	out.readCurlExit(script)
 	out.Hidden, out.Syntax = !failed, isSyntaxError(complaint)
 	out.blame(script.Segments, named, failed)
 	if out.Culprit >= 0 {

@@ -20,6 +20,18 @@ var unsent = sync.OnceValue(func() *words.Table {
 		circuit open, not sent, nothing was sent, sibling tool call`)
 })
 
+// SoundsDropped reports whether an error says that the connection broke before a reply came.
+func SoundsDropped(message string) bool {
+	var space [32]string
+	return dropped().First(words.AppendSplit(space[:0], message)) != ""
+}
+
+var dropped = sync.OnceValue(func() *words.Table {
+	return words.NewTable(`[dropped]
+		connection closed, connection reset, connection aborted, connection lost, lost connection, transport closed, econnreset
+		empty reply, socket hang up, remote disconnected, other side closed, bad gateway, error 502, error 504`)
+})
+
 // SoundsDone reports whether an error tells of something done before it tells of trouble, as "sent, but the receipt failed" does.
 func SoundsDone(text string) bool {
 	const opening = 400

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/shell"
 	"github.com/setback-dev/setback/internal/base/words"
 	"github.com/setback-dev/setback/internal/judge/classify/model"
 )
@@ -19,6 +20,24 @@ const (
 	exitInterrupted   = 130
 	exitTerminated    = 143
 )
+
+// curlFailures are what curl's exit codes say of a request that it has sent. With -s it says nothing else.
+var curlFailures = map[int]Verdict{
+	28: {Class: failure.Timeout, Message: "timed out"},
+	52: {Class: failure.TransientInfrastructure, Message: "empty reply from server"},
+	56: {Class: failure.TransientInfrastructure, Message: "connection reset"},
+}
+
+// readCurlExit gives a class to a failure that has only its exit code.
+func (out *Outcome) readCurlExit(script *shell.Script) {
+	if out.Class != failure.ExecutionError || out.ExitCode == nil {
+		return
+	}
+	v, known := curlFailures[*out.ExitCode]
+	if known && slices.ContainsFunc(script.Commands(), func(s shell.Segment) bool { return s.Name == "curl" }) {
+		out.Verdict = v
+	}
+}
 
 // commandVerdict classifies output that is known to be a failure's.
 func commandVerdict(in Input, signs Signs, complaint string) Verdict {
