@@ -51,6 +51,17 @@ func (c *Command) chooseMain() {
 	}
 }
 
+// everySegment points to the line's own segments, and then to those that it substitutes.
+func (c *Command) everySegment() (list []*shell.Segment) {
+	for i := range c.Segments {
+		list = append(list, &c.Segments[i])
+	}
+	for _, substituted := range c.Commands()[len(c.Segments):] {
+		list = append(list, &substituted)
+	}
+	return list
+}
+
 // Ran returns the segments that are known to have run without failing.
 func (c *Command) Ran() []shell.Segment { return c.Segments[:c.ran] }
 

@@ -72,22 +72,23 @@ func (c *Call) describeCommand() {
 	}
 }
 
-// findDescribedSegment makes the first segment that the contract describes the call's operation.
+// findDescribedSegment makes the gravest command that the contract describes the call's operation, and of equals the first.
 func (c *Call) findDescribedSegment() {
 	cmd := c.Command
 	// After a certain failure, only the segment that failed is the operation.
 	culpritKnown := c.Class != "" && cmd.ran != 0
-	for i := range cmd.Segments {
-		segment := &cmd.Segments[i]
-		if culpritKnown && segment != cmd.Main {
+	culprit, gravest := cmd.Main, 0
+	for _, segment := range cmd.everySegment() {
+		if culpritKnown && segment != culprit {
 			continue
 		}
 		subject := c.Subject
 		subject.Name, subject.Command = "", strings.Join(segment.Words, " ")
-		if tool := c.contract.Describe(subject); tool.Described {
+		tool := c.contract.Describe(subject)
+		if gravity := tool.Gravity(c.Call.Name, c.Arguments); gravity > gravest {
+			gravest = gravity
 			c.Tool, c.Subject.Command = tool, subject.Command
 			cmd.Main = segment
-			return
 		}
 	}
 }
@@ -114,6 +115,20 @@ func sends(s *shell.Segment) bool {
 	}
 	_, subcommand, _ := strings.Cut(s.Name, " ")
 	return subcommand != "" && subcommand != "add" && effectOfSense(ParseName(subcommand).Sense) == trace.Write
+}
+
+// Declared is the effect that the contract gives the call, or "".
+func (c *Call) Declared() trace.ToolEffect {
+	if c.Tool.Inferred || !c.Tool.Described {
+		return ""
+	}
+	return c.Tool.Effect
+}
+
+// NeedsApproval reports whether the contract holds the call for a person, as itself or as the write that it stands in for.
+func (c *Call) NeedsApproval() bool {
+	enforced := c.contract.Enforced(c.Call.Name)
+	return c.Tool.NeedsApproval(c.Call.Name, c.Arguments()) || enforced.NeedsApproval(c.Call.Name, c.Arguments())
 }
 
 // IsKnownWrite reports whether the call is known to act on the world, and does not merely run something.

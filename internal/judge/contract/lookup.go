@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/cond"
 )
@@ -78,6 +79,19 @@ func (c *Contract) Describe(s Subject) Tool {
 		return tool
 	}
 	return Tool{}
+}
+
+// Gravity ranks the commands of one line: by their need of approval, and then by effect. It is 0 for one that is not described.
+func (t *Tool) Gravity(name string, arguments func() jsontree.Value) int {
+	if !t.Described {
+		return 0
+	}
+	effects := trace.ToolEffects()
+	gravity := 2 + slices.Index(effects, t.Effect)
+	if t.MayNeedApproval() && t.NeedsApproval(name, arguments()) {
+		gravity += len(effects) + 1
+	}
+	return gravity
 }
 
 // HasUndo reports whether any tool has a call that undoes it.
