@@ -105,7 +105,7 @@ func (s *Step) dropInvalidWords(o *Outcome) {
 }
 
 func (s *Step) resultOf(o *Outcome) *trace.Result {
-	result := &trace.Result{Status: trace.Success, Error: trace.Clip(o.Error), Output: trace.ClipOutput(o.Output), HTTPStatus: o.HTTPStatus}
+	result := &trace.Result{Status: trace.Success, Error: trace.Clip(o.Error), Output: trace.ClipOutput(o.Output), HTTPStatus: o.HTTPStatus, ExitCode: o.ExitCode}
 	if inner := s.latest.inner; inner != nil {
 		result.NestedFailure = true
 		// The whole of its text would grow with each level.

@@ -77,11 +77,14 @@ func (r *Run) record(e *trace.Event, saved bool) {
 		r.line = r.header.AppendEvent(r.line[:0], e, redact.Field)
 		r.report(r.guard.trace.write(r.line))
 	}
-	if !saved || len(r.journal.Events) >= maxUnsaved {
-		return
+	if saved && len(r.journal.Events) < maxUnsaved {
+		r.addToJournal(r.withoutOutput(e))
 	}
+}
+
+func (r *Run) addToJournal(e *trace.Event) {
 	r.openJournal()
-	r.line = r.header.AppendEvent(r.line[:0], r.withoutOutput(e), redact.Field)
+	r.line = r.header.AppendEvent(r.line[:0], e, redact.Field)
 	r.journal.Events = append(r.journal.Events, string(r.line[:len(r.line)-1]))
 	if r.watched() {
 		r.saveWithin(shortFlushDelay)

@@ -20,6 +20,8 @@ import (
 // RunOptions describes a run.
 type RunOptions struct {
 	ID, Task string
+	// Project is the folder in which the agent works, or "".
+	Project string
 	// Scope is where an equal call counts as a repeat. The default is the run.
 	Scope store.Scope
 	// Caller is the credential that the run comes with, or "".
@@ -103,26 +105,11 @@ type Run struct {
 // Run starts a run, or takes up one that was waiting or was cut off. A run that has been finished
 // starts again with new budgets, and replays its writes. If the ledger cannot be read, reads still work.
 func (g *Guard) Run(ctx context.Context, opts RunOptions) *Run {
-	r := &Run{
-		guard: g, scope: cmp.Or(opts.Scope, store.RunScope(opts.ID)), caller: opts.Caller, began: g.clock.Now(), turn: make(chan struct{}, 1),
-		status: store.Running, durable: g.opts.Store != nil || !opts.Fresh,
-		prefix: g.newPrefix(), beside: opts.Beside, fresh: opts.Fresh, named: !opts.Fresh && opts.Scope != store.UnnamedScope(opts.ID),
-		header: trace.Run{
-			ID: opts.ID, Task: opts.Task, Labels: opts.Labels, CustomerFacing: opts.CustomerFacing,
-			EstimatedCost: opts.EstimatedCost, Timeout: opts.Timeout, Joined: opts.Beside,
-		},
-	}
-	if g.opts.Journal && !opts.Unwatched {
-		const successesASecond = 20
-		r.liveView = rate.NewLimiter(successesASecond, successesASecond)
-	}
+	r := g.newRun(opts)
 	r.mu.Lock()
 	defer r.unlock()
-	r.tentative, r.idWasGiven = opts.Inferred, r.named && !opts.Inferred
-	r.nextLook.Store(never)
 	var history []trace.Event
 	if !opts.Fresh {
-		r.life = rand.Text()
 		var err error
 		if history, err = r.restore(ctx); err != nil {
 			r.report(fmt.Errorf("the history of run %s could not be read: %w", opts.ID, err))
@@ -135,6 +122,28 @@ func (g *Guard) Run(ctx context.Context, opts RunOptions) *Run {
 	// A program's own trace has its earlier lives already.
 	if r.beside {
 		r.relay(history)
+	}
+	return r
+}
+
+func (g *Guard) newRun(opts RunOptions) *Run {
+	r := &Run{
+		guard: g, scope: cmp.Or(opts.Scope, store.RunScope(opts.ID)), caller: opts.Caller, began: g.clock.Now(), turn: make(chan struct{}, 1),
+		status: store.Running, durable: g.opts.Store != nil || !opts.Fresh,
+		prefix: g.newPrefix(), beside: opts.Beside, fresh: opts.Fresh, named: !opts.Fresh && opts.Scope != store.UnnamedScope(opts.ID),
+		header: trace.Run{
+			ID: opts.ID, Task: opts.Task, Project: opts.Project, Labels: opts.Labels, CustomerFacing: opts.CustomerFacing,
+			EstimatedCost: opts.EstimatedCost, Timeout: opts.Timeout, Joined: opts.Beside,
+		},
+	}
+	if g.opts.Journal && !opts.Unwatched {
+		const successesASecond = 20
+		r.liveView = rate.NewLimiter(successesASecond, successesASecond)
+	}
+	r.tentative, r.idWasGiven = opts.Inferred, r.named && !opts.Inferred
+	r.nextLook.Store(never)
+	if !opts.Fresh {
+		r.life = rand.Text()
 	}
 	return r
 }

@@ -51,6 +51,8 @@ type StepSpec struct {
 	Undoes string
 	// ByFunction means that attempts are calls of a function, which may make several requests and report the error of any.
 	ByFunction bool
+	// Verbatim means that the call can only be sent as it was given, so that it carries no key of ours.
+	Verbatim bool
 	// Quiet marks a helper step whose failure its parent deals with: nobody is notified.
 	Quiet bool
 	// Remote means that another process sends the attempts, and renews their leases through the ticket.
@@ -102,6 +104,8 @@ type Outcome struct {
 	Error, Output string
 	Value         any
 	HTTPStatus    int
+	// ExitCode is nil unless the attempt was a command.
+	ExitCode *int
 	// Headers has lower-case names.
 	Headers    map[string]string
 	RetryAfter time.Duration

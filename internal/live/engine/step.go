@@ -246,7 +246,7 @@ func (s *Step) use(tool string) {
 		return
 	}
 	// One harmless command on a line does not make the others so.
-	if probe.Tool.Effect.Accumulates() || len(probe.Command.Segments) == 1 {
+	if probe.Tool.Effect.Accumulates() || probe.Tool.MayNeedApproval() || len(probe.Command.Segments) == 1 {
 		s.profile = &profile{tool: probe.Tool, sharesAction: s.profile.sharesAction, inOrder: s.profile.inOrder}
 	}
 }

@@ -165,7 +165,7 @@ func (s *Step) action() store.Action {
 // canCarryKey is false for a tool that honours none, and for arguments with no place for one.
 func (s *Step) canCarryKey() bool {
 	kept := s.profile.tool.Idempotency
-	return kept != nil && (kept.Argument == "" || WithKey(s.arguments, "", "") != "")
+	return kept != nil && !s.spec.Verbatim && (kept.Argument == "" || WithKey(s.arguments, "", "") != "")
 }
 
 func (s *Step) intent() *store.Intent {

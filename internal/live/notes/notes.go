@@ -47,3 +47,14 @@ func Degraded(tool string, degraded []failure.Degradation) string {
 func HeldAnswer(barred *failure.Error) string {
 	return unwrap.NoteMark + "Your answer was held, and the user has not seen it. " + barred.Reason + " " + barred.Lifts
 }
+
+// SentBackOpening starts the note on a stop that a hook has blocked.
+const SentBackOpening = "[setback] You are sent back once. "
+
+// SentBack keeps a coding agent from stopping.
+func SentBack(reason string) string { return SentBackOpening + reason }
+
+// KnownFix follows a failure.
+func KnownFix(advice string) string {
+	return "[setback] This has worked for this error before: " + advice
+}

@@ -21,6 +21,9 @@ func ServerScope(server string, caller Caller) Scope {
 	return Scope("mcp:" + server + ":" + string(caller))
 }
 
+// HookScope is shared by the sessions of coding agents, since one may take up what another left.
+const HookScope Scope = "hook"
+
 func (s Scope) isRun() bool {
 	return strings.HasPrefix(string(s), runPrefix) || strings.HasPrefix(string(s), unnamedPrefix)
 }

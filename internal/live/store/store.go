@@ -57,6 +57,9 @@ type Store interface {
 	// StopRun refuses the run's later writes, decides its open approvals and questions as Stop, and opens its clean-up.
 	StopRun(ctx context.Context, run, by string) error
 
+	// Atomically calls use, perhaps more than once, with a store whose calls are all one transaction. An error from use rolls nothing back.
+	Atomically(ctx context.Context, use func(Store) error) error
+
 	// Prune removes what has been finished for the given time, and counts the runs removed. It keeps unsettled
 	// effects, open escalations, their runs, runs that are running or waiting, and identities inside their windows.
 	Prune(ctx context.Context, age time.Duration) (int, error)

@@ -18,7 +18,18 @@ const checkedSize = 32 << 20
 
 // OpenSQLite opens the ledger in a file, which it creates if need be, private to this user.
 // It refuses a file that is corrupt, newer or not a ledger, and does not change it.
-func OpenSQLite(ctx context.Context, path string) (*DB, error) {
+func OpenSQLite(ctx context.Context, path string) (*DB, error) { return openSQLite(ctx, path, false) }
+
+// OpenBriefly is Open for a process that makes one transaction. It does not check a file's every page,
+// so that its cost does not grow with the ledger, and a bad page fails the transaction that reads it.
+func OpenBriefly(ctx context.Context, location string) (*DB, error) {
+	if IsPostgres(location) {
+		return OpenPostgres(ctx, location)
+	}
+	return openSQLite(ctx, location, true)
+}
+
+func openSQLite(ctx context.Context, path string, isBrief bool) (*DB, error) {
 	if scheme, _, ok := strings.Cut(path, "://"); ok {
 		// The rest may hold a password.
 		return nil, fmt.Errorf("a ledger is a file's path or a postgres:// URL, not a %s:// URL", scheme)
@@ -39,13 +50,12 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 		turn:   make(chan struct{}, 1), lockWait: lockWait,
 	}
 	db := newDB(path, s)
-	if err = inspect(ctx, file); err == nil {
-		err = s.useWAL(ctx)
+	if isBrief {
+		// Each connection reads the schema.
+		s.reader = s.writer
 	}
-	if err != nil {
-		err = db.fault(err)
-	} else {
-		err = db.migrate(ctx)
+	if !isBrief || !db.isReady(ctx) {
+		err = db.prepare(ctx, s, file)
 	}
 	if err == nil {
 		s.opened, err = identify(file, file+"-wal")
@@ -56,6 +66,29 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	}
 	db.owners = &owners{dir: file + "-owners"}
 	return db, nil
+}
+
+// isReady reports whether the file is a ledger of this very version, in WAL mode.
+func (db *DB) isReady(ctx context.Context) bool {
+	var mode string
+	var pending [][]string
+	err := db.read(ctx, func(t *tx) error {
+		t.query("PRAGMA journal_mode").scan(&mode)
+		_, pending = schemaVersion(t, "sqlite")
+		return nil
+	})
+	return err == nil && mode == "wal" && len(pending) == 0
+}
+
+func (db *DB) prepare(ctx context.Context, s *sqliteFile, file string) error {
+	err := inspect(ctx, file)
+	if err == nil {
+		err = s.useWAL(ctx)
+	}
+	if err != nil {
+		return db.fault(err)
+	}
+	return db.migrate(ctx)
 }
 
 func identify(paths ...string) (map[string]fs.FileInfo, error) {
