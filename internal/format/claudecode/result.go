@@ -51,9 +51,17 @@ func (a *agent) commandReturned(call *trace.Call, details jsontree.Value) {
 	case task != "":
 		*call.Result = trace.Result{Status: trace.Running}
 		a.background.Start(task, call)
-	case !details.Get("returnCodeInterpretation").IsSet():
-		call.Result.ExitCode = new(0)
+	default:
+		call.Result.ExitCode = ExitCode(details)
 	}
+}
+
+// ExitCode is that of a command whose result is no error. It is nil if Claude Code has excused one, as it does a search's.
+func ExitCode(details jsontree.Value) *int {
+	if details.Get("returnCodeInterpretation").IsSet() {
+		return nil
+	}
+	return new(0)
 }
 
 // polled gives a background command its end, if the poll saw it.
@@ -70,15 +78,35 @@ func (a *agent) polled(details jsontree.Value) {
 
 // taskEnded reads the notice that a background command has ended. Only its summary has the exit code.
 func (a *agent) taskEnded(id, status, summary string) {
-	if status != "completed" && status != "failed" {
-		return
+	if code, exited := noticedExit(status, summary); exited {
+		a.background.End(id, code, "")
 	}
+}
+
+func noticedExit(status, summary string) (code int, exited bool) {
 	const mark = "exit code "
 	code, _, found := source.NumberAfter(summary[max(strings.LastIndex(summary, mark), 0):], mark)
 	if !found && status == "failed" {
 		code = 1
 	}
-	a.background.End(id, code, "")
+	return code, status == "completed" || status == "failed"
+}
+
+// Notices returns how the background calls ended that a prompt tells of, by their ids. It is nil for a person's prompt.
+func Notices(prompt string) map[string]trace.Result {
+	const tag = "<task-notification>"
+	if !strings.HasPrefix(prompt, tag) {
+		return nil
+	}
+	ended := map[string]trace.Result{}
+	for _, notice := range strings.Split(prompt, tag)[1:] {
+		result := trace.Result{Status: string(failure.Cancelled), Error: element(notice, "summary")}
+		if code, exited := noticedExit(element(notice, "status"), result.Error); exited {
+			result = source.Exited(code, "")
+		}
+		ended[element(notice, "tool-use-id")] = result
+	}
+	return ended
 }
 
 // Failure reads the text of a result that Claude Code flagged as an error.
@@ -95,4 +123,10 @@ func Failure(text string) trace.Result {
 		return trace.Result{Status: string(failure.UserRejected), Error: text}
 	}
 	return source.Flagged(true, text)
+}
+
+// IsDenial reports whether a result is Claude Code's own word that it did not make the call.
+func IsDenial(text string) bool {
+	return source.HasAnyPrefix(text, "The user doesn't want to ", "PreToolUse:", "Claude requested permissions to ", "Permission to use ",
+		"This command requires approval", "This Bash command contains multiple operations")
 }

@@ -26,7 +26,7 @@ func (t *thread) item(v jsontree.Value) {
 	case "FileChange":
 		t.fileChange(id, v, !v.Get("status").IsFold("completed"))
 	case "McpToolCall":
-		t.mcpCall(id, v, itemResult(v, v.Get("error", "message").Or(mcpContent(v.Get("result")))))
+		t.mcpCall(id, v, itemResult(v, mcpOutput(v)))
 	case "DynamicToolCall":
 		if failed := hasFailed(v) || v.Get("success").False(); t.isOfScript(id, failed) {
 			result := source.Flagged(failed, source.Content(v.Any("error", "content_items")))
@@ -40,6 +40,10 @@ func (t *thread) item(v jsontree.Value) {
 }
 
 func hasFailed(item jsontree.Value) bool { return item.Get("status").IsFold("failed") }
+
+func mcpOutput(item jsontree.Value) jsontree.Value {
+	return item.Get("error", "message").Or(mcpContent(item.Get("result")))
+}
 
 func mcpContent(result jsontree.Value) jsontree.Value {
 	if content := result.Get("content"); !content.IsEmpty() {

@@ -89,3 +89,15 @@ func cutField(report, label string) (rest, value string) {
 	}
 	return report, ""
 }
+
+// Result reads what the model is given of a call that has ended.
+func Result(tool, text string, failed bool) trace.Result {
+	text = withoutContext(text)
+	if failed {
+		return toolError(text)
+	}
+	if tool == shellTool {
+		return shellResult(text)
+	}
+	return source.Flagged(false, text)
+}

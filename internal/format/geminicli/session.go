@@ -144,17 +144,12 @@ func textOf(content jsontree.Value) string {
 
 func (s *session) result(c jsontree.Value) *trace.Result {
 	response := c.Get("result").First().Get("functionResponse", "response")
-	text := withoutContext(response.Any("error", "output").Text())
+	text := response.Any("error", "output").Text()
 	switch status := strings.ToLower(c.Get("status").Str()); status {
 	case "cancelled":
-		return &trace.Result{Status: string(failure.UserRejected), Error: text}
-	case "error":
-		return new(toolError(text))
-	case "success":
-		if c.Get("name").Is(shellTool) {
-			return new(shellResult(text))
-		}
-		return new(source.Flagged(false, text))
+		return &trace.Result{Status: string(failure.UserRejected), Error: withoutContext(text)}
+	case "error", "success":
+		return new(Result(c.Get("name").Str(), text, status == "error"))
 	case "awaiting_approval":
 		return &trace.Result{Status: trace.Running}
 	case "scheduled", "validating", "executing":

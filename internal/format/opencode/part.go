@@ -30,7 +30,7 @@ func toolCall(b *source.Builder, part jsontree.Value) {
 	b.Time = trace.ParseTime(state.Get("time", "end"))
 	switch status := state.Get("status"); {
 	case status.IsFold("completed"):
-		b.Answer(id, completed(part.Get("tool"), state))
+		b.Answer(id, Completed(part.Get("tool"), state))
 	case status.IsFold("error"):
 		b.Answer(id, source.Flagged(true, state.Get("error").Text()))
 	case status.IsFold("running"), status.IsFold("pending"):
@@ -40,8 +40,8 @@ func toolCall(b *source.Builder, part jsontree.Value) {
 	}
 }
 
-// completed reads a call that returned, as a command does whether it failed or not.
-func completed(tool, state jsontree.Value) trace.Result {
+// Completed reads a call that returned, as a command does whether it failed or not.
+func Completed(tool, state jsontree.Value) trace.Result {
 	output := state.Get("output").Text()
 	if code, exited := state.Get("metadata", "exit").Int(); exited {
 		return source.Exited(int(code), output)

@@ -33,7 +33,7 @@ func For(problems []*measure.Problem) (lines []Line, withheld []*measure.Problem
 		if p.Fix == nil {
 			continue
 		}
-		text := sentence(p)
+		text := Sentence(p)
 		isNew := !slices.ContainsFunc(lines, func(l Line) bool { return l.Text == text })
 		if text == "" {
 			withheld = append(withheld, p)
@@ -53,8 +53,8 @@ func isControl(class failure.Class) bool {
 	return false
 }
 
-// sentence is "" if the fix cannot be put safely.
-func sentence(p *measure.Problem) string {
+// Sentence words a problem's proven fix. It is "" if that cannot be put safely.
+func Sentence(p *measure.Problem) string {
 	f, subject := p.Fix.Fix, subjectOf(p)
 	switch {
 	case isControl(p.Class):

@@ -223,6 +223,11 @@ func (a *auditor) listFailures() {
 	}
 }
 
+// CauseOf is the cause that an audit would give a failure in a project.
+func CauseOf(failed *call.Call, project string) cause.Cause {
+	return cause.Of(failed, redact.Excerpt(failed.Message, messageLength), project)
+}
+
 func (a *auditor) answered(p *episode.Point) Answered {
 	s := p.Failure
 	known := s.Class != failure.Unknown
