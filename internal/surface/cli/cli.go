@@ -34,6 +34,9 @@ var (
 // windsDown annotates a command for which a signal is the usual way to end, and which may take a while over it.
 const windsDown = "winds down"
 
+// isBrief annotates a command that an agent runs at each of its calls.
+const isBrief = "is brief"
+
 // Grace is how long a command line gets to end after a signal. Work that cannot be cancelled, such as a blocked read, is then cut off.
 func Grace(args []string) time.Duration {
 	if cmd, _, err := rootCommand(Streams{}).Find(args); err == nil && cmd.Annotations[windsDown] != "" {
@@ -107,7 +110,8 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 func Main(ctx context.Context, args []string, streams Streams, beforeHeavyWork func()) int {
 	root := rootCommand(streams)
 	root.PersistentPreRun = func(cmd *cobra.Command, args []string) {
-		if cmd.Annotations[windsDown] != "" || !areSmallFiles(args) {
+		isHeavy := cmd.Annotations[windsDown] != "" || !areSmallFiles(args)
+		if isHeavy && cmd.Annotations[isBrief] == "" {
 			beforeHeavyWork()
 		}
 	}

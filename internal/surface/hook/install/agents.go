@@ -47,7 +47,8 @@ var agents = []Agent{
 	{
 		Name: claudeCode, program: "claude", userFile: "settings.json", projectFile: ".claude/settings.local.json",
 		events: []event{
-			{"UserPromptSubmit", 30}, {"PreToolUse", 30}, {"PostToolUse", 30}, {"PostToolUseFailure", 30}, {"Stop", 30}, {"SessionEnd", 30},
+			{"UserPromptSubmit", 30}, {"PreToolUse", 30}, {"PostToolUse", 30}, {"PostToolUseFailure", 30}, {"PostToolBatch", 30},
+			{"Stop", 30}, {"SessionEnd", 30},
 		},
 		overlap: runsEqualOnce, projectStep: "Trust the folder when Claude Code asks.",
 	},
