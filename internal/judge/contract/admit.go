@@ -88,7 +88,8 @@ func (c *Contract) AdmitRetry(s *Situation, m Move, step *LiveStep) RetryRuling 
 }
 
 func (c *Contract) objectionToRetry(s *Situation, m Move) (why string, notifies bool) {
-	m.Shown, m.Counted, m.Live = true, true, true
+	m.Shown, m.Counted = true, true
+	m.Live = true
 	for _, v := range c.Check(s, &m) {
 		switch v.Rule {
 		case lateEscalation:
