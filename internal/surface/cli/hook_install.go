@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +43,7 @@ left to you. Run it again to change the flags, or after moving the program.`,
   setback hook install claude-code --project . --contract recovery.yaml`,
 		ValidArgs: hookAgentNames(),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			machine, agents, err := target.resolve(names)
+			machine, agents, err := target.resolve(cmd, names)
 			if err != nil {
 				return err
 			}
@@ -79,7 +78,7 @@ func hookUninstallCommand(s Streams) *cobra.Command {
   setback hook uninstall codex --project .`,
 		ValidArgs: hookAgentNames(),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			machine, agents, err := target.resolve(names)
+			machine, agents, err := target.resolve(cmd, names)
 			if err != nil {
 				return err
 			}
@@ -118,7 +117,7 @@ func (t *hookTarget) scope() install.Scope {
 }
 
 // resolve returns the named agents, or all. The project is the current folder unless one is given.
-func (t *hookTarget) resolve(names []string) (install.Machine, []install.Agent, error) {
+func (t *hookTarget) resolve(cmd *cobra.Command, names []string) (install.Machine, []install.Agent, error) {
 	for _, name := range names {
 		if !slices.Contains(hookAgentNames(), name) {
 			return install.Machine{}, nil, yamlform.Unknown("agent", name, hookAgentNames())
@@ -129,15 +128,15 @@ func (t *hookTarget) resolve(names []string) (install.Machine, []install.Agent, 
 	if err != nil {
 		return install.Machine{}, nil, err
 	}
-	project, _ := filepath.Abs(t.project)
-	if info, err := os.Stat(project); err != nil || !info.IsDir() {
-		return install.Machine{}, nil, fmt.Errorf("--project: there is no folder %s", cmp.Or(t.project, "."))
+	if info, err := os.Stat(t.project); cmd.Flags().Changed("project") && (err != nil || !info.IsDir()) {
+		return install.Machine{}, nil, fmt.Errorf("--project: there is no folder %q", t.project)
 	}
+	project, err := filepath.Abs(t.project)
 	folder := func(agent string) string {
 		path, _ := filepath.Abs(env.Settings(agent))
 		return path
 	}
-	return install.Machine{OS: env.OS, Folder: folder, Project: project}, agents, nil
+	return install.Machine{OS: env.OS, Folder: folder, Project: project}, agents, err
 }
 
 // change goes on after an agent's failure, and returns them all.
@@ -193,7 +192,7 @@ func (s Streams) apply(ctx context.Context, c install.Change) error {
 	})
 }
 
-// show writes a line to standard output, made plain as by say, but with its indentation.
+// show writes a line to standard output, made plain as by say.
 func (s Streams) show(format string, args ...any) {
 	_, _ = fmt.Fprintln(s.Out, redact.Plain(redact.Secrets(fmt.Sprintf(format, args...))))
 }

@@ -21,8 +21,8 @@ func hookStatusCommand(s Streams) *cobra.Command {
 		Example: `  setback hook status
   setback hook status codex --project ../shop --format json`,
 		ValidArgs: hookAgentNames(),
-		RunE: func(_ *cobra.Command, names []string) error {
-			machine, agents, err := target.resolve(names)
+		RunE: func(cmd *cobra.Command, names []string) error {
+			machine, agents, err := target.resolve(cmd, names)
 			if err != nil {
 				return err
 			}

@@ -42,7 +42,7 @@ var (
 	powerShellQuote = words.Pattern("['‘’‚‛]")
 	powerShellPair  = words.Pattern("['‘’‚‛](['‘’‚‛])")
 	powerShellPiece = words.Pattern(`'((?:[^']|'')*)'(\+?)`)
-	posixWord       = words.Pattern(`(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])+`)
+	posixWord       = words.Pattern(`(?:'[^']*'|"[^"]*"|\\.|[^ \t\n'"\\])+`)
 	posixQuoted     = words.Pattern(`'([^']*)'|"([^"]*)"|\\(.)`)
 )
 

@@ -164,7 +164,8 @@ func (d document) remove(container, value *hujson.Value) (text string, emptied b
 	if i < len(list)-1 {
 		to = list[i+1].start
 	}
-	head, before, after := d.text[:from], d.text[from:list[i].start], string(value.AfterExtra)+d.text[list[i].end:to]
+	head, before := d.text[:from], d.text[from:list[i].start]
+	after := string(value.AfterExtra) + d.text[list[i].end:to]
 	if i > 0 && !list[i].hasComma() {
 		head = strings.TrimSuffix(head, ",")
 	}

@@ -1,11 +1,12 @@
 // Setback's hook for OpenCode. "setback hook install" writes this file, and "setback hook uninstall" removes it.
-// It tells the command what the agent does, and carries out the answer: {deny}, {context} or {prompt}.
+// It tells the command what the agent does, and carries out the answer: deny (with halt), context or prompt, and tell.
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 
 // biome-ignore format: Setback reads the next line as JSON.
 const hookCommand = [];
 const timeoutMs = 30_000;
+const toastMs = 20_000;
 
 // OpenCode refuses a call if a plugin throws, so a fault must count as no answer.
 function safely(work) {
@@ -37,6 +38,8 @@ const textOf = (parts) =>
     .map((part) => part.text)
     .join("\n");
 
+const keyOf = ({ sessionID, callID }) => `${sessionID} ${callID}`;
+
 const withNotes = (text, notes) => [text, ...notes].filter(Boolean).join("\n\n");
 
 class Guard {
@@ -50,11 +53,20 @@ class Guard {
   notes = new Map();
   /** OpenCode does not wait for an event's handler, so whatever comes next waits for this. */
   reported = Promise.resolve();
+  /** The refused calls after which the agent must stop. */
+  halting = new Set();
+  /** The MCP servers' names, as they start their tools' names. The longest is first. */
+  servers = [];
   closing = false;
 
   constructor(client, directory) {
     this.client = client;
     this.directory = directory;
+  }
+
+  configured({ mcp = {} }) {
+    this.servers = Object.keys(mcp).map((name) => name.replace(/[^\w-]/g, "_"));
+    this.servers.sort((a, b) => b.length - a.length);
   }
 
   async rootOf(id) {
@@ -66,11 +78,15 @@ class Guard {
   }
 
   /** Returns the command's answer, or undefined. */
-  tell = safely(async (event, session, fields) => {
+  send = safely(async (event, session, fields) => {
     const root = await this.rootOf(session);
     const agent = session === root ? undefined : session;
-    return JSON.parse(await run({ hook_event_name: event, session_id: root, agent_id: agent, cwd: this.directory, ...fields }));
+    const answer = JSON.parse(await run({ hook_event_name: event, session_id: root, agent_id: agent, cwd: this.directory, ...fields }));
+    if (answer.tell) await this.show(answer.tell);
+    return answer;
   });
+
+  show = safely((message) => this.client.tui.showToast({ body: { title: "Setback", message, variant: "warning", duration: toastMs } }));
 
   inOrder(work) {
     this.reported = this.reported.then(safely(work));
@@ -82,21 +98,23 @@ class Guard {
     const prompt = textOf(parts);
     if (!prompt) return;
     await this.reported;
-    await this.tell("UserPromptSubmit", sessionID, { prompt });
+    await this.send("UserPromptSubmit", sessionID, { prompt });
   }
 
   /** Returns the reason to refuse the call, if there is one. */
-  async before({ tool, sessionID, callID }, { args }) {
+  async before(input, { args }) {
     await this.reported;
-    const call = { tool_name: tool, tool_input: args, tool_use_id: callID };
-    const answer = await this.tell("PreToolUse", sessionID, call);
-    if (answer?.deny) return answer.deny;
-    this.running.set(`${sessionID} ${callID}`, { call, note: answer?.context });
+    const server = this.servers.find((name) => input.tool.startsWith(`${name}_`));
+    const call = { tool_name: input.tool, mcp_server: server, tool_input: args, tool_use_id: input.callID };
+    const answer = await this.send("PreToolUse", input.sessionID, call);
+    if (!answer?.deny) this.running.set(keyOf(input), { call, note: answer?.context });
+    else if (answer.halt) this.halting.add(keyOf(input));
+    return answer?.deny;
   }
 
-  end({ sessionID, callID }) {
-    const started = this.running.get(`${sessionID} ${callID}`);
-    this.running.delete(`${sessionID} ${callID}`);
+  end(input) {
+    const started = this.running.get(keyOf(input));
+    this.running.delete(keyOf(input));
     return started;
   }
 
@@ -105,7 +123,7 @@ class Guard {
     if (!started) return;
     const isMCP = Array.isArray(result.content);
     const response = { output: isMCP ? textOf(result.content) : result.output, metadata: result.metadata };
-    const answer = await this.tell("PostToolUse", input.sessionID, { ...started.call, tool_response: response });
+    const answer = await this.send("PostToolUse", input.sessionID, { ...started.call, tool_response: response });
     const notes = [started.note, answer?.context].filter(Boolean);
     if (notes.length === 0) return;
     if (isMCP) result.content.push({ type: "text", text: withNotes("", notes) });
@@ -113,11 +131,13 @@ class Guard {
   }
 
   failed(part) {
+    // Only now is the refusal's reason in the session.
+    if (this.halting.delete(keyOf(part))) this.inOrder(() => this.client.session.abort({ path: { id: this.roots.get(part.sessionID) } }));
     const started = this.end(part);
     if (!started) return;
     const failure = { ...started.call, error: part.state.error, is_interrupt: part.state.metadata?.interrupted };
     this.inOrder(async () => {
-      const answer = await this.tell("PostToolUseFailure", part.sessionID, failure);
+      const answer = await this.send("PostToolUseFailure", part.sessionID, failure);
       if (started.note || answer?.context) this.notes.set(part.id, [started.note, answer?.context]);
     });
   }
@@ -147,7 +167,7 @@ class Guard {
   }
 
   async stopped(id, { message, reply }) {
-    const answer = await this.tell("Stop", id, { last_assistant_message: textOf(reply) });
+    const answer = await this.send("Stop", id, { last_assistant_message: textOf(reply) });
     // "opencode run" closes as soon as it is idle, and would leave the prompt unanswered.
     if (!answer?.prompt || this.closing) return;
     // Left out, these would be OpenCode's defaults: a turn that may only plan would go on to edit.
@@ -170,6 +190,7 @@ export const Setback = async ({ client, directory }) => {
   const handler = (method) => safely((...input) => (globalThis[key] === guard ? method.apply(guard, input) : undefined));
   const before = handler(guard.before);
   return {
+    config: safely((config) => guard.configured(config)),
     "chat.message": handler(guard.prompted),
     "tool.execute.before": async (input, output) => {
       const reason = await before(input, output);

@@ -40,6 +40,10 @@ func (d document) entries(a Agent) (list []entry) {
 
 // withHook returns settings that have one entry for each of the agent's events. A file that is not there is nil.
 func withHook(settings []byte, a Agent, c Command, system string) ([]byte, error) {
+	if line := c.line(system); !slices.Equal(commandIn(line, a), c) {
+		// The loop below would add it for ever.
+		return nil, fmt.Errorf("the command %q could not be found again", line)
+	}
 	text := string(settings)
 	if isBlank(text) {
 		return newSettings(settings, a, c, system), nil
@@ -81,7 +85,7 @@ func (d document) nextEdit(a Agent, c Command, system string) (string, error) {
 		if err := d.expect(groups, '[', quote(e.name)); err != nil {
 			return "", err
 		}
-		i := slices.IndexFunc(entries, func(found entry) bool { return found.event == e.name })
+		i := slices.IndexFunc(entries, func(found entry) bool { return found.path[groupsDepth] == groups })
 		if i < 0 {
 			return d.add(groups, group(a, e, c, system)), nil
 		}
@@ -154,7 +158,8 @@ func withoutHook(settings []byte, a Agent) ([]byte, error) {
 		}
 		// Last first, which undoes withHook step by step.
 		var emptied bool
-		if text, emptied = d.without(entries[len(entries)-1]); !emptied {
+		text, emptied = d.without(entries[len(entries)-1])
+		if !emptied {
 			continue
 		}
 		before, after := d.text[:d.root.StartOffset], d.text[d.root.EndOffset:]
@@ -175,7 +180,8 @@ func (d document) without(e entry) (text string, emptied bool) {
 			// A group means nothing without handlers, even if it has a matcher.
 			continue
 		}
-		if text, emptied = d.remove(e.path[i-1], e.path[i]); !emptied {
+		text, emptied = d.remove(e.path[i-1], e.path[i])
+		if !emptied {
 			break
 		}
 	}

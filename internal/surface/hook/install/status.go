@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tailscale/hujson"
 )
@@ -76,7 +77,8 @@ func (m Machine) status(a Agent, scope Scope, text []byte) Status {
 	if s.Command == nil {
 		return s
 	}
-	s.Installed, s.Mode, s.ProgramFound = true, "enforce", s.Command.canRun()
+	s.Installed, s.ProgramFound = true, s.Command.canRun()
+	s.Mode = "enforce"
 	if slices.Contains(s.Command, "--observe") {
 		s.Mode = "observe"
 	}
@@ -90,7 +92,8 @@ func (m Machine) status(a Agent, scope Scope, text []byte) Status {
 }
 
 func inspectPlugin(s *Status, a Agent, text []byte) (err error) {
-	if s.Command, err = commandInPlugin(text, a); err != nil {
+	s.Command, err = commandInPlugin(text, a)
+	if err != nil {
 		return err
 	}
 	if !bytes.Equal(text, pluginFor(s.Command)) {
@@ -116,6 +119,12 @@ func (m Machine) inspectSettings(s *Status, a Agent, text []byte) error {
 		if !slices.ContainsFunc(entries, func(found entry) bool { return found.event == e.name }) {
 			s.Problems = append(s.Problems, fmt.Sprintf("The hook is not set for %s. Install again.", e.name))
 		}
+	}
+	if a.Name != geminiCLI && !d.root.IsStandard() {
+		s.Problems = append(s.Problems, fmt.Sprintf("Take the comments and trailing commas out of this file: %s ignores all of it.", a.program))
+	}
+	if a.Name != claudeCode && strings.HasPrefix(d.text, byteOrderMark) {
+		s.Problems = append(s.Problems, fmt.Sprintf("Save this file without its byte order mark: %s cannot read it.", a.program))
 	}
 	switch a.Name {
 	case claudeCode:
