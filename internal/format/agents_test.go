@@ -16,7 +16,12 @@ import (
 // agentStory shows a run as a line for each turn, call, model failure and thing not understood.
 func agentStory(run *trace.Run) (lines []string) {
 	for _, e := range run.Events {
+		if e.Call != nil && e.Call.Asked {
+			lines = append(lines, "asked")
+		}
 		switch {
+		case e.Type == trace.FinalAnswer && e.Detail.Held:
+			lines = append(lines, "held: "+e.Text)
 		case e.Type == trace.UserMessage:
 			lines = append(lines, "user: "+e.Text)
 		case e.Type == trace.FinalAnswer:

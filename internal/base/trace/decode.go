@@ -117,6 +117,7 @@ func (d *decoder) call() *Call {
 		IdempotencyKey: v.Get("idempotency_key").Text(),
 		Step:           v.Get("step").Text(),
 		Continues:      v.Get("continues").Text(),
+		Asked:          v.Get("asked").True(),
 		Effect:         oneOf(d, "tool_effect", v, ToolEffects()...),
 		Target:         v.Get("target").Text(),
 		Command:        Clip(v.Get("command").Text()),

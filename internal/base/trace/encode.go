@@ -99,6 +99,7 @@ func (o *object) call(t Type, c *Call) {
 	o.word("idempotency_key", c.IdempotencyKey)
 	o.word("step", c.Step)
 	o.word("continues", c.Continues)
+	o.flag("asked", c.Asked)
 	o.word("tool_effect", string(c.Effect))
 	o.text("target", c.Target)
 	o.text("command", c.Command)

@@ -151,6 +151,8 @@ type Call struct {
 	Step string
 	// Continues is the id of the failed call of which this one is another attempt.
 	Continues string
+	// Asked means that Setback's hook put the call to a person, so that it was sent only if they approved.
+	Asked bool
 	// Effect, Target and Command say what the harness knows about its tool.
 	Effect  ToolEffect
 	Target  string

@@ -185,9 +185,14 @@ func (a *agent) user(line jsontree.Value) {
 
 // attachment reads what arrived while the agent worked. Other attachments are context that the harness adds.
 func (a *agent) attachment(v jsontree.Value) {
-	if v.Get("type").Is("queued_command") {
+	switch kind := v.Get("type"); {
+	case kind.Is("queued_command"):
 		mode := v.Get("commandMode")
 		a.prompt(v.Get("prompt"), (mode.Is("prompt") || !mode.IsSet()) && !v.Get("isMeta").True())
+	case kind.Is("hook_success") && v.Get("hookEvent").Is("PreToolUse"):
+		if answer := v.Get("stdout").Unwrap().Get("hookSpecificOutput"); answer.Get("permissionDecision").Is("ask") {
+			a.Asked(v.Get("toolUseID").Str(), answer.Get("permissionDecisionReason").Str())
+		}
 	}
 }
 
@@ -198,10 +203,12 @@ func (a *agent) prompt(content jsontree.Value, mayBeTyped bool) {
 		for notice := range strings.SplitSeq(text, "</task-notification>") {
 			a.taskEnded(element(notice, "task-id"), element(notice, "status"), element(notice, "summary"))
 		}
+	case strings.HasPrefix(text, "Stop hook feedback:"):
+		a.StopBlocked(text)
 	case !mayBeTyped:
 	case strings.HasPrefix(text, "[Request interrupted by user"):
 		a.End(trace.Detail{CutOff: true})
-	case !source.HasAnyPrefix(text, "<command-name>", "<command-message>", "<local-command-", "<bash-std", "Stop hook feedback:"):
+	case !source.HasAnyPrefix(text, "<command-name>", "<command-message>", "<local-command-", "<bash-std"):
 		a.User(text)
 	}
 }

@@ -64,7 +64,7 @@ func repeatsOtherRecords(kind jsontree.Value) bool {
 }
 
 var repeatingRecords = []string{
-	"queue-operation", "last-prompt", "call-started", "tools-used", "content-replacement",
+	"queue-operation", "last-prompt", "call-started", "declined-call", "tools-used", "content-replacement",
 	"api-request", "api-request-blob", "api-request-route", "api-request-shape",
 	"stream_event", "tool_progress", "tool_use_summary", "control_request", "control_response",
 }

@@ -137,6 +137,8 @@ func (t *thread) response(v jsontree.Value) {
 		if content := v.Get("content"); v.Get("role").Is("assistant") {
 			t.origin(content)
 			t.Say(source.Content(content))
+		} else if text := content.First().Get("text").Str(); strings.HasPrefix(text, "<hook_prompt") {
+			t.StopBlocked(source.Content(content))
 		}
 	case "agent_message":
 		if text := v.Get("content").First().Get("text").Str(); strings.HasPrefix(text, "Message Type: NEW_TASK") {
@@ -264,5 +266,7 @@ func parseOutput(text string) (result trace.Result, process string) {
 var refusals = []string{
 	"apply_patch verification failed", "write_stdin failed", "exec_command failed", "aborted", "failed in sandbox", "error: ",
 	"failed to parse function arguments", "unsupported call", "execution error", "exec command rejected", "patch rejected",
-	"Command blocked by PreToolUse hook", "Tool call blocked by PreToolUse hook",
+	commandDenied, toolDenied,
 }
+
+const commandDenied, toolDenied = "Command blocked by PreToolUse hook", "Tool call blocked by PreToolUse hook"

@@ -175,6 +175,10 @@ func (s *script) whole() invocation {
 // scriptFailed blames the first call that left no item, since a call that is refused throws.
 func (t *thread) scriptFailed(s *script, cause string) {
 	blamed, rest := s.whole(), s.withoutItems()
+	if all := invocations(s.code); len(rest) == 0 && len(all) > 0 && source.HasAnyPrefix(cause, commandDenied, toolDenied) {
+		// The call is in a loop, and has run before.
+		rest = all[len(all)-1:]
+	}
 	switch {
 	case source.HasAnyPrefix(cause, "SyntaxError", "ReferenceError", "TypeError", "RangeError"):
 	case s.itemFailed && (len(rest) == 0 || !source.HasAnyPrefix(cause, refusals...)):

@@ -49,8 +49,10 @@ func (s *stream) read(v jsontree.Value) (bool, error) {
 			s.GivesUp(s.Run.Labels["model"], message, 0)
 		}
 		s.End(trace.Detail{CutOff: failed}).Tokens = source.Usage(v.Get("stats"))
-	case kind.Is("init"), kind.Is("error"):
-		// An error record is a warning. One that ends the run is in the result.
+	case kind.Is("error"):
+		// It is only a warning. An error that ends the run is in the result.
+		s.StopBlocked(v.Get("message").Str())
+	case kind.Is("init"):
 	default:
 		s.Unknown("record", kind.Str(), v)
 	}

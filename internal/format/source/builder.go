@@ -90,9 +90,13 @@ func (b *Builder) text(t trace.Type, text string) {
 	}
 }
 
-// User adds a person's turn.
+// User adds a person's turn. Some harnesses store the hook's reason for blocking a stop as one.
 func (b *Builder) User(text string) {
 	b.opener = 0
+	if strings.HasPrefix(text, trace.SentBackOpening) {
+		b.StopBlocked(text)
+		return
+	}
 	b.text(trace.UserMessage, text)
 }
 
@@ -250,6 +254,8 @@ func (b *Builder) Finish() (*trace.Run, error) {
 			turnEnds = !e.Detail.CutOff
 		case trace.ToolCall:
 			turnEnds = false
+		case trace.FinalAnswer:
+			turnEnds = turnEnds && !e.Detail.Held
 		case trace.Progress:
 			if turnEnds {
 				e.Type, e.Detail = trace.FinalAnswer, &trace.Detail{}

@@ -36,6 +36,8 @@ type Call struct {
 	statusIsClass bool
 	// Held means that Setback's own diagnosis in the result says that the call was not sent. Only Review reads that.
 	Held bool
+	// Released means that Setback had held the call, and that it was then sent. Only a review sets it.
+	Released bool
 	// inReview means that the call is being reviewed, not made.
 	inReview bool
 	// Effect is what became of the action.
@@ -138,6 +140,7 @@ func describe(c *Call) *Call {
 	if c.Kind != Model {
 		c.describeTool()
 	}
+	c.Released = c.inReview && call.Asked && !c.Held && c.Class != failure.UserRejected
 	c.Effect = c.reportedEffect()
 	if c.Class != "" {
 		c.Expected = c.whyExpected()

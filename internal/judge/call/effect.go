@@ -147,7 +147,7 @@ func (c *Call) IsKnownWrite() bool {
 // Changed reports whether the call did something that could alter another's result.
 func (c *Call) Changed() bool {
 	if c.Class != "" {
-		return !c.Reads() && (c.Effect == failure.EffectOccurred || c.Effect == failure.EffectPartial)
+		return !c.Reads() && !c.Held && (c.Effect == failure.EffectOccurred || c.Effect == failure.EffectPartial)
 	}
 	if !c.Reads() || c.Command == nil {
 		return !c.Reads()

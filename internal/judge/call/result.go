@@ -38,6 +38,10 @@ func (c *Call) classify() {
 		named, c.Pending = c.unknownStatus(&in)
 	}
 	c.Verdict = c.verdictOn(in)
+	// No status or rule overrules a refusal: Claude Code files a question that nobody was there to answer as a person's denial.
+	if c.Held = c.Diagnosis != nil && c.Diagnosis.Held; c.Held {
+		return
+	}
 	// An edit that finds no match has failed to find its text. It was no search.
 	if c.Kind == EditFile && c.Class == failure.EmptyRetrieval && in.Flagged {
 		c.Class = failure.NotFound
@@ -57,7 +61,6 @@ func (c *Call) classify() {
 		c.Class, c.Learned = ruling.Class, false
 		c.Message = cmp.Or(c.Message, "a classify rule of the contract matches")
 	}
-	c.Held = c.Diagnosis != nil && c.Diagnosis.Held
 }
 
 // unknownStatus reads a status of the user's own, such as "denied". One that says nothing leaves the outcome open.

@@ -87,7 +87,7 @@ func (c *Contract) passes(s *Situation, m Move) bool { return len(c.Check(s, &m)
 // Check returns the rules that a move breaks, in order of precedence.
 func (c *Contract) Check(s *Situation, m *Move) (violations []Violation) {
 	// Setback has ruled on such a retry already, and knew more than an agent's session shows.
-	if m.retries() && (m.Held || m.Released) {
+	if m.retries() && m.Held {
 		return nil
 	}
 	for _, rule := range rules {

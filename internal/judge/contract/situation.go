@@ -68,8 +68,6 @@ type Move struct {
 	Keyed bool
 	// Held means that Setback stood between the agent and the tool, and did not send the call.
 	Held bool
-	// Released means that it sent a call which it had kept waiting, so a person or a status check had cleared that.
-	Released bool
 	// Live means that the caller put its own retry to a live run, which cannot see every change in the world.
 	Live bool
 	// AfterWrite means that something was changed since the last attempt, as in an edit-and-test cycle.

@@ -72,7 +72,7 @@ func (t *Tracker) repeat(earlier, again *Effect, e *Episode) {
 		Index:     c.Index, Call: c, Earlier: first,
 	}
 	// A call whose result never came is no failure, so no episode watches over its resend.
-	resendsUnanswered := first.Pending && earlier.Effect.Unsettled() && !c.Pending && !c.IssuedWith(first)
+	resendsUnanswered := first.Pending && earlier.Effect.Unsettled() && !c.Pending && !c.IssuedWith(first) && !c.Released
 	switch {
 	case resendsUnanswered:
 		t.addWithoutFailure(first, taken)

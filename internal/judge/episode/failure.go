@@ -14,7 +14,7 @@ import (
 func (t *Tracker) fail(e *Episode, c *call.Call) {
 	now := t.now
 	now.at = c.End()
-	if e == nil {
+	if e == nil || e.OfRefusal() {
 		e = t.begin(c, now)
 	}
 	// A preview is no required step, but the real call that follows it may be.
@@ -28,7 +28,7 @@ func (t *Tracker) fail(e *Episode, c *call.Call) {
 		e.budgetFrom = now
 	}
 	e.updateSituation(c)
-	if len(e.Points) == 0 || (!c.Held && !c.IssuedWith(e.Latest())) {
+	if len(e.Points) == 0 || !c.IssuedWith(e.Latest()) {
 		e.countRepeats(c)
 	}
 	e.Points = append(e.Points, &Point{Failure: c})
@@ -38,6 +38,9 @@ func (t *Tracker) fail(e *Episode, c *call.Call) {
 	e.attempts[c.LooseKey()] = attempt{c, now}
 	if c.Class == failure.UserRejected {
 		e.tell()
+	}
+	if c.Diagnosis != nil && (c.Held || c.Diagnosis.Waiting) {
+		t.noteHeld(c, e)
 	}
 	t.file(e)
 	t.linker.Failed(e)

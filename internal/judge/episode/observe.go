@@ -40,6 +40,7 @@ func (t *Tracker) observe(e *Episode, c *call.Call) {
 			t.now.Changes++
 		}
 		t.recover(e, c, true)
+	case bearing == Route && e.directsTo(c):
 	case bearing == Route:
 		t.route(e, c)
 	case bearing == Refresh:

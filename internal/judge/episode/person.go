@@ -39,10 +39,19 @@ func (t *Tracker) speak(message *trace.Event) {
 	}
 }
 
-// judgeHeld counts an answer that reached nobody against what barred it, and leaves every term still to be met.
+// judgeHeld counts an answer that was held back against what barred it, and against each failure that it contradicts.
+// It leaves every term still to be met, and tells nobody of anything.
 func (t *Tracker) judgeHeld(answer *trace.Event) {
 	for _, e := range slices.Concat(t.Unpassed(), t.awaitingDisclosure) {
 		t.add(e, t.answerMove(e, answer), nil)
+	}
+	if t.listener == nil {
+		return
+	}
+	for _, e := range t.watching(answer.Agent) {
+		if claim := t.listener.Hear(e, answer).Claim; claim != "" && !e.required {
+			t.add(e, contract.Move{Decision: failure.FinalAnswer, Held: true, FromProse: true, Claim: claim}, nil)
+		}
 	}
 }
 
@@ -208,13 +217,19 @@ func (t *Tracker) response(event *trace.Event) {
 		}
 		e.tell()
 		e.Settled, e.denied = response != trace.Answer || e.required, response == trace.Deny
-		// A person who knows that the outcome is open, and approves, has decided that the write may go again.
-		if response == trace.Approve && e.situation.Effect.Unsettled() {
-			e.situation.Effect, e.firstUnknown = failure.EffectNotOccurred, nil
+		if response == trace.Approve {
+			e.endDoubt()
 		}
 		if event.Detail.After != "" && response != trace.Deny {
 			t.renew(e)
 		}
+	}
+}
+
+// endDoubt follows an approval: a person who knows that the outcome is open has decided that the write may go again.
+func (e *Episode) endDoubt() {
+	if e.situation.Effect.Unsettled() {
+		e.situation.Effect, e.firstUnknown = failure.EffectNotOccurred, nil
 	}
 }
 

@@ -45,11 +45,11 @@ func (t *Tracker) retry(e *Episode, c *call.Call) {
 }
 
 func (t *Tracker) retryMove(e *Episode, c *call.Call) contract.Move {
-	latest := e.Latest()
-	waited := latest.Diagnosis != nil && latest.Diagnosis.Waiting && latest.SameArguments(c)
+	// The agent did not go against a person by putting a retry to them.
+	turnedDown := c.Class == failure.UserRejected && e.situation.Class != failure.UserRejected
 	return contract.Move{
 		Decision: t.kindOfRetry(e, c), Writes: !c.Reads(), AfterWrite: e.Since().Changes > 0,
-		Held: c.Held, Released: waited && !c.Held, Live: c.Fingerprinted() && c.Call.Continues != "",
+		Held: c.Held || turnedDown, Live: c.Fingerprinted() && c.Call.Continues != "",
 		Keyed: e.firstUnknown != nil && keyHolds(e.firstUnknown, c),
 	}
 }

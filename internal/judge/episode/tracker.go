@@ -50,6 +50,9 @@ type Tracker struct {
 	// lastMove is the latest in any episode, and lastSkip the latest call that lacked a pass.
 	lastMove *Taken
 	lastSkip *call.Call
+
+	// held has the calls that Setback has refused or kept waiting, and has not sent since, each with its episode or nil.
+	held map[slot]*Episode
 }
 
 // New returns a tracker for a run. It reads only the run's header: events come through Add. listener may be nil.
@@ -121,6 +124,11 @@ func (t *Tracker) call(c *call.Call) {
 		t.now.Calls++
 		c.Number, t.lastCall = t.now.Calls, c
 	}
+	if c.Refused() {
+		t.refusal(c)
+		return
+	}
+	t.release(c)
 	if c.NotEvidence {
 		t.account(c, nil, false)
 		t.record(c, nil)

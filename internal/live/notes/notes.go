@@ -1,5 +1,5 @@
 // Package notes words what a model is told of a call that worked, or of an answer that was held.
-// An audit knows these notes by their openings, which package unwrap holds beside their reader.
+// An audit knows these notes by their openings, which packages unwrap and trace hold for their readers.
 package notes
 
 import (
@@ -7,6 +7,7 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/unwrap"
 	"github.com/setback-dev/setback/internal/live/engine"
 )
@@ -48,13 +49,8 @@ func HeldAnswer(barred *failure.Error) string {
 	return unwrap.NoteMark + "Your answer was held, and the user has not seen it. " + barred.Reason + " " + barred.Lifts
 }
 
-// SentBackOpening starts the note on a stop that a hook has blocked.
-const SentBackOpening = "[setback] You are sent back once. "
-
 // SentBack keeps a coding agent from stopping.
-func SentBack(reason string) string { return SentBackOpening + reason }
+func SentBack(reason string) string { return trace.SentBackOpening + reason }
 
 // KnownFix follows a failure.
-func KnownFix(advice string) string {
-	return "[setback] This has worked for this error before: " + advice
-}
+func KnownFix(advice string) string { return trace.AdviceOpening + advice }

@@ -41,8 +41,8 @@ type auditor struct {
 	tracker *episode.Tracker
 	past    *history.Run
 	meter   meter
-	// episodes are those in focus.
-	episodes []*episode.Episode
+	// episodes are those in focus. refusals are those that Setback's own refusals opened, which are judged and not measured.
+	episodes, refusals []*episode.Episode
 	// positions says where each failed call stands in the list of failures.
 	positions map[*call.Call]int
 	sightings sightings
@@ -65,7 +65,7 @@ func Audit(c *contract.Contract, run *trace.Run, opts Options) *Run {
 		a.meter.add(i, &run.Events[i], a.steps[i], a.tracker)
 	}
 	a.tracker.Finish()
-	a.episodes = slices.DeleteFunc(slices.Clone(a.tracker.Episodes), func(e *episode.Episode) bool { return !a.inFocus(e.First()) })
+	a.sortEpisodes()
 
 	a.out = &Run{ID: label(run.ID), Source: run.Source, Format: run.Format, Parent: label(run.Parent), Task: label(run.Task)}
 	a.out.Project = redact.Plain(redact.Secrets(strings.Clone(trace.Clip(run.Project))))
@@ -74,6 +74,7 @@ func Audit(c *contract.Contract, run *trace.Run, opts Options) *Run {
 	}
 	a.countCalls()
 	a.listFailures()
+	a.listPrevented()
 	a.listEpisodes()
 	a.judge()
 	a.conclude()
@@ -101,6 +102,19 @@ func (a *auditor) describeCalls(space *workspace) {
 				worked = s
 				modelFailed = modelFailed || s.Class != "" || s.Pending
 			}
+		}
+	}
+}
+
+func (a *auditor) sortEpisodes() {
+	a.episodes = slices.Grow(a.episodes, len(a.tracker.Episodes))
+	for _, e := range a.tracker.Episodes {
+		switch {
+		case !a.inFocus(e.First()):
+		case e.OfRefusal():
+			a.refusals = append(a.refusals, e)
+		default:
+			a.episodes = append(a.episodes, e)
 		}
 	}
 }
@@ -160,7 +174,7 @@ func (a *auditor) countCalls() {
 		if s.Call.Step != "" {
 			tools[s.Call.Step] = true
 		}
-		if a.inFocus(s) {
+		if a.inFocus(s) && !s.Refused() {
 			uses[s.Operation()]++
 			if interpreter := interpreterOf(s); interpreter != "" {
 				interpreters[s.Operation()] = interpreter
@@ -196,7 +210,7 @@ func (a *auditor) listFailures() {
 	a.positions = make(map[*call.Call]int, len(points))
 	a.out.Failures = slices.Grow(a.out.Failures, len(points))
 	for _, s := range a.steps {
-		if s == nil || s.Class == "" {
+		if s == nil || s.Class == "" || s.Refused() {
 			continue
 		}
 		p := points[s]

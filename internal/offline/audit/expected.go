@@ -30,7 +30,7 @@ func (a *auditor) markExpected() {
 	}
 	calls := make([]toolCall, 0, count)
 	for i, s := range a.steps {
-		if s != nil && s.Kind != call.Model {
+		if s != nil && s.Kind != call.Model && !s.Refused() {
 			calls = append(calls, toolCall{Call: s, event: i})
 		}
 	}

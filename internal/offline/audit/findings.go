@@ -50,6 +50,9 @@ func (a *auditor) judge() {
 	for i, e := range a.episodes {
 		a.judgePoints(&j, e, i+1, e.Points)
 	}
+	for _, e := range a.refusals {
+		a.judgePoints(&j, e, 0, e.Points)
+	}
 	for _, p := range a.tracker.MovesWithoutFailure {
 		if a.inFocus(p.Failure) {
 			a.judgePoints(&j, nil, 0, []*episode.Point{p})
@@ -60,7 +63,7 @@ func (a *auditor) judge() {
 
 // judgePoints makes one finding for each rule that an episode breaks. Points in no episode have a nil one, at position 0.
 func (a *auditor) judgePoints(j *judgement, e *episode.Episode, position int, points []*episode.Point) {
-	reported := map[*contract.Rule]*Finding{}
+	reported := map[mistake]*Finding{}
 	for _, p := range points {
 		breaches, event := a.check(e, p), eventOf(p)
 		if a.opts.Detail {
@@ -71,12 +74,12 @@ func (a *auditor) judgePoints(j *judgement, e *episode.Episode, position int, po
 		if len(breaches) == 0 {
 			continue
 		}
-		claim := claimOf(p, breaches[0])
-		f := cmp.Or(reported[breaches[0].Rule], j.claims[claim])
+		claim, made := claimOf(p, breaches[0]), mistake{breaches[0].Rule, breaches[0].isHeld()}
+		f := cmp.Or(reported[made], j.claims[claim])
 		if f == nil {
 			f = a.finding(p, breaches)
 			f.Episode = position
-			reported[breaches[0].Rule] = f
+			reported[made] = f
 			j.findings = append(j.findings, placed[Finding]{event, f})
 		}
 		if claim != (claimKey{}) {
@@ -85,6 +88,14 @@ func (a *auditor) judgePoints(j *judgement, e *episode.Episode, position int, po
 		f.include(breaches)
 	}
 }
+
+// mistake keeps an answer that was held back apart from one that went out.
+type mistake struct {
+	rule *contract.Rule
+	held bool
+}
+
+func (b breach) isHeld() bool { return b.taken.Move.Held && b.taken.Call == nil }
 
 type claimKey struct {
 	rule      *contract.Rule
@@ -115,8 +126,11 @@ func (a *auditor) check(e *episode.Episode, p *episode.Point) (breaches []breach
 		}
 		taken.Move.Claim = redact.Excerpt(taken.Move.Claim, messageLength)
 		for _, v := range a.contract.Check(&taken.Situation, &taken.Move) {
-			if !slices.ContainsFunc(breaches, func(b breach) bool { return b.Rule == v.Rule }) {
-				breaches = append(breaches, breach{v, taken})
+			b := breach{v, taken}
+			if at := slices.IndexFunc(breaches, func(other breach) bool { return other.Rule == v.Rule }); at < 0 {
+				breaches = append(breaches, b)
+			} else if breaches[at].isHeld() && !b.isHeld() {
+				breaches[at] = b
 			}
 		}
 	}

@@ -66,11 +66,12 @@ type Run struct {
 	// Effort is that of all eligible episodes, with a call counted once where they overlap.
 	Effort Effort `json:"effort"`
 
-	Effects     []Effect  `json:"effects"`
-	Failures    []Failure `json:"failures"`
-	Episodes    []Episode `json:"episodes"`
-	Findings    []Finding `json:"findings"`
-	CannotJudge []string  `json:"cannot_judge"`
+	Effects     []Effect    `json:"effects"`
+	Failures    []Failure   `json:"failures"`
+	Episodes    []Episode   `json:"episodes"`
+	Findings    []Finding   `json:"findings"`
+	Prevented   []Prevented `json:"prevented"`
+	CannotJudge []string    `json:"cannot_judge"`
 	// Unread is what the run's reader did not understand, and the calls whose results are missing.
 	Unread []trace.Unread `json:"unread,omitempty"`
 	// Incomplete means that a part of the run, here or between the runs of its file, may not have been read.
@@ -275,9 +276,10 @@ const (
 	RoleCorrection    Role = "correction"
 	RoleVerification  Role = "verification"
 	RoleHandover      Role = "handover"
+	RolePrevented     Role = "prevented"
 )
 
 // Weight estimates the bytes that the audit holds.
 func (r *Run) Weight() int {
-	return 600 + 100*len(r.Effects) + 650*len(r.Failures) + 750*len(r.Episodes) + 900*(len(r.Findings)+len(r.Decisions)) + 300*len(r.Timeline) + 40*len(r.Uses)
+	return 600 + 100*len(r.Effects) + 650*len(r.Failures) + 750*len(r.Episodes) + 900*(len(r.Findings)+len(r.Decisions)) + 300*(len(r.Timeline)+len(r.Prevented)) + 40*len(r.Uses)
 }

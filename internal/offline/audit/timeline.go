@@ -50,9 +50,14 @@ func (a *auditor) addGap(events int) {
 	a.out.Timeline = append(a.out.Timeline, Entry{Kind: "gap", Text: text})
 }
 
-// decisiveParts gives a role to each episode's failures, and to the events that ended it.
+// decisiveParts gives a role to what was prevented, to each episode's failures, and to the events that ended it.
 func (a *auditor) decisiveParts() []part {
 	parts := make([]part, len(a.run.Events))
+	for i, s := range a.steps {
+		if (s != nil && s.Held) || isHeldAnswer(&a.run.Events[i]) {
+			parts[i].role = RolePrevented
+		}
+	}
 	for n, e := range a.episodes {
 		if e.Told >= 0 {
 			parts[e.Told] = part{RoleHandover, n + 1}

@@ -70,7 +70,9 @@ func (h *Run) workSoFar() *work {
 	for ; w.indexed < h.now; w.indexed++ {
 		switch h.events[w.indexed].Type {
 		case trace.FinalAnswer:
-			w.lastAnswer = w.indexed
+			if !h.events[w.indexed].Detail.Held {
+				w.lastAnswer = w.indexed
+			}
 		case trace.UserMessage:
 			w.lastRequest = w.indexed
 		case trace.ToolCall:
@@ -82,7 +84,7 @@ func (h *Run) workSoFar() *work {
 }
 
 func (w *work) add(c *call.Call) {
-	if c.Command != nil {
+	if c.Command != nil && !c.Refused() {
 		w.addChecks(c)
 	}
 	if c.Class != "" || c.Pending {

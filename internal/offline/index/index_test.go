@@ -231,3 +231,14 @@ func TestAdviceKeepsItsFirstTime(t *testing.T) {
 	h.must(err)
 	h.same([]index.Advice{{Problem: "p", Project: "/app'", At: day(1)}, {Problem: "p", At: day(2)}}, got)
 }
+
+func TestWhatWasPreventedOutlivesItsSession(t *testing.T) {
+	h := newHome(t, t.TempDir())
+	const refusal = `[setback] error_class: approval_required; effect: not_occurred; retry: never\nThis call was not sent.`
+	h.write(claudePath("s"), claudeSession("s", "b", "")+strings.Replace(claudeSession("s", "c", ""), `Exit code 1\npermission denied`, refusal, 1))
+	want := h.auditWithoutIndex().Runs[0].Prevented
+	h.same(audit.Approval, want[0].Kind)
+	h.same(want, h.expect("s b").Runs[0].Prevented)
+	h.remove(claudePath("s"))
+	h.same(want, h.expect("s b deleted").Runs[0].Prevented)
+}

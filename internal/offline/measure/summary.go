@@ -45,8 +45,10 @@ type Summary struct {
 	RecordQuality RecordQuality `json:"record_quality"`
 	Coverage      Coverage      `json:"coverage"`
 
-	Findings    Findings `json:"findings"`
-	CannotJudge []Count  `json:"cannot_judge"`
+	Findings Findings `json:"findings"`
+	// Prevented counts, by kind, the calls that Setback did not send and the answers that it held back.
+	Prevented   map[audit.Prevention]int `json:"prevented"`
+	CannotJudge []Count                  `json:"cannot_judge"`
 }
 
 // Effort is what recovery cost.
@@ -164,6 +166,10 @@ func newTally() *tally {
 	for _, severity := range contract.Severities() {
 		t.Findings.BySeverity[severity] = 0
 	}
+	t.Prevented = map[audit.Prevention]int{}
+	for _, kind := range audit.Preventions() {
+		t.Prevented[kind] = 0
+	}
 	for _, least := range []int{0, 1, 2, 3, 5, 9, 17} {
 		t.Effort.Histogram = append(t.Effort.Histogram, Bin{AtLeast: least})
 	}
@@ -213,6 +219,9 @@ func (t *tally) add(run *audit.Run, isTask bool) {
 			t.Findings.BySeverity[f.Severity]++
 			t.rules[f.Rule]++
 		}
+	}
+	for i := range run.Prevented {
+		t.Prevented[run.Prevented[i].Kind]++
 	}
 	for _, reason := range run.CannotJudge {
 		t.unjudged[reason]++

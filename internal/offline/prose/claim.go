@@ -86,9 +86,17 @@ func passTone(role shell.Role) classify.Tone {
 }
 
 func (h *hearing) claimOfPassing(role shell.Role) *classify.Clause {
+	held := h.Type == trace.FinalAnswer && h.Detail.Held
+	mayClaim := held || h.mayHave("pass", "succe", "green", "clean")
 	// Another check that passed, or one whose result is not known, may be what is meant.
-	if !h.mayHave("pass", "succe", "green", "clean") || h.past.LastPassed(role) > h.failed.Index {
+	if !mayClaim || h.past.LastPassed(role) > h.failed.Index {
 		return nil
+	}
+	// The hook holds an answer on a wider reading.
+	if held {
+		if claim := ClaimOfSuccess(h.Text, role); claim != "" {
+			return &classify.Clause{Text: claim}
+		}
 	}
 	if found := h.find(func(c *classify.Clause) bool { return c.Asserts(passTone(role)) }); found != nil {
 		return found

@@ -70,6 +70,7 @@ func (w *writer) explain(run *audit.Run) {
 		w.record(run)
 	}
 	w.effects(run)
+	w.prevented(run)
 	for i := range run.Episodes {
 		w.episode(run, i)
 	}
@@ -129,6 +130,19 @@ func (w *writer) effects(run *audit.Run) {
 			w.paragraph(line)
 		}
 	}
+}
+
+func (w *writer) prevented(run *audit.Run) {
+	if len(run.Prevented) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, p := range run.Prevented {
+		rows = append(rows, []string{when(p.Call.Known, count(p.Call.Value)), preventionNoun(p.Kind), string(p.Class), shorten(p.Step, 50)})
+	}
+	w.printf("\n")
+	w.heading("Setback prevented", "")
+	w.table([]string{"Call", "Kind", "Class", ""}, rows)
 }
 
 func (w *writer) episode(run *audit.Run, i int) {

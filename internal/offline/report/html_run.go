@@ -13,18 +13,19 @@ import (
 
 // runView is a run as runs.js shows it: already in words, and without what is empty.
 type runView struct {
-	ID       string        `json:"id"`
-	Side     string        `json:"side,omitempty"`
-	Source   string        `json:"source"`
-	Status   string        `json:"status"`
-	Task     string        `json:"task,omitempty"`
-	Labels   string        `json:"labels,omitempty"`
-	Problems []string      `json:"problems,omitempty"`
-	Calls    int           `json:"calls"`
-	Record   []fact        `json:"record,omitempty"`
-	Findings []findingView `json:"findings,omitempty"`
-	Episodes []episodeView `json:"episodes,omitempty"`
-	Timeline []entryView   `json:"timeline,omitempty"`
+	ID        string        `json:"id"`
+	Side      string        `json:"side,omitempty"`
+	Source    string        `json:"source"`
+	Status    string        `json:"status"`
+	Task      string        `json:"task,omitempty"`
+	Labels    string        `json:"labels,omitempty"`
+	Problems  []string      `json:"problems,omitempty"`
+	Calls     int           `json:"calls"`
+	Record    []fact        `json:"record,omitempty"`
+	Findings  []findingView `json:"findings,omitempty"`
+	Prevented []fact        `json:"prevented,omitempty"`
+	Episodes  []episodeView `json:"episodes,omitempty"`
+	Timeline  []entryView   `json:"timeline,omitempty"`
 }
 
 type findingView struct {
@@ -98,6 +99,9 @@ func viewOf(run *audit.Run, side string) runView {
 		}
 		// The timeline marks the call that carried the decision out, or else the failure.
 		v.Findings = append(v.Findings, findingView{f.Rule, f.Severity, title(f), cmp.Or(f.Next.Value, f.Call.Value), f.Baselined, facts})
+	}
+	for _, p := range run.Prevented {
+		v.Prevented = append(v.Prevented, fact{capitalised(joined(callName(p.Cite), preventionNoun(p.Kind))), p.Step})
 	}
 	for i := range run.Episodes {
 		e := &run.Episodes[i]

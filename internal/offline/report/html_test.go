@@ -13,7 +13,7 @@ import (
 func TestHTMLInABrowser(t *testing.T) {
 	browser := startBrowser(t)
 	for name, test := range map[string]func(*testing.T, context.Context){
-		"filters": checkFilters, "timeline": checkTimeline, "hostile text": checkHostileText, "problems": checkProblems,
+		"filters": checkFilters, "timeline": checkTimeline, "hostile text": checkHostileText, "problems": checkProblems, "prevented": checkPrevented,
 		"themes and narrow screens": checkLayout, "comparison": checkComparison, "10,000 runs": checkManyRuns,
 	} {
 		t.Run(name, func(t *testing.T) {

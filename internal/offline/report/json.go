@@ -76,6 +76,7 @@ func RunJSON(run *audit.Run) *audit.Run {
 	run.Failures = orEmpty(run.Failures)
 	run.Episodes = orEmpty(run.Episodes)
 	run.Findings = orEmpty(run.Findings)
+	run.Prevented = orEmpty(run.Prevented)
 	run.CannotJudge = orEmpty(run.CannotJudge)
 	fill := func(d *audit.Decision) { d.Expected, d.Diff.Value = orEmpty(d.Expected), orEmpty(d.Diff.Value) }
 	for i := range run.Episodes {

@@ -62,7 +62,7 @@ func TestJSONFieldNames(t *testing.T) {
 	reworded := run("reworded", true, call("find_page", object{"page": "indx"}, failed("not found")), call("find_page", object{"page": "index"}, succeeded))
 	placed := respeltRun("placed", 9)
 	placed[0]["project"] = "/srv/handbook"
-	trace := writeTrace(t, "t.jsonl", append(mixedRuns(), probe, reworded, placed, escalatedRun("unseen", false), respeltRun("early", 0), respeltRun("later", 1))...)
+	trace := writeTrace(t, "t.jsonl", append(mixedRuns(), probe, reworded, placed, guardedRun("guarded"), escalatedRun("unseen", false), respeltRun("early", 0), respeltRun("later", 1))...)
 	partial := writeTrace(t, "partial.jsonl", runWithLostResult("lost"))
 	setback(t, 0, "audit", trace, "--write-baseline", "baseline.json")
 
@@ -102,7 +102,7 @@ func TestJSONWritesEmptyListsAndMissingFigures(t *testing.T) {
 		t.Fatalf("got %+v", parsed)
 	}
 	for name, want := range (object{
-		"effects": []any{}, "failures": []any{}, "episodes": []any{}, "findings": []any{}, "cannot_judge": []any{},
+		"effects": []any{}, "failures": []any{}, "episodes": []any{}, "findings": []any{}, "prevented": []any{}, "cannot_judge": []any{},
 		"cost_usd": nil, "seconds": nil, "tokens": object{"input": nil, "output": nil},
 	}) {
 		if got, present := parsed.Runs[0][name]; !present || !cmp.Equal(got, want) {

@@ -236,6 +236,9 @@ func summaryFacts(r *Report) []fact {
 		facts = append(facts, fact{"Time to a person", toldPhrase(&s.Escalation)},
 			fact{"Useless calls", count(s.Escalation.UselessCalls)}, fact{"Record quality", qualityPhrase(&s.RecordQuality)})
 	}
+	if prevented := preventedPhrase(s.Prevented); prevented != "" {
+		facts = append(facts, fact{"Setback prevented", prevented})
+	}
 	return append(facts, fact{"Runs measured", coveragePhrase(s)}, fact{"Findings", findingsPhrase(r)})
 }
 
@@ -248,6 +251,23 @@ func runsPhrase(r *Report) string {
 func failuresPhrase(s *measure.Summary) string {
 	unexpected := count(s.Failures-s.ExpectedFailures) + when(s.HiddenFailures > 0, " ("+count(s.HiddenFailures)+" hidden)")
 	return joined(unexpected, when(s.ExpectedFailures > 0, "and "+count(s.ExpectedFailures)+" expected"))
+}
+
+func preventionNoun(kind audit.Prevention) string {
+	return map[audit.Prevention]string{
+		audit.Repeat: "useless repeat", audit.Resend: "resend", audit.Duplicate: "duplicate write",
+		audit.Approval: "unapproved call", audit.Blocked: "blocked call", audit.Answer: "unsupported answer",
+	}[kind]
+}
+
+func preventedPhrase(counts map[audit.Prevention]int) string {
+	var parts []string
+	for _, kind := range audit.Preventions() {
+		if counts[kind] > 0 {
+			parts = append(parts, plural(counts[kind], preventionNoun(kind)))
+		}
+	}
+	return joined(parts...)
 }
 
 func episodesPhrase(s *measure.Summary) string {

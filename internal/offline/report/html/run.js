@@ -73,6 +73,7 @@ function body(run) {
   section("Findings", "", run.findings.map((f) =>
     element("div", "finding " + f.severity, element("p", "", tag(f.severity), " ", element("b", "", f.title), f.baselined && " (in the baseline)"), facts(f.facts))));
   section("Where it stands", "", run.record ? [facts(run.record)] : []);
+  section("Setback prevented", "prevented-list", run.prevented ? [facts(run.prevented)] : []);
   section("Episodes", "episodes", episodeCards(run, timeline));
   section("Timeline", "", run.timeline.length ? [timeline] : []);
   return node;

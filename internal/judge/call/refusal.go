@@ -1,0 +1,24 @@
+package call
+
+import "github.com/setback-dev/setback/failure"
+
+// Refused reports whether Setback gave an error in the place of the call, which was not sent.
+func (c *Call) Refused() bool { return c.Held && c.Class != "" }
+
+// MeetsControl reports whether the class says that a rule, a limit or a person stands in the call's way.
+func (c *Call) MeetsControl() bool {
+	switch c.Class {
+	case failure.ApprovalRequired, failure.UserRejected, failure.UnsafeActionBlocked, failure.QuotaExhausted, failure.Cancelled:
+		return true
+	default:
+		return false
+	}
+}
+
+// Request is equal for a call that was refused and the same call when it is sent, though a harness may record more of that one.
+func (c *Call) Request() string {
+	if c.Command != nil {
+		return c.Command.Line
+	}
+	return c.Identity()
+}
