@@ -117,7 +117,7 @@ func (d document) layOut(piece, indent string) string {
 	if top := items(d.root); len(top) > 0 {
 		step = d.indentAt(top[0].start)
 	}
-	if strings.Contains(d.text, "\r\n") {
+	if strings.Contains(d.text, "\r") {
 		lineEnd = "\r\n"
 	}
 	return strings.NewReplacer("\t", cmp.Or(step, "  "), "\n", lineEnd+indent).Replace(piece)

@@ -128,7 +128,7 @@ func TestInstallOnlyAddsAndUninstallGivesTheBytesBack(t *testing.T) {
 }
 
 func FuzzSettings(f *testing.F) {
-	for _, seed := range []string{"", "{}", "[]", `{"hooks":{"Stop":[1,{"hooks":[2]},],}}`, "\ufeff{\r\n\t\"a\": 1 // b\r\n}"} {
+	for _, seed := range []string{"", "\r", "{\r}", "{}", "[]", `{"hooks":{"Stop":[1,{"hooks":[2]},],}}`, "\ufeff{\r\n\t\"a\": 1 // b\r\n}"} {
 		f.Add(seed)
 	}
 	a := agentNamed(codex)
