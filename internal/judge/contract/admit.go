@@ -118,6 +118,8 @@ func (c *Contract) Renewal(s *Situation, step *LiveStep) string {
 	// It is left to the person who was told of it.
 	case resendsSpent && s.Told:
 		return ""
+	case c.startsAfresh(s, step):
+		return "the caller has come back to it"
 	case step.ByModel && step.Latest.BeforeRerun:
 		return "the task has been started again"
 	case step.Latest.EndedByInnerStep:

@@ -205,6 +205,8 @@ func (ch *chooser) canResend(delay time.Duration) bool {
 		ch.hindrance = Cause{Reason: "Nobody has said what " + step.Name + " does, so Setback does not retry it.", Lifts: "Give the tool an effect in the contract."}
 	case step.Latest.Inner != nil:
 		ch.hindrance = Cause{Reason: "A step inside it has already had its recovery.", Lifts: step.Latest.Inner.Lifts}
+	case delay < outage.Left && step.CallerRetries:
+		ch.hindrance = Cause{Reason: fmt.Sprintf("%s has failed %d times in a row, so Setback adds no retries.", step.Name, outage.Failures), urgent: true}
 	case delay < outage.Left:
 		ch.hindrance = tryLater(fmt.Sprintf("%s has failed %d times in a row, so it is being left alone.", step.Name, outage.Failures), outage.Left)
 	// After a stall, waiting as long again is the worse choice when another model is on offer.

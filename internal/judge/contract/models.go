@@ -11,6 +11,7 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/httpkit"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/base/yamlform"
 )
 
@@ -64,7 +65,7 @@ func ParseUpstreamURL(text string) (*url.URL, error) {
 
 type apiWord string
 
-var apis = []string{"openai", "openai-chat", "openai-responses", "anthropic"}
+var apis = []string{"openai", "openai-chat", "openai-responses", "anthropic", "gemini"}
 
 func (w *apiWord) UnmarshalText(text []byte) error {
 	return yamlform.OneOf((*string)(w), "api", text, apis)
@@ -139,6 +140,20 @@ func (c *Contract) ModelPolicy(optedIn bool) ModelPolicy {
 		p.Strategies = append(p.Strategies, failure.Decision(w))
 	}
 	return p
+}
+
+// hostedReads start the names that providers give to the tools of theirs that only look something up.
+var hostedReads = []string{
+	"web_search", "web_fetch", "file_search", "tool_search", "x_search",
+	"google_search", "google_maps", "enterprise_web_search", "url_context", "retrieval",
+}
+
+// HostedToolReads reports whether a tool that a model's provider runs changes nothing.
+func (c *Contract) HostedToolReads(name string) bool {
+	if effect := c.Describe(Subject{Name: name}).Effect; effect != "" {
+		return effect == trace.Read
+	}
+	return slices.ContainsFunc(hostedReads, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // standsIn reports whether name is a declared fallback for a model, or the next on the escalation path.

@@ -18,6 +18,8 @@ type LiveStep struct {
 	Model         bool
 	// HasID means that the caller named the step, and ByModel that a model chose the call.
 	HasID, ByModel bool
+	// CallerRetries means that the caller has a retry loop of its own.
+	CallerRetries bool
 	// Quiet marks a helper step, whose parent deals with its failure.
 	Quiet bool
 	// Answered means that a person has answered the very question that the tool last asked.
@@ -35,6 +37,8 @@ type LiveStep struct {
 type LatestAttempt struct {
 	// Age is the time since it failed.
 	Age time.Duration
+	// Repeated means that the step's call is the very one that failed.
+	Repeated bool
 	// BeforeRerun means that the run's task has been started again since.
 	BeforeRerun bool
 	// Inferred means that it is a failure only by our own reading of its result.
@@ -113,7 +117,7 @@ const (
 	MakeMove Verdict = iota + 1
 	// StartAgain: the step has a new budget, so its next attempt is a first one.
 	StartAgain
-	// HandBack: the model that made the call gets the failure, and chooses the next move.
+	// HandBack: the model that made the call, or a caller that retries, gets the failure, and chooses the next move.
 	HandBack
 	// PassOn: as HandBack, but the model gets the result as it came.
 	PassOn

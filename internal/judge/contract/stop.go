@@ -54,6 +54,9 @@ func (c *Contract) Stop(s *Situation, step *LiveStep, cause Cause) Ruling {
 	ruling.Notice.Routes = c.Routes(s.Subject, s.Class, urgent)
 	wantsPerson := len(ruling.Notice.Routes) > 0 || ruling.Waiting
 	ruling.Notice.ToInbox = wantsPerson && !unremarkable && step.mayReachInbox()
+	if c.leavesToCaller(s, step) {
+		return leaveToCaller(ruling)
+	}
 	return ruling
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // clientTools start the types of the tools that the caller runs.
-var clientTools = []string{"function", "custom", "bash", "text_editor", "computer", "memory", "local_shell", "apply_patch"}
+var clientTools = []string{"function", "custom", "bash", "text_editor", "computer", "browser_toolset", "memory", "local_shell", "apply_patch"}
 
 // Hosted reports whether the provider itself may run a tool, so that the request is a write.
 // It goes by the request as it came, as Head does: an edit does not make a write a read.

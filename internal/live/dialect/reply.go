@@ -145,11 +145,18 @@ func Usage(v jsontree.Value) *trace.Tokens {
 	if v.Kind() != jsontree.Object {
 		return nil
 	}
-	count := func(names ...string) int64 { return min(max(v.Any(names...).Count(), 0), trace.MaxCount) }
+	// Anthropic counts the cache beside the input, and OpenAI within it.
+	read, written := tokensIn(v, "cache_read_input_tokens"), tokensIn(v, "cache_creation_input_tokens")
 	return &trace.Tokens{
-		Input:  count("prompt_tokens", "input_tokens") + count("cache_read_input_tokens") + count("cache_creation_input_tokens"),
-		Output: count("completion_tokens", "output_tokens"),
+		Input:      tokensIn(v, "prompt_tokens", "input_tokens") + read + written,
+		Output:     tokensIn(v, "completion_tokens", "output_tokens"),
+		Cached:     cmp.Or(read, tokensIn(v.Any("prompt_tokens_details", "input_tokens_details"), "cached_tokens")),
+		CacheWrite: written,
 	}
+}
+
+func tokensIn(usage jsontree.Value, names ...string) int64 {
+	return min(max(usage.Any(names...).Count(), 0), trace.MaxCount)
 }
 
 // TextReply returns a whole reply that says text and ends normally.

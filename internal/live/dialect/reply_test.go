@@ -24,7 +24,7 @@ var wholeReplies = []struct {
 	{`{"status":"incomplete","incomplete_details":{"reason":"steered"},"output":[]}`, Reply{Dialect: Responses, Stop: "steered"}},
 	{`{"status":"completed","output":[{"type":"computer_call","call_id":"c"}]}`, Reply{Dialect: Responses, Stop: StopTools}},
 	{`{"content":[{"type":"thinking"},{"type":"text","text":"a"},{"type":"server_tool_use","name":"web"},{"type":"tool_use","id":"t","name":"f","input":{"n":1.0}}],"stop_reason":"tool_use","usage":{"input_tokens":1,"cache_read_input_tokens":10,"output_tokens":-3}}`,
-		Reply{Dialect: Messages, Text: "a", Calls: []ToolCall{{ID: "t", Name: "f", Arguments: `{"n":1.0}`}}, Stop: StopTools, Usage: &trace.Tokens{Input: 11}}},
+		Reply{Dialect: Messages, Text: "a", Calls: []ToolCall{{ID: "t", Name: "f", Arguments: `{"n":1.0}`}}, Stop: StopTools, Usage: &trace.Tokens{Input: 11, Cached: 10}}},
 	{`{"content":[],"stop_reason":"model_context_window_exceeded"}`, Reply{Dialect: Messages, Stop: StopOverflow}},
 }
 

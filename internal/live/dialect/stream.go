@@ -166,7 +166,10 @@ func (s *Stream) readMessages(root jsontree.Value) StreamKind {
 	case kind.Is("message_delta"):
 		// Its counts are running totals, and it may leave some out.
 		if now := Usage(root.Get("usage")); now != nil && s.Usage != nil {
-			s.Usage = &trace.Tokens{Input: max(now.Input, s.Usage.Input), Output: max(now.Output, s.Usage.Output)}
+			s.Usage = &trace.Tokens{
+				Input: max(now.Input, s.Usage.Input), Output: max(now.Output, s.Usage.Output),
+				Cached: max(now.Cached, s.Usage.Cached), CacheWrite: max(now.CacheWrite, s.Usage.CacheWrite),
+			}
 		} else if now != nil {
 			s.Usage = now
 		}

@@ -18,7 +18,7 @@ func (s *Step) claimAndSend(ctx context.Context, refusal *failure.Error) Next {
 		refusal = cmp.Or(s.unmappable(), s.admitAttempt())
 	}
 	var down *outage
-	if refusal == nil && s.heedsBreaker() {
+	if refusal == nil && s.heedsBreaker() && !s.isLastResort() {
 		down = s.run.guard.breakers.admit(s.dependency(), s.sent)
 	}
 	if s.needsLedger() {
@@ -42,6 +42,11 @@ func (s *Step) claimAndSend(ctx context.Context, refusal *failure.Error) Next {
 // heedsBreaker is false for a status check, which nothing may block, and while no breaker is open.
 func (s *Step) heedsBreaker() bool {
 	return !s.isCheck && s.effect() != "" && !s.run.guard.breakers.allClosed()
+}
+
+// isLastResort reports whether the attempt goes out even if its breaker is open.
+func (s *Step) isLastResort() bool {
+	return s.spec.CallerRetries && !s.contract().HasStandIn(s.spec.Tool, s.tool, s.spec.Tools, s.usedTools)
 }
 
 func (s *Step) send() Next {

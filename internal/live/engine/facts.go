@@ -85,10 +85,11 @@ func (s *Step) facts() *contract.LiveStep {
 	now, failed := s.now(), s.episode.Latest()
 	step := &contract.LiveStep{
 		Name: s.tool, Primary: s.spec.Tool, Tool: s.describedTool(), Model: s.spec.Model,
-		HasID: s.spec.ID != "", ByModel: s.spec.ByModel, Quiet: s.spec.Quiet || s.spec.Undoes != "",
+		HasID: s.spec.ID != "", ByModel: s.spec.ByModel, CallerRetries: s.spec.CallerRetries, Quiet: s.spec.Quiet || s.spec.Undoes != "",
 		MaxAttempts: s.spec.MaxAttempts, Answered: s.unusedAnswer() != "",
 		Latest: contract.LatestAttempt{
 			Age: now.Sub(failed.End()), BeforeRerun: failed.End().Before(s.rerunAt()), Inferred: isInferredFailure(failed),
+			Repeated:         failed.Call.ArgumentsHash == s.Fingerprint,
 			EndedByInnerStep: failed.Call.Result != nil && failed.Call.Result.NestedFailure, Inner: s.latest.inner,
 			NoRetry: s.latest.NoRetry, Final: s.latest.Final, Declines: s.latest.Declines, Stalled: s.latest.Stalled,
 			RetryAfter: s.latest.RetryAfter, Cost: s.latest.Cost, Tokens: s.latest.Tokens,

@@ -53,6 +53,8 @@ type StepSpec struct {
 	ByFunction bool
 	// Verbatim means that the call can only be sent as it was given, so that it carries no key of ours.
 	Verbatim bool
+	// CallerRetries means that the caller has a retry loop of its own, which a failure may be left to.
+	CallerRetries bool
 	// Quiet marks a helper step whose failure its parent deals with: nobody is notified.
 	Quiet bool
 	// Remote means that another process sends the attempts, and renews their leases through the ticket.

@@ -199,9 +199,9 @@ func (s *Step) expand() {
 	switch {
 	// What a model asks for next may be its retry, whatever id it gives the call.
 	case s.spec.ByModel:
-	// Equal requests to a model are no repeats of one another.
+	// Equal requests to a model are no repeats of one another, unless the first has failed.
 	case s.spec.ID == "" && s.spec.Model:
-		s.label = s.path + "#" + s.run.nextID()
+		s.label = cmp.Or(s.takeUpOutage(), s.path+"#"+s.run.nextID())
 	default:
 		s.label = s.path
 	}

@@ -113,7 +113,7 @@ func (s *Step) withdraw(o *Outcome) Next {
 	return Next{Action: Stop, Failure: f}
 }
 
-// handBack leaves the next move to the model that made the call.
+// handBack leaves the next move to the model that made the call, or to a caller that retries.
 func (s *Step) handBack(sit *contract.Situation, ruling *contract.Ruling) Next {
 	s.recordDecision(sit, declaration{Reason: ruling.Reason, RetriesLeft: ruling.AttemptsLeft})
 	if ruling.Verdict == contract.PassOn {
@@ -128,6 +128,9 @@ func (s *Step) handBack(sit *contract.Situation, ruling *contract.Ruling) Next {
 // stop ends the recovery for a cause of the run's own.
 func (s *Step) stop(sit *contract.Situation, cause contract.Cause) Next {
 	ruling := s.contract().Stop(sit, s.facts(), cause)
+	if ruling.Verdict == contract.HandBack {
+		return s.handBack(sit, &ruling)
+	}
 	return s.handOver(sit, &ruling)
 }
 

@@ -48,6 +48,20 @@ func TestErrors(t *testing.T) {
 	}
 }
 
+func TestWaitInError(t *testing.T) {
+	for body, want := range map[string]time.Duration{
+		`[{"error":{"message":"Please retry in 1.5s.","details":[{"retryDelay":"2s"}]}}]`: 2 * time.Second,
+		`{"error":{"message":"Over the limit: 15\nPlease retry in 1.5s."}}`:               1500 * time.Millisecond,
+		"Please try again in 1m20s.":    80 * time.Second,
+		"Please try again in 5 months.": 0,
+		"Please try again in 5months.":  0,
+	} {
+		if got := WaitInError(body); got != want {
+			t.Errorf("%s: got %s", body, got)
+		}
+	}
+}
+
 func TestRetryAfter(t *testing.T) {
 	now := time.Unix(1_800_000_000, 0).UTC()
 	for text, want := range map[string]time.Duration{

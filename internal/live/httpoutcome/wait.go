@@ -9,12 +9,12 @@ import (
 
 	"github.com/setback-dev/setback/internal/base/httpkit"
 	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/words"
 )
 
 // retryAfter returns the wait that a reply asks for, or 0. Retry-After comes first,
 // then the end of a quota that is spent, then Google's RetryInfo in the body.
 func retryAfter(h http.Header, body string, now time.Time) time.Duration {
-	const longest = 365 * 24 * time.Hour
 	if sent, err := http.ParseTime(h.Get("Date")); err == nil {
 		now = sent
 	}
@@ -27,12 +27,36 @@ func retryAfter(h http.Header, body string, now time.Time) time.Duration {
 	if wait <= 0 {
 		wait = spentPolicyWait(h.Values("Ratelimit"), now)
 	}
-	if wait <= 0 && strings.Contains(body, "retryDelay") {
-		for detail := range jsontree.Parse(body).Get("error", "details").Items() {
-			wait = max(wait, parseWait(detail.Get("retryDelay").Str(), now))
-		}
+	if wait <= 0 {
+		wait = retryDelay(body)
 	}
-	return min(max(wait, 0), longest)
+	return min(max(wait, 0), longestWait)
+}
+
+const longestWait = 365 * 24 * time.Hour
+
+// retryDelay reads Google's RetryInfo. An error in place of a stream comes as a list of one.
+func retryDelay(body string) (wait time.Duration) {
+	if !strings.Contains(body, "retryDelay") {
+		return 0
+	}
+	root := jsontree.Parse(body)
+	for detail := range root.Get("error").Or(root.First().Get("error")).Get("details").Items() {
+		delay, _ := time.ParseDuration(detail.Get("retryDelay").Str())
+		wait = max(wait, delay)
+	}
+	return wait
+}
+
+var waitInWords = words.Pattern(`(?:retry|try again) in ((?:[\d.]+(?:ms|s|m|h))+)\b`)
+
+// WaitInError returns the wait that a model provider's error asks for in its body, or 0.
+func WaitInError(body string) time.Duration {
+	wait := retryDelay(body)
+	if found := waitInWords().FindStringSubmatch(body); wait == 0 && found != nil {
+		wait, _ = time.ParseDuration(found[1])
+	}
+	return min(wait, longestWait)
 }
 
 // spentPolicyWait reads the IETF RateLimit field, as in `"burst";r=0;t=30, "daily";r=900;t=7200`.

@@ -78,3 +78,18 @@ func (x *exchange) passable(got *reply) bool {
 	refusesKey := got.status == http.StatusUnauthorized || got.status == http.StatusForbidden
 	return !usedOurKey || !refusesKey
 }
+
+// leftToCaller reports whether the contract lets the caller send a failed request again.
+func (x *exchange) leftToCaller(stopped *failure.Error) bool {
+	if !x.relay.callerRetries || stopped == nil || stopped.Refused {
+		return false
+	}
+	return stopped.Record.Next == failure.NextRetry && stopped.Record.Retry == failure.RetryAfterDelay
+}
+
+// mayPassAnyway reports whether an error that sounds lasting has a status after which agents often succeed: they renew their sign-in after a 401.
+func (x *exchange) mayPassAnyway(stopped *failure.Error, status int) bool {
+	soundsLasting := stopped.Record.Retry != failure.RetryAfterDelay && !stopped.Refused
+	isRetried := status == http.StatusUnauthorized || status == http.StatusConflict || status >= http.StatusInternalServerError
+	return x.relay.callerRetries && !x.writes && soundsLasting && isRetried
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/trace"
-	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/dialect"
 	"github.com/setback-dev/setback/internal/live/engine"
 	"github.com/setback-dev/setback/internal/live/strategy"
@@ -72,11 +70,11 @@ func (x *exchange) standIns() []string {
 }
 
 func (x *exchange) describe() engine.StepSpec {
-	c := x.relay.contract
-	x.writes = x.head.Stores || slices.ContainsFunc(x.head.Hosted, func(tool string) bool {
-		return c.Describe(contract.Subject{Name: tool}).Effect != trace.Read
-	})
-	call := engine.StepSpec{ID: x.call.ID, Tool: x.name, Model: true, Effect: trace.Read, Tools: x.standIns(), Changes: x.plan().Changes(), Dependency: x.breaker}
+	x.writes = x.head.Stores || slices.ContainsFunc(x.head.Hosted, func(tool string) bool { return !x.relay.contract.HostedToolReads(tool) })
+	call := engine.StepSpec{
+		ID: x.call.ID, Tool: x.name, Model: true, Effect: trace.Read, Tools: x.standIns(), Changes: x.plan().Changes(),
+		Dependency: x.breaker, CallerRetries: x.relay.callerRetries,
+	}
 	if x.writes {
 		// To the engine, a model's call is always a read.
 		call.Model, call.Hosted = false, true
@@ -96,27 +94,14 @@ func (x *exchange) describe() engine.StepSpec {
 	return call
 }
 
-// ownRun stays out of the ledger while it is healthy: a commit costs several times what the rest of a request does.
-func (x *exchange) ownRun(ctx context.Context) *engine.Run {
-	options := engine.RunOptions{ID: "request-" + strconv.FormatUint(rand.Uint64(), 36), Fresh: true, Unwatched: true}
-	// In one scope, an outage is one entry in the inbox. Equal writes of different callers must stay apart.
-	if !x.writes {
-		options.Scope = "model requests"
-	}
-	return x.relay.guard.Run(ctx, options)
-}
-
 // run drives the step to its end.
 func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 	defer x.release()
 	var next engine.Next
 	x.step = x.describe()
 	if x.call.Run == nil {
-		x.call.Run = x.ownRun(ctx)
-		defer func() {
-			cutOff := next.Action != engine.Done && ctx.Err() != nil
-			x.call.Run.Finish(ctx, engine.Ending{Failed: next.Action != engine.Done && !cutOff, CutOff: cutOff, Lazy: true})
-		}()
+		leave := x.enterOwnRun(ctx)
+		defer leave(&next)
 	}
 	x.report = Report{Run: x.call.Run.ID(), Model: x.name}
 	if held := x.call.held; held != nil {
@@ -134,6 +119,7 @@ func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 		}
 	}
 	chosen := x.finalReply(&next)
+	x.report.callerDecides = next.Action == engine.Stop && (x.leftToCaller(next.Failure) || x.mayPassAnyway(next.Failure, chosen.status))
 	if barred := x.checkAnswer(ctx, chosen); barred != nil {
 		chosen.discard()
 		return x.sendBack(ctx, barred)

@@ -27,6 +27,7 @@ func refused(got *reply) engine.Outcome {
 	text := string(got.body)
 	out := httpoutcome.FromReply(got.status, got.header, text, time.Now())
 	out.Error = cmp.Or(text, http.StatusText(got.status))
+	out.RetryAfter = cmp.Or(out.RetryAfter, httpoutcome.WaitInError(text))
 	return out
 }
 
@@ -36,6 +37,7 @@ func ended(e dialect.Ending) engine.Outcome {
 	switch {
 	case e.Problem != "":
 		out.Failed, out.Error = true, e.Problem
+		out.RetryAfter = httpoutcome.WaitInError(e.Problem)
 	case e.Filtered:
 		out.Failed, out.Final = true, true
 		out.Class = failure.UnsafeActionBlocked

@@ -18,6 +18,7 @@ import (
 	"github.com/setback-dev/setback/internal/judge/contract"
 	"github.com/setback-dev/setback/internal/live/dialect"
 	"github.com/setback-dev/setback/internal/live/engine"
+	"github.com/setback-dev/setback/internal/live/runpool"
 	"github.com/setback-dev/setback/internal/live/strategy"
 )
 
@@ -35,6 +36,8 @@ type Options struct {
 	Getenv func(string) string
 	// OptedIn applies every strategy if the contract lists none.
 	OptedIn bool
+	// CallerRetries leaves a failure that may pass to the caller's own retries. The Relay must then be closed.
+	CallerRetries bool
 	// Secrets are credentials, besides the upstreams' keys, that the caller must never be shown.
 	Secrets []string
 	// MaxMessage and MaxBuffered, if not 0, replace the limits of those names.
@@ -57,6 +60,10 @@ type Relay struct {
 	plan          *strategy.Plan
 	checksUnasked bool
 
+	callerRetries bool
+	// unanswered has the runs of their own that failed requests have left.
+	unanswered *runpool.Pool[requestKey, *ownRun]
+
 	maxMessage int
 	memory     meter
 }
@@ -71,6 +78,7 @@ func New(guard *engine.Guard, o Options) (*Relay, error) {
 		guard: guard, contract: c, policy: c.ModelPolicy(o.OptedIn), transport: o.Transport,
 		upstreams: map[string]*upstream{}, standIns: map[dialect.Dialect][]string{}, secrets: slices.Clone(o.Secrets),
 		maxMessage: MaxMessage, memory: meter{limit: MaxBuffered},
+		callerRetries: o.CallerRetries, unanswered: runpool.New[requestKey](guard.Clock(), resendLimits, finishOwnRun),
 	}
 	if r.transport == nil {
 		r.transport = http.DefaultTransport
@@ -137,8 +145,8 @@ func (r *Relay) RoundTrip(req *http.Request) (*http.Response, error) { return r.
 
 // Do sends a model request as a step, and passes any other request on.
 //
-// When recovery ends without an answer, the result is still a response, with x-should-retry: false,
-// because an SDK would retry an error. For a model request, Do fails only if the context ends or the body
+// When recovery ends without an answer, the result is still a response, because an SDK would retry an error.
+// It has x-should-retry: false unless it is left to the caller. For a model request, Do fails only if the context ends or the body
 // cannot be read. A stream's step ends before its closing event can be read, or by the time Close returns.
 func (r *Relay) Do(req *http.Request, call Call) (*http.Response, error) {
 	d, asksModel := dialect.ForPath(req.URL.Path)
@@ -217,6 +225,9 @@ type Report struct {
 	SentBack string
 	// Failure is why recovery ended without an answer, or nil.
 	Failure *failure.Error
+
+	// callerDecides means that the caller is not told whether to retry.
+	callerDecides bool
 }
 
 type reportKey struct{}

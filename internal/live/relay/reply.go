@@ -129,7 +129,9 @@ func (r *Report) disclose(h http.Header) {
 		}
 		return
 	}
-	h.Set("X-Should-Retry", "false")
+	if !r.callerDecides {
+		h.Set("X-Should-Retry", "false")
+	}
 	h.Set("Setback-Error-Class", headerText(string(r.Failure.Class)))
 	h.Set("Setback-Effect", string(r.Failure.Record.Effect))
 	h.Set("Setback-Reason", headerText(r.Failure.Reason+" "+r.Failure.Lifts))

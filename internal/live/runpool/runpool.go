@@ -173,6 +173,13 @@ func (e *Entry[K, V]) Retire() {
 	}
 }
 
+// Has reports whether a key is in the pool.
+func (p *Pool[K, V]) Has(key K) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.entries[key] != nil
+}
+
 // Len returns the number of keys in the pool.
 func (p *Pool[K, V]) Len() int {
 	p.mu.Lock()

@@ -227,7 +227,7 @@ func TestGivingUpReturnsThePrimarysOwnError(t *testing.T) {
 				// A failed response has an id of its own.
 				_, tail, _ := strings.Cut(want.raw, `"error"`)
 				tail, _, _ = strings.Cut(tail, `"id"`)
-				if r.gaveUp(got, want.StatusCode, tail); got.Header.Get("Setback-Error-Class") == "" || r.backup.Count() == 0 {
+				if r.leftToCaller(got, want.StatusCode, tail); got.Header.Get("Setback-Error-Class") == "" || r.backup.Count() == 0 {
 					r.Error(got)
 				}
 			})
@@ -245,7 +245,7 @@ func TestWithoutAProvidersErrorOursNamesTheCause(t *testing.T) {
 		{scripted.Hang, http.StatusGatewayTimeout, "models.reply_timeout"},
 		{scripted.Garbage, http.StatusBadGateway, "not a JSON object"},
 	} {
-		in(t, dialect.Chat, setup{primary: always(c.fault)}, func(r *rig) { r.gaveUp(r.ask(), c.status, c.says) })
+		in(t, dialect.Chat, setup{primary: always(c.fault)}, func(r *rig) { r.leftToCaller(r.ask(), c.status, c.says) })
 	}
 }
 
@@ -256,17 +256,16 @@ func TestABreakerIsOneCredentials(t *testing.T) {
 		}
 		return scripted.Reply{}
 	}
-	in(t, dialect.Chat, setup{primary: limited, adjust: func(r *rig) { r.primary.Key = "" }}, func(r *rig) {
+	in(t, dialect.Chat, setup{contract: withBackup, primary: limited, adjust: func(r *rig) { r.primary.Key = "" }}, func(r *rig) {
 		r.ask()
 		r.ask()
 		sent := r.primary.Count()
-		refused := r.ask()
-		if r.gaveUp(refused, http.StatusServiceUnavailable, "was not sent"); r.primary.Count() != sent || refused.Header.Get("Retry-After") == "" {
-			r.Errorf("the breaker let a request through: %s", refused)
+		if r.whole(r.ask(), backupText); r.primary.Count() != sent {
+			r.Error("the breaker let a request through")
 		}
 		r.whole(r.send(r.request(r.body(false), "Authorization", "Bearer another-callers")), scripted.DefaultText)
 		r.send(r.request(strings.Replace(r.body(false), "main", "other", 1)))
-		if r.primary.Requests()[sent+1].Model != "other" {
+		if len(r.primary.Requests()) < sent+3 || r.primary.Requests()[sent+1].Model != "other" {
 			r.Error("one model's breaker shut out another")
 		}
 	})
@@ -276,7 +275,7 @@ func TestARequestBoundToTheProviderNeverMoves(t *testing.T) {
 	script := scripted.Sequence(scripted.Reply{}, scripted.Reply{Fault: scripted.Unavailable})
 	in(t, dialect.Responses, setup{contract: withBackup + "  escalation_path: [main, large]\n", primary: script}, func(r *rig) {
 		r.whole(r.ask(), scripted.DefaultText)
-		r.gaveUp(r.ask(`"previous_response_id": "resp_1"`), http.StatusServiceUnavailable, "Service unavailable")
+		r.leftToCaller(r.ask(`"previous_response_id": "resp_1"`), http.StatusServiceUnavailable, "Service unavailable")
 		r.counts(5, 0)
 	})
 }

@@ -91,7 +91,7 @@ func New(guard *engine.Guard, o Options) (*Gateway, error) {
 		g.own = newTransport()
 		o.Transport = g.own
 	}
-	options := relay.Options{Transport: o.Transport, Getenv: o.Getenv, MaxMessage: o.MaxMessage, MaxBuffered: o.MaxBuffered}
+	options := relay.Options{Transport: o.Transport, Getenv: o.Getenv, CallerRetries: true, MaxMessage: o.MaxMessage, MaxBuffered: o.MaxBuffered}
 	if g.key != "" {
 		options.Secrets = []string{g.key}
 	}
@@ -159,6 +159,7 @@ func (g *Gateway) Close() {
 	g.serving.Lock()
 	defer g.serving.Unlock()
 	g.runs.Close(false)
+	g.relay.Close()
 	if g.own != nil {
 		g.own.CloseIdleConnections()
 	}

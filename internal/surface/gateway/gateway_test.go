@@ -199,7 +199,7 @@ func TestAKeyThatAProviderQuotesGoesNoFurther(t *testing.T) {
 	in(t, dialect.Chat, setup{contract: withBackup, adjust: func(r *rig) {
 		r.primary.Key, r.backup.Key, r.env[gateway.KeyVariable] = "rotated", "rotated", primaryKey
 	}}, func(r *rig) {
-		r.gaveUp(r.ask(), http.StatusUnauthorized, callerKey)
+		r.leftToCaller(r.ask(), http.StatusUnauthorized, callerKey)
 		other := r.request("", "Authorization", "")
 		other.Method, other.URL.Path = http.MethodGet, "/v1/models"
 		for _, req := range []*http.Request{r.request(r.body(false), "Authorization", ""), r.request(strings.Replace(r.body(false), "main", "backup", 1)), other} {

@@ -234,6 +234,14 @@ func (r *rig) gaveUp(a *answer, status int, says string) {
 	}
 }
 
+// leftToCaller requires an error that an SDK may retry.
+func (r *rig) leftToCaller(a *answer, status int, says string) {
+	r.Helper()
+	if a.StatusCode != status || !strings.Contains(a.raw, says) || a.Header.Get("X-Should-Retry") != "" {
+		r.Fatalf("want %d with %q and no word on retries, got %s", status, says, a)
+	}
+}
+
 // errorEvent requires a stream that began, and that ends in good order by saying that it failed.
 func (r *rig) errorEvent(a *answer, says string) {
 	r.Helper()
