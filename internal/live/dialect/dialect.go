@@ -12,6 +12,7 @@ const (
 	Chat      Dialect = "openai-chat"
 	Responses Dialect = "openai-responses"
 	Messages  Dialect = "anthropic-messages"
+	Gemini    Dialect = "gemini"
 )
 
 // ForPath returns the dialect of a URL's path, if that is where a model is asked.
@@ -23,12 +24,17 @@ func ForPath(path string) (Dialect, bool) {
 			return d, true
 		}
 	}
+	if _, _, found := cutGeminiPath(path); found {
+		return Gemini, true
+	}
 	return "", false
 }
 
-// Path is the dialect's endpoint under a base URL that ends in the version, or "" if there is no such dialect.
+// Path is the dialect's endpoint under a base URL that ends in the version, or "" if it has no fixed one.
 func (d Dialect) Path() string {
 	switch d {
+	case Gemini:
+		// Its path names the model.
 	case Chat:
 		return "/chat/completions"
 	case Responses:

@@ -15,10 +15,13 @@ var clientTools = []string{"function", "custom", "bash", "text_editor", "compute
 func (r *Request) Hosted() bool { return r.hosted }
 
 // hostedTools names all that the provider may run for a request, wherever the request offers it.
-func hostedTools(request jsontree.Value) []string {
+func hostedTools(d Dialect, request jsontree.Value) []string {
+	if d == Gemini {
+		return geminiHosted(request)
+	}
 	names := appendHosted(nil, request.Get("tools"))
 	for item := range request.Get("input").Items() {
-		if kind := item.Get("type"); kind.Is("additional_tools") || kind.Is("tool_search_output") {
+		if offersTools(item) {
 			names = appendHosted(names, item.Get("tools"))
 		}
 	}
@@ -30,6 +33,11 @@ func hostedTools(request jsontree.Value) []string {
 		names = append(names, "prompt:"+prompt.Get("id").Text())
 	}
 	return names
+}
+
+// offersTools reports whether an item of the input has a list of tools.
+func offersTools(item jsontree.Value) bool {
+	return item.Get("type").Is("additional_tools") || item.Get("type").Is("tool_search_output")
 }
 
 func appendHosted(names []string, tools jsontree.Value) []string {

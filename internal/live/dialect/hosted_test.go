@@ -21,7 +21,7 @@ func TestHostedToolsAreFoundWhereverTheyAreOffered(t *testing.T) {
 		`{"prompt":{"id":"pmpt_7"},"input":"Go."}`:                                                      {"prompt:pmpt_7"},
 		`{"prompt":null,"input":"Go."}`:                                                                 nil,
 	} {
-		head, err := dialect.ReadHead([]byte(body))
+		head, err := dialect.ReadHead(dialect.Responses, []byte(body))
 		if err != nil || !slices.Equal(head.Hosted, want) {
 			t.Errorf("%s: the head has %q, %v", body, head.Hosted, err)
 		}

@@ -48,6 +48,22 @@ func (o object) with(name, json string) object {
 	return slices.Insert(o.without(name), i, member{name, json})
 }
 
+// merged returns the object with all the members of another.
+func (o object) merged(from jsontree.Value) object {
+	for _, m := range objectOf(from) {
+		o = o.with(m.name, m.json)
+	}
+	return o
+}
+
+// spelling returns the name under which a member is there, or else its usual one.
+func (o object) spelling(usual, other string) string {
+	if o.index(other) >= 0 {
+		return other
+	}
+	return usual
+}
+
 func (o object) without(names ...string) object {
 	return slices.DeleteFunc(slices.Clone(o), func(m member) bool { return slices.Contains(names, m.name) })
 }

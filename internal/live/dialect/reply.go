@@ -69,6 +69,8 @@ func ParseReply(d Dialect, body []byte) (*Reply, error) {
 		reason, err = reply.readChat(root.Get("choices").First())
 	case Responses:
 		reason, err = reply.readResponse(root)
+	case Gemini:
+		reason, err = reply.readGemini(root)
 	default:
 		reason, err = reply.readMessage(root)
 	}
@@ -205,6 +207,10 @@ func WithText(d Dialect, body []byte, text string) []byte {
 		}
 		choices[0] = objectOf(choice).with("message", objectOf(choice.Get("message")).with("content", quoted).String()).String()
 		return objectOf(root).with("choices", jsonArray(choices...)).bytes()
+	case Gemini:
+		candidate := root.Get("candidates").First()
+		parts := replace(candidate.Get("content", "parts"), isText, func(jsontree.Value) string { return jsonObject("text", quoted) })
+		return withGeminiParts(objectOf(root), objectOf(candidate), parts)
 	case Responses:
 		isMessage := func(v jsontree.Value) bool { return v.Get("type").Is("message") }
 		return objectOf(root).without("output_text").with("output", replace(root.Get("output"), isMessage, func(last jsontree.Value) string {

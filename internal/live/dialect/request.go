@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/setback-dev/setback/internal/base/jsontree"
 )
@@ -32,7 +31,7 @@ func Parse(d Dialect, body []byte) (*Request, error) {
 	if root.Kind() != jsontree.Object {
 		return nil, errors.New("the request is not a JSON object")
 	}
-	r := &Request{dialect: d, source: body, fields: objectOf(root), hosted: len(hostedTools(root)) > 0}
+	r := &Request{dialect: d, source: body, fields: objectOf(root), hosted: len(hostedTools(d, root)) > 0}
 	seen := make(map[string]bool, len(r.fields))
 	for _, m := range r.fields {
 		// Parsers differ on which of the two counts.
@@ -47,6 +46,9 @@ func Parse(d Dialect, body []byte) (*Request, error) {
 			if v.Kind() != jsontree.Object {
 				return nil, fmt.Errorf("%s[%d] is not an object", r.listName(), len(r.items))
 			}
+			if d == Gemini && v.Get("parts").Kind() != jsontree.Array {
+				return nil, fmt.Errorf("contents[%d].parts is not a list", len(r.items))
+			}
 			r.items = append(r.items, readItem(d, v))
 		}
 	case d == Responses && list.Kind() == jsontree.String:
@@ -58,8 +60,11 @@ func Parse(d Dialect, body []byte) (*Request, error) {
 }
 
 func (r *Request) listName() string {
-	if r.dialect == Responses {
+	switch r.dialect {
+	case Responses:
 		return "input"
+	case Gemini:
+		return "contents"
 	}
 	return "messages"
 }
@@ -109,7 +114,7 @@ func (r *Request) Model() string { return r.Field("model").Str() }
 // SetModel asks another model.
 func (r *Request) SetModel(model string) {
 	if model != r.Model() {
-		r.set("model", jsontree.Quote(model))
+		r.source, r.fields = nil, r.dialect.withModel(r.fields, model)
 	}
 }
 
@@ -122,50 +127,16 @@ func (r *Request) AskWhole() { r.unset("stream", "stream_options", "background")
 // Stateful reports whether the request builds on something that only this provider holds.
 func (r *Request) Stateful() bool {
 	return r.Field("previous_response_id").IsSet() || r.Field("conversation").IsSet() || r.Field("container").IsSet() ||
+		r.Field(r.fields.spelling("cachedContent", "cached_content")).IsSet() ||
 		slices.ContainsFunc(r.items, func(it item) bool { return it.reference })
-}
-
-// Tool is a tool that a request offers.
-type Tool struct {
-	Name, Description string
-	// Schema is the JSON Schema of its arguments, or "".
-	Schema string
-}
-
-// Tools returns the tools whose calls come back as a Reply's Calls.
-func (r *Request) Tools() (tools []Tool) {
-	var add func(list jsontree.Value)
-	add = func(list jsontree.Value) {
-		for v := range list.Items() {
-			if v.Get("type").Is("namespace") {
-				add(v.Get("tools"))
-				continue
-			}
-			v = v.Any("function", "custom").Or(v)
-			if name := v.Get("name").Str(); name != "" {
-				tools = append(tools, Tool{name, v.Get("description").Str(), v.Any("parameters", "input_schema").JSON()})
-			}
-		}
-	}
-	add(r.Field("tools"))
-	add(r.Field("functions"))
-	return tools
-}
-
-// ToolsListed reports whether Tools is all that the model may call. A tool set or a search for tools offers more.
-func (r *Request) ToolsListed() bool {
-	for v := range r.Field("tools").Items() {
-		if kind := v.Get("type").Str(); strings.Contains(kind, "toolset") || strings.Contains(kind, "tool_search") {
-			return false
-		}
-	}
-	return !r.Field("prompt").IsSet() && !r.Stateful()
 }
 
 // Format reports whether the request asks for JSON, and returns the schema that it gives, or "".
 func (r *Request) Format() (schema string, json bool) {
 	var format jsontree.Value
 	switch r.dialect {
+	case Gemini:
+		return r.geminiFormat()
 	case Chat:
 		format = r.Field("response_format")
 	case Responses:
@@ -184,6 +155,10 @@ func (r *Request) Format() (schema string, json bool) {
 
 // AskProse asks for free text: no response format, and no tool call. The tools stay, as the history may name them.
 func (r *Request) AskProse() {
+	if r.dialect == Gemini {
+		r.askGeminiProse()
+		return
+	}
 	r.unset("response_format", "output_format", "stop", "stop_sequences", "n")
 	for _, name := range []string{"text", "output_config"} {
 		if v := r.Field(name); v.Get("format").Exists() {
@@ -215,7 +190,7 @@ func (r *Request) AskProse() {
 const proseTokens = 1024
 
 // inherited are the fields that say for whom, where and how privately a request is served.
-var inherited = []string{"store", "user", "safety_identifier", "metadata", "service_tier", "inference_geo", "provider", "anthropic_version"}
+var inherited = []string{"store", "user", "safety_identifier", "metadata", "service_tier", "inference_geo", "provider", "anthropic_version", "labels"}
 
 // Plain returns a new request of one message to the same model, on the same terms of storage and billing.
 // maxTokens is sent only where the dialect requires a limit: elsewhere one would count hidden reasoning too.

@@ -84,8 +84,10 @@ func (r *Request) Append(text string) {
 // insert puts the user's words in front of the item at, and returns the item that holds them.
 // It joins a neighbouring message of the user's, since some servers insist that roles alternate.
 func (r *Request) insert(at int, text string) int {
+	// Gemini wants the results of calls in a turn of their own.
+	followsResults := r.dialect == Gemini && at > 0 && len(r.items[at-1].results) > 0
 	switch {
-	case at > 0 && r.items[at-1].role == User:
+	case at > 0 && r.items[at-1].role == User && !followsResults:
 		r.addText(at-1, text, false)
 		return at - 1
 	case at < len(r.items) && r.items[at].role == User && len(r.items[at].results) == 0:
@@ -140,7 +142,7 @@ func (r *Request) Restart(text string) {
 // SetTask replaces the text of the user's latest message. Its attachments and tool results stay.
 func (r *Request) SetTask(text string) {
 	if i := r.taskAt(); i >= 0 && !blank(text) {
-		r.setField(i, "content", r.withText(r.content(i), text))
+		r.setField(i, r.contentName(), r.withText(r.content(i), text))
 		r.edited(i)
 	}
 }
@@ -169,6 +171,8 @@ func (r *Request) SetToolResult(n int, text string) {
 func (r *Request) setResult(i, nth int, json string) {
 	v := jsontree.Parse(r.items[i].json)
 	switch {
+	case r.dialect == Gemini:
+		r.setField(i, "parts", withGeminiResult(v.Get("parts"), nth, json))
 	case r.items[i].role != ToolRole:
 		var blocks []string
 		for block := range v.Get("content").Items() {
@@ -196,6 +200,8 @@ func (r *Request) SetSystem(text string) {
 	}
 	name, opening := r.systemName(), r.opening()
 	switch {
+	case r.dialect == Gemini:
+		r.set(name, jsonObject("parts", jsonArray(r.textBlock(text))))
 	case opening > 0 && r.Field(name).IsEmpty():
 		r.setField(0, "content", r.withText(r.content(0), text))
 		r.items = slices.Delete(r.items, 1, opening)

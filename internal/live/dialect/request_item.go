@@ -46,9 +46,13 @@ type item struct {
 	reasoning bool
 	// reference means that the provider holds it, and opaque that it must never be removed.
 	reference, opaque bool
+	offersTools       bool
 }
 
 func readItem(d Dialect, v jsontree.Value) item {
+	if d == Gemini {
+		return readGeminiItem(v)
+	}
 	it := item{json: string(v.Raw()), role: Role(v.Get("role").Str())}
 	kind := v.Get("type").Str()
 	isMessage := it.role != "" && (kind == "" || kind == "message")
@@ -86,7 +90,7 @@ func readItem(d Dialect, v jsontree.Value) item {
 
 // readTyped reads an item of the Responses API that is not a message.
 func (it *item) readTyped(kind string, v jsontree.Value) {
-	it.role = Assistant
+	it.role, it.offersTools = Assistant, offersTools(v)
 	switch {
 	case strings.HasSuffix(kind, "_output") || kind == "mcp_approval_response":
 		editable := kind == "function_call_output" || kind == "custom_tool_call_output"
@@ -126,6 +130,10 @@ func itemCall(v jsontree.Value) ToolCall {
 
 func isText(block jsontree.Value) bool {
 	kind := block.Get("type")
+	// Gemini's parts have no type.
+	if !kind.Exists() {
+		return block.Has("text") && !block.Get("thought").True()
+	}
 	return kind.Is("text") || kind.Is("input_text") || kind.Is("output_text")
 }
 
@@ -155,12 +163,19 @@ func (it *item) speaks() bool { return it.role == User && (it.text != "" || it.a
 func (r *Request) item(json string) item { return readItem(r.dialect, jsontree.Parse(json)) }
 
 func (r *Request) message(role Role, text string) item {
+	// Only the user's words are ever added there.
+	if r.dialect == Gemini {
+		return r.item(jsonObject("role", `"user"`, "parts", jsonArray(r.textBlock(text))))
+	}
 	return r.item(jsonObject("role", jsontree.Quote(string(role)), "content", jsontree.Quote(text)))
 }
 
 func (r *Request) textBlock(text string) string {
-	if r.dialect == Responses {
+	switch r.dialect {
+	case Responses:
 		return jsonObject("type", `"input_text"`, "text", jsontree.Quote(text))
+	case Gemini:
+		return jsonObject("text", jsontree.Quote(text))
 	}
 	return jsonObject("type", `"text"`, "text", jsontree.Quote(text))
 }
@@ -170,8 +185,15 @@ func (r *Request) setField(i int, name, json string) {
 	r.items[i] = r.item(objectOf(jsontree.Parse(r.items[i].json)).with(name, json).String())
 }
 
+func (r *Request) contentName() string {
+	if r.dialect == Gemini {
+		return "parts"
+	}
+	return "content"
+}
+
 func (r *Request) content(i int) jsontree.Value {
-	return jsontree.Parse(r.items[i].json).Get("content")
+	return jsontree.Parse(r.items[i].json).Get(r.contentName())
 }
 
 // addText adds text to the user's message at i: first, which only a message without tool results allows, or last.
@@ -189,7 +211,7 @@ func (r *Request) addText(i int, text string, first bool) {
 	if !first {
 		at = len(blocks)
 	}
-	r.setField(i, "content", jsonArray(slices.Insert(blocks, at, r.textBlock(text))...))
+	r.setField(i, r.contentName(), jsonArray(slices.Insert(blocks, at, r.textBlock(text))...))
 }
 
 // withText returns content with text in place of all its text. Its other blocks stay.

@@ -139,7 +139,7 @@ func (r *Request) ToolResults() (texts []string) {
 func (r *Request) System() string {
 	var texts []string
 	if name := r.systemName(); name != "" {
-		texts = append(texts, textOf(r.Field(name)))
+		texts = append(texts, textOf(r.Field(name).Get("parts").Or(r.Field(name))))
 	}
 	for _, it := range r.items[:r.opening()] {
 		texts = append(texts, it.text)
@@ -153,6 +153,8 @@ func (r *Request) systemName() string {
 		return "instructions"
 	case Messages:
 		return "system"
+	case Gemini:
+		return r.fields.spelling("systemInstruction", "system_instruction")
 	}
 	return ""
 }

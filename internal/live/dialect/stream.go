@@ -27,6 +27,8 @@ const (
 // Stream follows one streamed reply.
 type Stream struct {
 	Dialect Dialect
+	// Elements means that the events are those of a StreamSplitter with InArray.
+	Elements bool
 	Ending
 
 	parser jsontree.Parser
@@ -34,6 +36,8 @@ type Stream struct {
 	open     [2]uint64
 	finished bool
 	spoke    bool
+	// inArray means that an array has been opened.
+	inArray  bool
 	sequence int64
 	id       string
 }
@@ -43,6 +47,9 @@ func (s *Stream) Finished() bool { return s.finished && s.open == [2]uint64{} }
 
 // Read takes the next event.
 func (s *Stream) Read(event []byte) StreamKind {
+	if s.Elements {
+		return s.readElement(event)
+	}
 	name, data, stray := streamFields(event)
 	switch {
 	case len(data) == 0 && stray:
@@ -50,12 +57,19 @@ func (s *Stream) Read(event []byte) StreamKind {
 		if root, err := s.parser.Whole(event, 1); err == nil {
 			s.read(root)
 		}
+		if s.Dialect == Gemini && s.Problem != "" {
+			return StreamFailure
+		}
 		return StreamGarbage
 	case len(data) == 0:
 		return StreamFrame
 	case string(data) == "[DONE]":
 		return s.done()
 	}
+	return s.readData(name, data)
+}
+
+func (s *Stream) readData(name, data []byte) StreamKind {
 	root, err := s.parser.Whole(data, 1)
 	if err != nil || root.Kind() != jsontree.Object {
 		return StreamGarbage
@@ -68,6 +82,8 @@ func (s *Stream) Read(event []byte) StreamKind {
 		kind = s.readChat(root)
 	case s.Dialect == Responses:
 		kind = s.readResponses(root)
+	case s.Dialect == Gemini:
+		kind = s.readGemini(root)
 	default:
 		kind = s.readMessages(root)
 	}
@@ -90,20 +106,24 @@ func (s *Stream) readChat(root jsontree.Value) (kind StreamKind) {
 	s.read(root)
 	for choice := range root.Get("choices").Items() {
 		speaks := hasContent(choice.Get("delta"))
-		// A provider gives at most 128 choices.
-		index := uint64(choice.Get("index").Count()) % 128
-		switch word, bit := &s.open[index/64], uint64(1)<<(index%64); {
-		case !choice.Get("finish_reason").IsEmpty():
-			*word &^= bit
-			s.finished = true
-		case speaks || !s.finished:
-			*word |= bit
-		}
+		s.noteChoice(choice.Get("index"), speaks, !choice.Get("finish_reason").IsEmpty())
 		if speaks {
 			kind = StreamContent
 		}
 	}
 	return kind
+}
+
+func (s *Stream) noteChoice(number jsontree.Value, speaks, finishes bool) {
+	// A provider gives at most 128 choices.
+	index := uint64(number.Count()) % 128
+	switch word, bit := &s.open[index/64], uint64(1)<<(index%64); {
+	case finishes:
+		*word &^= bit
+		s.finished = true
+	case speaks || !s.finished:
+		*word |= bit
+	}
 }
 
 // hasContent reports whether a delta of Chat has more than a role and padding.
@@ -186,8 +206,13 @@ func (s *Stream) readMessages(root jsontree.Value) StreamKind {
 
 // Closing returns the closing event that a finished stream left out.
 func (s *Stream) Closing() []byte {
-	if s.Dialect == Messages {
+	switch {
+	case s.Dialect == Messages:
 		return streamEvent("message_stop", `{"type":"message_stop"}`)
+	case s.inArray:
+		return []byte("]")
+	case s.Dialect == Gemini:
+		return nil
 	}
 	return streamEvent("", "[DONE]")
 }
@@ -200,6 +225,8 @@ func (s *Stream) Failure(code, message string) []byte {
 		return streamEvent("", body)
 	case Messages:
 		return streamEvent("error", body)
+	case Gemini:
+		return s.geminiFailure([]byte(body))
 	}
 	// The specification's event is flat, the SDKs raise only for a nested error, and Codex reads only response.failed.
 	nested, quoted := string(jsontree.Parse(body).Get("error").Raw()), jsontree.Quote(message)

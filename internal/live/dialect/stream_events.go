@@ -4,6 +4,9 @@ import "bytes"
 
 // StreamSplitter finds the ends of server-sent events. The zero value is ready.
 type StreamSplitter struct {
+	// InArray has it find the elements of a JSON array instead.
+	InArray bool
+	array   arrayScanner
 	// line is where the unfinished line starts, and searched is how far it is known to run.
 	line, searched int
 }
@@ -11,6 +14,9 @@ type StreamSplitter struct {
 // Next returns the length of the first event in pending, its blank line included, or 0 if that has
 // not all arrived. After 0, the next call must pass the same bytes and more; each is then searched once.
 func (s *StreamSplitter) Next(pending []byte) int {
+	if s.InArray {
+		return s.array.next(pending)
+	}
 	for {
 		end, next := lineEnd(pending, s.searched)
 		// A carriage return at the very end may be half of a line break.

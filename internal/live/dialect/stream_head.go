@@ -13,6 +13,8 @@ import (
 type Head struct {
 	Model   string
 	Streams bool
+	// InArray means that the stream is asked for as a JSON array.
+	InArray bool
 	// Bound means that the request builds on something that only this provider holds.
 	Bound bool
 	// Stores means that the provider adds to a conversation or starts a job, so a resend would do it twice.
@@ -45,8 +47,8 @@ func borrowParser(body []byte, read func(jsontree.Value)) error {
 
 var emptyObject = []byte("{}")
 
-// ReadHead reads the head of a request in any dialect.
-func ReadHead(body []byte) (h Head, _ error) {
+// ReadHead reads the head of a request from its body.
+func ReadHead(d Dialect, body []byte) (h Head, _ error) {
 	err := borrowParser(body, func(root jsontree.Value) {
 		h.Model, h.Streams = root.Get("model").Str(), root.Get("stream").True()
 		h.Stores = root.Get("conversation").IsSet() || root.Get("background").True()
@@ -54,8 +56,9 @@ func ReadHead(body []byte) (h Head, _ error) {
 		for item := range root.Get("input").Items() {
 			h.Bound = h.Bound || item.Get("type").Is("item_reference")
 		}
-		h.Hosted = hostedTools(root)
-		h.Opens = !h.Bound && !root.Get("tools").IsEmpty() && !hasModelsTurn(root.Any("messages", "input"))
+		h.Bound = h.Bound || (d == Gemini && usesCache(root))
+		h.Hosted = hostedTools(d, root)
+		h.Opens = !h.Bound && !root.Get("tools").IsEmpty() && !hasModelsTurn(root.Any("messages", "input", "contents"))
 	})
 	if err != nil {
 		return h, fmt.Errorf("the request's body is not a JSON object: %w", err)
@@ -65,7 +68,7 @@ func ReadHead(body []byte) (h Head, _ error) {
 
 func hasModelsTurn(conversation jsontree.Value) bool {
 	for item := range conversation.Items() {
-		if item.Get("role").Is("assistant") || item.Has("call_id") {
+		if role := item.Get("role"); role.Is("assistant") || role.Is("model") || item.Has("call_id") {
 			return true
 		}
 	}
@@ -73,10 +76,18 @@ func hasModelsTurn(conversation jsontree.Value) bool {
 }
 
 // WithModel returns a request for another model. Every other value keeps its bytes.
-func WithModel(body []byte, model string) []byte {
+func WithModel(d Dialect, body []byte, model string) []byte {
 	out := body
-	_ = borrowParser(body, func(root jsontree.Value) { out = objectOf(root).with("model", jsontree.Quote(model)).bytes() })
+	_ = borrowParser(body, func(root jsontree.Value) { out = d.withModel(objectOf(root), model).bytes() })
 	return out
+}
+
+func (d Dialect) withModel(request object, model string) object {
+	// The path names it, and the body may not contradict that.
+	if d == Gemini {
+		return request.without("model")
+	}
+	return request.with("model", jsontree.Quote(model))
 }
 
 // Ending is how a reply under a success status ended.
@@ -91,7 +102,10 @@ type Ending struct {
 
 // ReadEnding reads how a whole reply in any dialect ended. It decodes none of the content.
 func ReadEnding(body []byte) (e Ending, _ error) {
-	err := borrowParser(body, e.read)
+	err := borrowParser(body, func(root jsontree.Value) {
+		e.read(root)
+		e.readGemini(root)
+	})
 	return e, err
 }
 
@@ -119,6 +133,9 @@ func (e *Ending) read(root jsontree.Value) {
 
 // ErrorBody returns an error of our own in a dialect's form. Without a dialect, it is in a form that every client reads.
 func ErrorBody(d Dialect, status int, code, message string) []byte {
+	if d == Gemini {
+		return geminiError(status, code, message)
+	}
 	kind := "api_error"
 	switch {
 	case status == 401:

@@ -21,6 +21,8 @@ func WholeToStream(d Dialect, body []byte) (stream []byte) {
 	switch d {
 	case Chat:
 		return chatStream(root)
+	case Gemini:
+		return streamEvent("", root.JSON())
 	case Responses:
 		responseStream(root, emit)
 	default:

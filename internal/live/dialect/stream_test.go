@@ -138,7 +138,7 @@ func TestTheHeadOfARequest(t *testing.T) {
 		`{"conversation":"c"}`:                           {Bound: true, Stores: true},
 		`{"tools":[{"type":"web_search"},{"type":"shell","environment":{"type":"local"}}],"mcp_servers":[{}]}`: {Hosted: []string{"web_search", "mcp"}, Opens: true},
 	} {
-		if got, err := dialect.ReadHead([]byte(body)); err != nil || !cmp.Equal(got, want) {
+		if got, err := dialect.ReadHead(dialect.Responses, []byte(body)); err != nil || !cmp.Equal(got, want) {
 			t.Errorf("%s: got %+v, %v", body, got, err)
 		}
 	}

@@ -11,9 +11,13 @@ import (
 // streamData yields the data of each event that is a JSON object.
 func streamData(stream []byte) iter.Seq[jsontree.Value] {
 	return func(yield func(jsontree.Value) bool) {
+		splitter := StreamSplitter{InArray: opensArray(stream)}
 		for rest := stream; len(rest) > 0; {
-			n := cmp.Or(new(StreamSplitter).Next(rest), len(rest))
-			_, data, _ := streamFields(rest[:n])
+			n := cmp.Or(splitter.Next(rest), len(rest))
+			data := arrayElement(rest[:n])
+			if !splitter.InArray {
+				_, data, _ = streamFields(rest[:n])
+			}
 			if v := jsontree.Parse(string(data)); v.Kind() == jsontree.Object && !yield(v) {
 				return
 			}
@@ -29,6 +33,8 @@ func StreamToWhole(d Dialect, stream []byte) []byte {
 		return wholeChat(stream)
 	case Messages:
 		return wholeMessage(stream)
+	case Gemini:
+		return wholeGemini(stream)
 	}
 	var response object
 	var items []string
@@ -135,12 +141,6 @@ func wholeChat(stream []byte) []byte {
 func wholeMessage(stream []byte) []byte {
 	var reply, usage object
 	var blocks streamParts
-	merge := func(into object, from jsontree.Value) object {
-		for _, m := range objectOf(from) {
-			into = into.with(m.name, m.json)
-		}
-		return into
-	}
 	for v := range streamData(stream) {
 		switch v.Get("type").Str() {
 		case "message_start":
@@ -152,7 +152,7 @@ func wholeMessage(stream []byte) []byte {
 				blocks.at(v).add(field, delta)
 			}
 		case "message_delta":
-			reply, usage = merge(reply, v.Get("delta")), merge(usage, v.Get("usage"))
+			reply, usage = reply.merged(v.Get("delta")), usage.merged(v.Get("usage"))
 		}
 	}
 	var content []string

@@ -48,7 +48,7 @@ func (x *exchange) answerIn(got *reply) (text string, readable bool) {
 		return "", false
 	}
 	whole := got.body
-	if got.streamed || got.header.Get("Content-Type") == "text/event-stream" {
+	if got.streamed {
 		whole = dialect.StreamToWhole(x.dialect, append(x.passed, got.body...))
 	}
 	said, err := dialect.ParseReply(x.dialect, whole)

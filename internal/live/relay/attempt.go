@@ -109,7 +109,7 @@ func (a *attempt) send(changed []byte) (*reply, engine.Outcome) {
 	if a.writes {
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { a.connected.Store(true) }})
 	}
-	req := a.address(a.target).WithContext(ctx)
+	req := a.address().WithContext(ctx)
 	a.attach(req, changed)
 	response, err := a.relay.transport.RoundTrip(req)
 	if reported, isReported := errors.AsType[*Reported](err); isReported {
@@ -167,12 +167,13 @@ func isEncoded(h http.Header) bool {
 
 // isStream reports whether a reply is read as events. If those were asked for, only the label of JSON says otherwise.
 func (a *attempt) isStream(h http.Header) bool {
-	kind := h.Get("Content-Type")
 	if a.streams {
-		return !strings.HasPrefix(kind, "application/json")
+		return a.head.InArray || !isJSON(h)
 	}
-	return strings.HasPrefix(kind, "text/event-stream")
+	return strings.HasPrefix(h.Get("Content-Type"), "text/event-stream")
 }
+
+func isJSON(h http.Header) bool { return strings.HasPrefix(h.Get("Content-Type"), "application/json") }
 
 func (a *attempt) readWhole(got *reply, response *http.Response) (_ engine.Outcome, usable bool) {
 	got.held = &sharedBuffer{buffer: buffer{meter: &a.relay.memory}}

@@ -36,7 +36,8 @@ func (x *exchange) finalReply(next *engine.Next) (chosen *reply) {
 	case x.rewriter != nil && x.rewriter.Solution() != nil:
 		x.report.Degraded = next.Degraded
 		solved := &reply{status: http.StatusOK, header: http.Header{"Content-Type": {"application/json"}}, body: x.inAskedForm(x.rewriter.Solution(), x.head.Streams)}
-		if x.head.Streams {
+		solved.streamed = x.head.Streams
+		if x.head.Streams && !x.head.InArray {
 			solved.header.Set("Content-Type", "text/event-stream")
 		}
 		return solved

@@ -164,7 +164,7 @@ func (x *exchange) bodyFor(name string) []byte {
 	case x.rewriter != nil && model == name:
 		return x.rewriter.Body(name)
 	case x.rewriter != nil:
-		return dialect.WithModel(x.rewriter.Body(name), model)
+		return dialect.WithModel(x.dialect, x.rewriter.Body(name), model)
 	}
-	return dialect.WithModel(x.body(), model)
+	return dialect.WithModel(x.dialect, x.body(), model)
 }

@@ -104,7 +104,7 @@ func New(guard *engine.Guard, o Options) (*Relay, error) {
 			r.secrets = append(r.secrets, u.key)
 		}
 	}
-	for _, d := range []dialect.Dialect{dialect.Chat, dialect.Responses, dialect.Messages} {
+	for _, d := range []dialect.Dialect{dialect.Chat, dialect.Responses, dialect.Messages, dialect.Gemini} {
 		r.standIns[d] = slices.DeleteFunc(slices.Clone(r.policy.StandIns), func(name string) bool { return !r.reaches(d, name) })
 	}
 	checks := slices.Contains(r.policy.Strategies, failure.MutatePrompt)

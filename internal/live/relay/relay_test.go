@@ -260,7 +260,7 @@ models:
 	var sent []string
 	r := newRelay(t, policy, Options{Getenv: func(string) string { return "azures-key" }, Transport: transport(func(req *http.Request) (*http.Response, error) {
 		body, _ := io.ReadAll(req.Body)
-		head, _ := dialect.ReadHead(body)
+		head, _ := dialect.ReadHead(dialect.Responses, body)
 		sent = append(sent, fmt.Sprint(req.URL, " ", head.Model, " ", req.Header.Get("Api-Key")))
 		return &http.Response{StatusCode: http.StatusTooManyRequests, Body: io.NopCloser(strings.NewReader(`{"error":{"type":"insufficient_quota"}}`))}, nil
 	})})

@@ -50,8 +50,11 @@ func (x *exchange) read() error {
 	invalid := func(format string, args ...any) error {
 		return &refusal{http.StatusBadRequest, "invalid_request", fmt.Sprintf(format, args...)}
 	}
-	if x.head, err = dialect.ReadHead(x.body()); err != nil {
+	if x.head, err = dialect.ReadHead(x.dialect, x.body()); err != nil {
 		return invalid("The request was not sent: %v.", err)
+	}
+	if x.dialect == dialect.Gemini {
+		x.head.ReadGeminiURL(x.request.URL)
 	}
 	_, deployment, _ := strings.Cut(x.request.URL.Path, "/deployments/")
 	deployment, _, _ = strings.Cut(deployment, "/")

@@ -3,6 +3,7 @@ package relay
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/live/dialect"
@@ -54,7 +55,10 @@ func (x *exchange) checks(got *reply) bool {
 }
 
 func (x *exchange) inAskedForm(whole []byte, streamed bool) []byte {
-	if streamed {
+	switch {
+	case streamed && x.head.InArray:
+		return slices.Concat([]byte("["), whole, []byte("]"))
+	case streamed:
 		return dialect.WholeToStream(x.dialect, whole)
 	}
 	return whole
@@ -85,7 +89,7 @@ func (x *exchange) solve(ctx context.Context, next *engine.Next) (engine.Outcome
 // help sends one attempt of a strategy's own call, such as a summary.
 func (x *exchange) help(ctx context.Context, next *engine.Next, body []byte) ([]byte, engine.Outcome) {
 	if model := x.modelAt(next.Tool); model != next.Tool {
-		body = dialect.WithModel(body, model)
+		body = dialect.WithModel(x.dialect, body, model)
 	}
 	got, out := x.try(ctx, next.Tool, body, false)
 	if got == nil {

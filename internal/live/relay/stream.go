@@ -35,7 +35,8 @@ type streamReader struct {
 // readStream follows a stream to its end. If it has begun to reach the caller by then, got is what is left to send.
 func (a *attempt) readStream(got *reply, body io.ReadCloser) (out engine.Outcome, usable bool) {
 	got.streamed, got.held = true, &sharedBuffer{buffer: buffer{meter: &a.relay.memory}}
-	r := &streamReader{attempt: a, got: got, stream: dialect.Stream{Dialect: a.dialect}}
+	inArray := a.head.InArray && isJSON(got.header)
+	r := &streamReader{attempt: a, got: got, stream: dialect.Stream{Dialect: a.dialect, Elements: inArray}, splitter: dialect.StreamSplitter{InArray: inArray}}
 	kind, err := r.follow(body)
 	got.body, usable = got.held.data[:r.accepted], true
 	switch {
@@ -47,6 +48,9 @@ func (a *attempt) readStream(got *reply, body io.ReadCloser) (out engine.Outcome
 		}
 	case kind == dialect.StreamFailure:
 		out = ended(r.stream.Ending)
+		if inArray {
+			got.replace(append(bytes.Clone(got.body), r.stream.Closing()...))
+		}
 	case pastLimit(err) && kind != dialect.StreamGarbage:
 		got.body, got.rest = got.held.data, a.uninspected(body)
 	case r.stream.Finished():
@@ -111,7 +115,6 @@ func (r *streamReader) follow(body io.Reader) (dialect.StreamKind, error) {
 			}
 			r.timer.Reset(closingGrace - time.Since(r.finishedAt))
 		case r.streams:
-			r.finishedAt = time.Time{}
 			r.awaitEvent(r.spoke)
 		}
 	}
@@ -129,7 +132,9 @@ func (r *streamReader) accept() dialect.StreamKind {
 		if kind != dialect.StreamGarbage {
 			r.accepted += size
 		}
-		r.spoke = r.spoke || kind == dialect.StreamContent
+		if kind == dialect.StreamContent {
+			r.spoke, r.finishedAt = true, time.Time{}
+		}
 		if kind >= dialect.StreamEnd {
 			return kind
 		}

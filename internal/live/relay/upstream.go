@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -67,19 +68,14 @@ var CredentialHeaders = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Goo
 var portableHeaders = []string{"Accept", "Content-Type", "User-Agent", "Anthropic-Version", "Anthropic-Beta", "Openai-Beta", "Traceparent", "Tracestate"}
 
 // address returns the request of one attempt, without its body.
-func (x *exchange) address(name string) *http.Request {
+func (a *attempt) address() *http.Request {
+	x, name := a.exchange, a.target
 	out := &http.Request{Method: http.MethodPost, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
 	if u := x.relay.upstreams[name]; u != nil {
-		out.URL, out.Header = u.endpoint(x.dialect), u.header(x.dialect, x.request.Header)
+		out.URL, out.Header = a.endpointAt(u), u.header(x.dialect, x.request.Header)
 	} else {
-		out.URL, out.Host = x.request.URL, x.request.Host
+		out.URL, out.Host = a.endpointAtPrimary(), x.request.Host
 		out.Header = x.request.Header.Clone()
-		// Azure takes the model from the path.
-		if deployment := "/deployments/" + x.name + "/"; name != x.name && strings.Contains(out.URL.Path, deployment) {
-			moved := *out.URL
-			moved.Path, moved.RawPath = strings.Replace(moved.Path, deployment, "/deployments/"+name+"/", 1), ""
-			out.URL = &moved
-		}
 	}
 	if out.Header == nil {
 		out.Header = http.Header{}
@@ -90,12 +86,45 @@ func (x *exchange) address(name string) *http.Request {
 
 var identity = []string{"identity"}
 
-// endpoint reads the base URL as the API's own clients do: Anthropic's add the version, and OpenAI's expect it there.
-func (u *upstream) endpoint(d dialect.Dialect) *url.URL {
-	if d == dialect.Messages || u.base.Path == "" {
-		return Join(u.base, "/v1"+d.Path(), "")
+// endpointAtPrimary is the caller's own URL, but that Azure and Gemini take the model from the path.
+func (a *attempt) endpointAtPrimary() *url.URL {
+	if a.target == a.name && a.streams == a.head.Streams {
+		return a.request.URL
 	}
-	return Join(u.base, d.Path(), "")
+	moved := *a.request.URL
+	if a.dialect == dialect.Gemini {
+		moved.Path = dialect.GeminiPath(moved.Path, a.target, a.streams)
+	} else {
+		moved.Path = strings.Replace(moved.Path, "/deployments/"+a.name+"/", "/deployments/"+a.target+"/", 1)
+	}
+	return &moved
+}
+
+// endpointAt reads the base URL as the API's own clients do: Anthropic's and Google's add the version, and OpenAI's expect it there.
+func (a *attempt) endpointAt(u *upstream) *url.URL {
+	path, query, version := a.dialect.Path(), "", "/v1"
+	if a.dialect == dialect.Gemini {
+		path, version = dialect.GeminiPath("/models/", a.modelAt(a.target), a.streams), "/v1beta"
+		if a.streams && !a.head.InArray {
+			query = "alt=sse"
+		}
+	}
+	if a.dialect == dialect.Messages || u.base.Path == "" {
+		path = version + path
+	}
+	return Join(u.base, path, query)
+}
+
+// KeyHeader is where a dialect's provider takes a key.
+func KeyHeader(d dialect.Dialect) string {
+	switch d {
+	case dialect.Messages:
+		return "X-Api-Key"
+	case dialect.Gemini:
+		return "X-Goog-Api-Key"
+	default:
+		return "Authorization"
+	}
 }
 
 func (u *upstream) header(d dialect.Dialect, callers http.Header) http.Header {
@@ -105,13 +134,9 @@ func (u *upstream) header(d dialect.Dialect, callers http.Header) http.Header {
 			h[name] = values
 		}
 	}
-	name := string(u.KeyHeader)
-	if name == "" && d == dialect.Messages {
-		name = "X-Api-Key"
-	}
-	switch {
+	switch name := cmp.Or(string(u.KeyHeader), KeyHeader(d)); {
 	case u.key == "":
-	case name == "" || strings.EqualFold(name, "Authorization"):
+	case strings.EqualFold(name, "Authorization"):
 		h.Set("Authorization", "Bearer "+u.key)
 	default:
 		h.Set(name, u.key)
@@ -136,7 +161,7 @@ func (x *exchange) credentials() (keys []string) {
 	}
 	if x.request.URL.RawQuery != "" {
 		query := x.request.URL.Query()
-		keys = append(append(keys, query["key"]...), query["api-key"]...)
+		keys = slices.Concat(keys, query["key"], query["api-key"], query["access_token"])
 	}
 	return keys
 }

@@ -95,13 +95,14 @@ func (s *Step) check(ctx context.Context, reply *dialect.Reply) *fault {
 func (s *Step) checkCalls(reply *dialect.Reply) *fault {
 	tools := s.sent.Tools()
 	for _, call := range reply.Calls {
-		at := slices.IndexFunc(tools, func(t dialect.Tool) bool { return t.Name == call.Name })
-		if at < 0 && s.sent.ToolsListed() {
+		named := slices.DeleteFunc(slices.Clone(tools), func(t dialect.Tool) bool { return t.Name != call.Name })
+		if len(named) == 0 && s.sent.ToolsListed() {
 			return s.unknownTool(call.Name, tools)
 		}
 		found := &fault{class: failure.MalformedOutput, tool: call.Name}
-		if at >= 0 && tools[at].Schema != "" {
-			found.schema = s.plan.schemas.get(tools[at].Schema)
+		// A name that several namespaces have says nothing of the schema.
+		if len(named) == 1 && named[0].Schema != "" {
+			found.schema = s.plan.schemas.get(named[0].Schema)
 		}
 		if cutOff(reply) {
 			found.problem = fmt.Sprintf("the reply reached the output limit during its call of %s, so it must be shorter", call.Name)

@@ -28,9 +28,9 @@ func gatewayCommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gateway --upstream URL",
 		Short: "Recover an agent's model requests; only its base URL changes",
-		Long: `Stands between an agent and its model provider, for OpenAI's Chat Completions and Responses and
-Anthropic's Messages. A healthy request passes unchanged. A failed one is retried, sent to a fallback or
-rewritten, as the contract allows. Other routes pass through.
+		Long: `Stands between an agent and its model provider, for OpenAI's Chat Completions and Responses,
+Anthropic's Messages and Google's Gemini. A healthy request passes unchanged. A failed one is retried, sent
+to a fallback or rewritten, as the contract allows. Other routes pass through.
 
 Callers bring their own API keys. Two environment variables change that:
   ` + gateway.TokenVariable + `  a secret that every caller must present, in Setback-Token or as its API key;

@@ -37,7 +37,8 @@ type modelRequest struct {
 // readModelRequest returns nil for any other request, which it leaves fit to send.
 func readModelRequest(r *http.Request) (*modelRequest, error) {
 	d, asksModel := dialect.ForPath(r.URL.Path)
-	if !asksModel || r.Method != http.MethodPost || r.Body == nil {
+	// A drill has no faults for Gemini's API.
+	if !asksModel || d == dialect.Gemini || r.Method != http.MethodPost || r.Body == nil {
 		return nil, nil
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
@@ -53,7 +54,7 @@ func readModelRequest(r *http.Request) (*modelRequest, error) {
 	m.ContentLength = int64(len(body))
 	m.Header.Set("Accept-Encoding", "identity")
 	// The provider is left to say what is wrong with a body that cannot be read.
-	m.Head, _ = dialect.ReadHead(body)
+	m.Head, _ = dialect.ReadHead(d, body)
 	m.Model = cmp.Or(m.Model, "model")
 	return m, nil
 }

@@ -75,14 +75,15 @@ func Reaches(u *url.URL, listener *net.TCPAddr) bool {
 }
 
 // swapCredentials takes the token out of a header. The primary's key goes where the token stood as the caller's key, or where none did.
-func (g *Gateway) swapCredentials(h http.Header, d dialect.Dialect) {
+func (g *Gateway) swapCredentials(r *http.Request, d dialect.Dialect) {
+	h := r.Header
 	delete(h, runpool.RunHeader)
 	delete(h, tokenHeader)
 	if g.gate.Token == "" {
 		return
 	}
-	place, bringsKey := "Authorization", false
-	if d == dialect.Messages || h["Anthropic-Version"] != nil {
+	place, bringsKey := relay.KeyHeader(d), r.URL.Query().Has("key")
+	if h["Anthropic-Version"] != nil {
 		place = "X-Api-Key"
 	}
 	for _, name := range relay.CredentialHeaders {

@@ -84,7 +84,7 @@ func (g *Gateway) upstreamRequest(r *http.Request, d dialect.Dialect) *http.Requ
 	if out.Header["User-Agent"] == nil {
 		out.Header["User-Agent"] = []string{""}
 	}
-	g.swapCredentials(out.Header, d)
+	g.swapCredentials(out, d)
 	return out
 }
 
@@ -158,7 +158,7 @@ func (g *Gateway) newProxy() *httputil.ReverseProxy {
 		Transport: g.relay, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL, r.Out.Host = g.upstreamURL(r.In.URL), ""
-			g.swapCredentials(r.Out.Header, "")
+			g.swapCredentials(r.Out, "")
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			unanswered(r.Context(), http.StatusBadGateway, string(failure.TransientInfrastructure), fmt.Errorf("the upstream could not be reached: %w", err)).write(w, "")
