@@ -144,7 +144,7 @@ func (c *Contract) ModelPolicy(optedIn bool) ModelPolicy {
 
 // hostedReads start the names that providers give to the tools of theirs that only look something up.
 var hostedReads = []string{
-	"web_search", "web_fetch", "file_search", "tool_search", "x_search",
+	"web_search", "web_fetch", "file_search", "tool_search", "x_search", "advisor",
 	"google_search", "google_maps", "enterprise_web_search", "url_context", "retrieval",
 }
 

@@ -74,7 +74,7 @@ func readGeminiItem(v jsontree.Value) item {
 		case call.IsSet():
 			it.calls = append(it.calls, geminiCall(call))
 		case answer.IsSet():
-			it.results = append(it.results, result{answer.Any("id", "name").Str(), answer.Get("response").JSON(), true})
+			it.results = append(it.results, result{answer.Any("id", "name").Str(), answer.Get("response", "output").Or(answer.Get("response")).Text(), true})
 		case !part.Has("text"):
 			it.attached = true
 		}

@@ -161,7 +161,7 @@ func tokensIn(usage jsontree.Value, names ...string) int64 {
 	return min(max(usage.Any(names...).Count(), 0), trace.MaxCount)
 }
 
-// TextReply returns a whole reply that says text and ends normally.
+// TextReply returns a whole reply that says text and ends normally, in a dialect that has a Path.
 func TextReply(d Dialect, id, model, text string, usage trace.Tokens, created time.Time) []byte {
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
 	in, out := number(usage.Input), number(usage.Output)

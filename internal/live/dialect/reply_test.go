@@ -25,6 +25,10 @@ var wholeReplies = []struct {
 	{`{"status":"completed","output":[{"type":"computer_call","call_id":"c"}]}`, Reply{Dialect: Responses, Stop: StopTools}},
 	{`{"content":[{"type":"thinking"},{"type":"text","text":"a"},{"type":"server_tool_use","name":"web"},{"type":"tool_use","id":"t","name":"f","input":{"n":1.0}}],"stop_reason":"tool_use","usage":{"input_tokens":1,"cache_read_input_tokens":10,"output_tokens":-3}}`,
 		Reply{Dialect: Messages, Text: "a", Calls: []ToolCall{{ID: "t", Name: "f", Arguments: `{"n":1.0}`}}, Stop: StopTools, Usage: &trace.Tokens{Input: 11, Cached: 10}}},
+	{`{"modelVersion":"m","candidates":[{"content":{"parts":[{"text":"hm","thought":true},{"text":"a"},{"functionCall":{"name":"f","args":{}}}]},"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":9,"cachedContentTokenCount":4,"candidatesTokenCount":1,"thoughtsTokenCount":2}}`,
+		Reply{Dialect: Gemini, Model: "m", Text: "a", Calls: []ToolCall{{ID: "f", Name: "f", Arguments: "{}"}}, Stop: StopTools, Usage: &trace.Tokens{Input: 9, Output: 3, Cached: 4}}},
+	{`{"promptFeedback":{"blockReason":"OTHER"}}`, Reply{Dialect: Gemini, Stop: StopRefusal}},
+	{`{"output":[],"usage":{"input_tokens":9,"input_tokens_details":{"cached_tokens":4}}}`, Reply{Dialect: Responses, Stop: StopEnd, Usage: &trace.Tokens{Input: 9, Cached: 4}}},
 	{`{"content":[],"stop_reason":"model_context_window_exceeded"}`, Reply{Dialect: Messages, Stop: StopOverflow}},
 }
 
@@ -45,7 +49,7 @@ func TestParseReply(t *testing.T) {
 }
 
 func TestTextReply(t *testing.T) {
-	for d := range conversations {
+	for _, d := range []Dialect{Chat, Responses, Messages} {
 		usage := trace.Tokens{Input: 3, Output: 4}
 		got, err := ParseReply(d, TextReply(d, "id", "m", "a \"b\"\n", usage, time.Unix(1, 0)))
 		want := &Reply{Dialect: d, Model: "m", Text: "a \"b\"\n", Stop: StopEnd, Usage: &usage}

@@ -35,7 +35,7 @@ type Prompt struct {
 	Extra map[string]string
 }
 
-// Build writes a prompt in a dialect.
+// Build writes a prompt in a dialect that has a Path.
 func Build(d Dialect, p Prompt) (*Request, error) {
 	r := &Request{dialect: d, listed: true}
 	r.SetModel(p.Model)

@@ -34,6 +34,13 @@ var conversations = map[Dialect]string{
 		{"role":"user","content":[{"type":"tool_result","tool_use_id":"a","content":"A"},{"type":"tool_result","tool_use_id":"b","content":[{"type":"text","text":"B"}]}]},
 		{"role":"assistant","content":[{"type":"redacted_thinking","data":"third"},{"type":"tool_use","id":"c","name":"f","input":{},"extra_content":{"signature":"s"}}]},
 		{"role":"user","content":[{"type":"tool_result","tool_use_id":"c","content":"C"}]}]}`,
+	Gemini: `{"model":"m", "seed":12345678901234567890, "x":{"y":1.50}, "system_instruction":{"parts":[{"text":"Be brief."}]}, "contents":[
+		{"parts":[{"text":"Hello"}]},{"role":"model","parts":[{"text":"first","thought":true},{"text":"Hi"}]},
+		{"role":"user","name":"customer","parts":[{"fileData":{"fileUri":"data:,"}},{"text":"Find it"}]},
+		{"role":"model","parts":[{"functionCall":{"id":"a","name":"f","args":{}}},{"functionCall":{"id":"b","name":"f","args":{}}}]},
+		{"role":"user","parts":[{"functionResponse":{"id":"a","name":"f","response":{"output":"A"}}},{"function_response":{"id":"b","name":"f","response":{"output":"B"}}}]},
+		{"role":"model","parts":[{"functionCall":{"name":"f","args":{}},"extra_content":{"signature":"s"}}]},
+		{"role":"user","parts":[{"functionResponse":{"name":"f","response":{"output":"C"}}}]}]}`,
 }
 
 func parsed(t *testing.T, d Dialect, body string) *Request {
@@ -88,7 +95,8 @@ func TestEditsKeepWhatIsNotUnderstood(t *testing.T) {
 		r.Append("A hint")
 		body, all := string(r.Bytes()), strings.Join(transcripts(t, r), "\n")
 		for _, kept := range []string{`12345678901234567890`, `{"y":1.50}`, `"name":"customer"`, `"data:,"`, `"extra_content":{"signature":"s"}`, `"model":"big"`} {
-			if !strings.Contains(body, kept) {
+			// Gemini's model is in the path.
+			if wanted := r.Dialect() != Gemini || kept != `"model":"big"`; strings.Contains(body, kept) != wanted {
 				t.Errorf("%s is not in %s", kept, body)
 			}
 		}
@@ -151,7 +159,7 @@ func TestAConversationStillOpensWithTheUser(t *testing.T) {
 
 func TestBuildIsReadBack(t *testing.T) {
 	const schema = `{"type":"object"}`
-	for d := range conversations {
+	for _, d := range []Dialect{Chat, Responses, Messages} {
 		r, err := Build(d, Prompt{
 			Model: "m", System: "Be brief.", Schema: schema, Tools: []Tool{{"f", "Finds", schema}}, Extra: map[string]string{"store": "false", "temperature": "0"},
 			Messages: []Message{

@@ -23,6 +23,8 @@ type Head struct {
 	Hosted []string
 	// Opens means that it gives a model tools and a task, and that the model has not spoken yet.
 	Opens bool
+	// Varies means that a resend may have other bytes, so that only Essence tells it.
+	Varies bool
 }
 
 var streamParsers = sync.Pool{New: func() any { return new(jsontree.Parser) }}
@@ -57,6 +59,7 @@ func ReadHead(d Dialect, body []byte) (h Head, _ error) {
 			h.Bound = h.Bound || item.Get("type").Is("item_reference")
 		}
 		h.Bound = h.Bound || (d == Gemini && usesCache(root))
+		h.Varies = root.Has("client_metadata")
 		h.Hosted = hostedTools(d, root)
 		h.Opens = !h.Bound && !root.Get("tools").IsEmpty() && !hasModelsTurn(root.Any("messages", "input", "contents"))
 	})
@@ -73,6 +76,28 @@ func hasModelsTurn(conversation jsontree.Value) bool {
 		}
 	}
 	return false
+}
+
+// Essence returns a request without what Codex varies when it resends one: the order of
+// its client_metadata, and the model's own output from a cut stream at the end of its input.
+func Essence(body []byte) []byte {
+	out := body
+	_ = borrowParser(body, func(root jsontree.Value) {
+		request := objectOf(root).without("client_metadata")
+		if input := elementsOf(root.Get("input")); input != nil {
+			for len(input) > 0 && isModelsOutput(input[len(input)-1]) {
+				input = input[:len(input)-1]
+			}
+			request = request.with("input", jsonArray(input...))
+		}
+		out = request.bytes()
+	})
+	return out
+}
+
+func isModelsOutput(element string) bool {
+	it := readItem(Responses, jsontree.Parse(element))
+	return it.role == Assistant && !it.opaque
 }
 
 // WithModel returns a request for another model. Every other value keeps its bytes.

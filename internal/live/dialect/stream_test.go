@@ -27,8 +27,7 @@ func played(d dialect.Dialect, reply scripted.Reply, stream bool) []byte {
 }
 
 // splitEvents feeds a stream to the splitter, step bytes at a time. What is left over is the last event.
-func splitEvents(stream []byte, step int) (events []string) {
-	var splitter dialect.StreamSplitter
+func splitEvents(splitter dialect.StreamSplitter, stream []byte, step int) (events []string) {
 	start := 0
 	for end := 0; end < len(stream); {
 		end = min(end+step, len(stream))
@@ -45,7 +44,7 @@ func splitEvents(stream []byte, step int) (events []string) {
 // follow spells the kind of each event with a letter: frame, content, end, failure (x) or garbage.
 func follow(d dialect.Dialect, stream []byte) (*dialect.Stream, string) {
 	s, kinds := &dialect.Stream{Dialect: d}, []byte{}
-	for _, event := range splitEvents(stream, len(stream)) {
+	for _, event := range splitEvents(dialect.StreamSplitter{}, stream, len(stream)) {
 		kinds = append(kinds, "fcexg"[s.Read([]byte(event))])
 	}
 	return s, string(kinds)
@@ -153,8 +152,8 @@ func FuzzStream(f *testing.F) {
 	f.Add([]byte("data: {}\r\n\r\ndata:\r\r\n\n:\n"), uint8(0), uint8(0))
 	f.Fuzz(func(t *testing.T, stream []byte, which, step uint8) {
 		d, before := streamDialects[which%3], bytes.Clone(stream)
-		events := splitEvents(stream, len(stream))
-		if piecemeal := splitEvents(stream, int(step)+1); !slices.Equal(events, piecemeal) || strings.Join(events, "") != string(stream) {
+		events := splitEvents(dialect.StreamSplitter{}, stream, len(stream))
+		if piecemeal := splitEvents(dialect.StreamSplitter{}, stream, int(step)+1); !slices.Equal(events, piecemeal) || strings.Join(events, "") != string(stream) {
 			t.Fatalf("at once %q, but in pieces %q", events, piecemeal)
 		}
 		s := &dialect.Stream{Dialect: d}
@@ -169,6 +168,28 @@ func FuzzStream(f *testing.F) {
 		dialect.WholeToStream(d, dialect.StreamToWhole(d, stream))
 		if !bytes.Equal(stream, before) {
 			t.Fatal("reading changed the stream")
+		}
+	})
+}
+
+func FuzzGeminiStream(f *testing.F) {
+	const chunk = `{"candidates":[{"content":{"parts":[{"text":"}\\\"]"}]},"finishReason":"STOP"}]}`
+	f.Add([]byte("["+chunk+"\n,\r\n"+chunk+"]"), true, uint8(0))
+	f.Add([]byte("data: "+chunk+"\r\n\r\n{\n\"error\": {}}"), false, uint8(3))
+	f.Fuzz(func(t *testing.T, stream []byte, inArray bool, step uint8) {
+		splitter := dialect.StreamSplitter{InArray: inArray}
+		events := splitEvents(splitter, stream, len(stream))
+		if piecemeal := splitEvents(splitter, stream, int(step)+1); !slices.Equal(events, piecemeal) || strings.Join(events, "") != string(stream) {
+			t.Fatalf("at once %q, but in pieces %q", events, piecemeal)
+		}
+		s := &dialect.Stream{Dialect: dialect.Gemini, Elements: inArray}
+		for _, event := range events {
+			if s.Read([]byte(event)) == dialect.StreamFailure && s.Problem == "" {
+				t.Fatal("a failure without a problem")
+			}
+		}
+		if _, err := dialect.ParseReply(dialect.Gemini, dialect.StreamToWhole(dialect.Gemini, stream)); err != nil && inArray && json.Valid(stream) {
+			t.Fatal(err)
 		}
 	})
 }

@@ -75,13 +75,17 @@ func (x *exchange) describe() engine.StepSpec {
 		ID: x.call.ID, Tool: x.name, Model: true, Effect: trace.Read, Tools: x.standIns(), Changes: x.plan().Changes(),
 		Dependency: x.breaker, CallerRetries: x.relay.callerRetries,
 	}
+	essence := x.body()
+	if x.head.Varies {
+		essence = dialect.Essence(essence)
+	}
 	if x.writes {
 		// To the engine, a model's call is always a read.
 		call.Model, call.Hosted = false, true
-		call.Hash = strategy.Hash(x.body())
+		call.Hash = strategy.Hash(essence)
 	} else {
 		// Nothing is withheld on the strength of a read's hash, so it can be a fast one.
-		call.Hash = strconv.FormatUint(xxhash.Sum64(x.body()), 16)
+		call.Hash = strconv.FormatUint(xxhash.Sum64(essence), 16)
 	}
 	if x.head.Bound || x.call.Plan != nil {
 		call.Changes = slices.DeleteFunc(slices.Clone(call.Changes), func(d failure.Decision) bool {

@@ -134,7 +134,7 @@ func TestFaults(t *testing.T) {
 			r.counts(1, 0)
 		}},
 		{"an error event after the preamble", "", reply{Fault: scripted.EarlyError, Delay: time.Second}, 0, func(r *rig, a *answer) {
-			start := map[dialect.Dialect]string{dialect.Chat: `"role"`, dialect.Responses: "event: response.created", dialect.Messages: "event: message_start"}
+			start := map[dialect.Dialect]string{dialect.Chat: `"role"`, dialect.Responses: "event: response.created", dialect.Messages: "event: message_start", dialect.Gemini: `"The "`}
 			if r.whole(a, backupText); strings.Count(a.raw, start[r.dialect]) != 1 {
 				r.Error(a)
 			}

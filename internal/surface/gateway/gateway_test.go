@@ -38,6 +38,9 @@ func TestHealthyTrafficPassesByteForByte(t *testing.T) {
 			got := r.send(r.request(body, header...))
 			direct := r.request(body, append(header, "Setback-Token", "")...)
 			direct.URL.Host = "twin"
+			if r.dialect == dialect.Gemini {
+				_, body = inGemini(body)
+			}
 			want := r.send(direct)
 			same := func(a, b http.Header) bool {
 				a.Del("Date")

@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -183,11 +184,13 @@ func TestAHostedToolThatOnlyReadsIsNoWrite(t *testing.T) {
 }
 
 func TestAWriteInDoubtIsHeldUntilAPersonDecides(t *testing.T) {
-	const hosted = `"tools": [{"type": "web_search"}, {"type": "mcp"}]`
+	const hosted = `"tools": [{"type": "web_search"}, {"type": "mcp"}], "client_metadata": {"a": 1, "b": 2}`
 	for _, fault := range []scripted.Fault{scripted.ServerError, scripted.Cut} {
 		withAndWithoutSession(t, setup{primary: failing(1, fault)}, func(r *rig, ask func(...string) *answer) {
 			ask(hosted)
 			r.gaveUp(ask(hosted), http.StatusConflict, "may have taken effect")
+			const withOutput = `"input": [{"role": "user", "content": "Say something."},{"type": "reasoning"},{"role": "assistant", "content": "The"}]`
+			r.gaveUp(ask(strings.Replace(hosted, `"a": 1, "b": 2`, `"b": 2, "a": 1`, 1), withOutput), http.StatusConflict, "may have taken effect")
 			open := r.inbox()
 			if r.counts(1, 0); len(open) != 1 || open[0].Kind != store.KindUnknownEffect {
 				r.Fatalf("the inbox has %+v", open)

@@ -69,7 +69,7 @@ type rig struct {
 }
 
 func inEveryDialect(t *testing.T, s func() setup, test func(*rig)) {
-	for _, d := range []dialect.Dialect{dialect.Chat, dialect.Responses, dialect.Messages} {
+	for _, d := range []dialect.Dialect{dialect.Chat, dialect.Responses, dialect.Messages, dialect.Gemini} {
 		t.Run(string(d), func(t *testing.T) { in(t, d, s(), test) })
 	}
 }
@@ -160,7 +160,11 @@ func (r *rig) body(stream bool, members ...string) string {
 
 // request takes further headers as names and values in turn. An empty value removes one.
 func (r *rig) request(body string, header ...string) *http.Request {
-	req, err := http.NewRequestWithContext(r.Context(), http.MethodPost, "http://localhost/v1"+r.dialect.Path(), strings.NewReader(body))
+	path := "/v1" + r.dialect.Path()
+	if r.dialect == dialect.Gemini {
+		path, body = inGemini(body)
+	}
+	req, err := http.NewRequestWithContext(r.Context(), http.MethodPost, "http://localhost"+path, strings.NewReader(body))
 	r.must(err)
 	header = append([]string{"Content-Type", "application/json", "Authorization", "Bearer " + callerKey, "Setback-Token", token}, header...)
 	for i := 0; i < len(header); i += 2 {
@@ -207,7 +211,8 @@ func (r *rig) send(req *http.Request) *answer {
 				r.Errorf("the caller got an event that cannot be read: %q", event)
 			}
 		}
-		if a.problem = s.Problem; last != dialect.StreamEnd {
+		needsNoEnd := r.dialect == dialect.Gemini && s.Finished()
+		if a.problem = s.Problem; last != dialect.StreamEnd && !needsNoEnd {
 			return a
 		}
 		raw = dialect.StreamToWhole(r.dialect, raw)

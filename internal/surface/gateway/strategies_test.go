@@ -29,6 +29,7 @@ func (r *rig) wantsJSON() string {
 		dialect.Chat:      `"response_format": {"type": "json_schema", "json_schema": {"name": "sum", ` + format + `}}`,
 		dialect.Responses: `"text": {"format": {"type": "json_schema", "name": "sum", ` + format + `}}`,
 		dialect.Messages:  `"output_config": {"format": {"type": "json_schema", ` + format + `}}`,
+		dialect.Gemini:    `"generationConfig": {"responseMimeType": "application/json", ` + strings.Replace(format, "schema", "responseJsonSchema", 1) + `}`,
 	}[r.dialect]
 }
 
@@ -84,6 +85,35 @@ func TestInvalidOutputMutatesThePrompt(t *testing.T) {
 			r.whole(a, right)
 			if r.counts(2, 0); !strings.HasPrefix(a.Header.Get("Setback-Degraded"), "mutate_prompt; ") || !strings.Contains(r.primary.Requests()[1].Text(), "total") {
 				r.Error(a)
+			}
+		})
+	}
+}
+
+func TestValidationPassesWhatAnAgentWouldRun(t *testing.T) {
+	const (
+		run   = `{"type": "function", "name": "run", "parameters": {"type": "object", "required": ["cmd"]}}`
+		other = `{"type": "function", "name": "other", "parameters": {"type": "object"}}`
+		task  = `{"role": "user", "content": "Go."}`
+	)
+	inSpace := func(name, tool string) string {
+		return `{"type": "namespace", "name": "` + name + `", "tools": [` + tool + `]}`
+	}
+	inInput := func(tools ...string) string {
+		return `"input": [{"type": "additional_tools", "tools": [` + strings.Join(tools, ",") + `]}, ` + task + `]`
+	}
+	for offered, want := range map[string]int{
+		inInput(inSpace("a", run)): http.StatusOK,
+		inInput(inSpace("a", strings.Replace(run, "cmd", "path", 1)), inSpace("b", run)): http.StatusOK,
+		`"tools": [{"type": "function", "name": "later", "defer_loading": true}]`:        http.StatusOK,
+		inInput(other, `{"type": "tool_search", "execution": "client"}`):                 http.StatusOK,
+		inInput(inSpace("a", other)):                    http.StatusUnprocessableEntity,
+		inInput(strings.Replace(run, "cmd", "path", 1)): http.StatusUnprocessableEntity,
+	} {
+		script := scripted.Sequence(scripted.Reply{Calls: []scripted.Call{{Name: "run", Arguments: `{"cmd": "ls"}`}}})
+		in(t, dialect.Responses, setup{contract: "models: {strategies: [mutate_prompt]}", primary: script}, func(r *rig) {
+			if a := r.ask(offered); a.StatusCode != want {
+				r.Errorf("with %s: %s", offered, a)
 			}
 		})
 	}
