@@ -112,6 +112,9 @@ func (a *attempt) send(changed []byte) (*reply, engine.Outcome) {
 	req := a.address().WithContext(ctx)
 	a.attach(req, changed)
 	response, err := a.relay.transport.RoundTrip(req)
+	if a.relay.upstreams[a.target] == nil {
+		a.relay.primary.note(err)
+	}
 	if reported, isReported := errors.AsType[*Reported](err); isReported {
 		return nil, reported.Outcome
 	}

@@ -80,9 +80,17 @@ func (x *exchange) passable(got *reply) bool {
 	return !usedOurKey || !refusesKey
 }
 
+// adviseCaller chooses what the headers of a failure say of retries. A wait of ours could make a caller less patient than it is alone.
+func (x *exchange) adviseCaller(stopped *failure.Error, status int) {
+	x.report.wait = stopped.RetryAfter
+	if x.leftToCaller(stopped) || x.mayPassAnyway(stopped, status) {
+		x.report.callerDecides, x.report.wait = true, x.waitForConnection()
+	}
+}
+
 // leftToCaller reports whether the contract lets the caller send a failed request again.
 func (x *exchange) leftToCaller(stopped *failure.Error) bool {
-	if !x.relay.callerRetries || stopped == nil || stopped.Refused {
+	if !x.relay.callerRetries || stopped.Refused {
 		return false
 	}
 	return stopped.Record.Next == failure.NextRetry && stopped.Record.Retry == failure.RetryAfterDelay

@@ -123,7 +123,9 @@ func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 		}
 	}
 	chosen := x.finalReply(&next)
-	x.report.callerDecides = next.Action == engine.Stop && (x.leftToCaller(next.Failure) || x.mayPassAnyway(next.Failure, chosen.status))
+	if next.Action == engine.Stop {
+		x.adviseCaller(next.Failure, chosen.status)
+	}
 	if barred := x.checkAnswer(ctx, chosen); barred != nil {
 		chosen.discard()
 		return x.sendBack(ctx, barred)

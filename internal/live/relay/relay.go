@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/redact"
@@ -61,6 +62,7 @@ type Relay struct {
 	checksUnasked bool
 
 	callerRetries bool
+	primary       reachability
 	// unanswered has the runs of their own that failed requests have left.
 	unanswered *runpool.Pool[requestKey, *ownRun]
 
@@ -226,8 +228,9 @@ type Report struct {
 	// Failure is why recovery ended without an answer, or nil.
 	Failure *failure.Error
 
-	// callerDecides means that the caller is not told whether to retry.
+	// callerDecides means that the caller is not told whether to retry, and wait is how long it is asked to wait, or 0.
 	callerDecides bool
+	wait          time.Duration
 }
 
 type reportKey struct{}

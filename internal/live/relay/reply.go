@@ -138,8 +138,8 @@ func (r *Report) disclose(h http.Header) {
 	if r.Failure.Escalation != "" {
 		h.Set("Setback-Escalation", headerText(r.Failure.Escalation))
 	}
-	if r.Failure.RetryAfter > 0 && h.Get("Retry-After") == "" {
-		h.Set("Retry-After", strconv.Itoa(int(math.Ceil(r.Failure.RetryAfter.Seconds()))))
+	if r.wait > 0 && h.Get("Retry-After") == "" {
+		h.Set("Retry-After", strconv.Itoa(int(math.Ceil(r.wait.Seconds()))))
 	}
 }
 

@@ -77,6 +77,28 @@ func TestACallersOwnRetriesOutlastAnOutage(t *testing.T) {
 	}
 }
 
+func TestCodexIsAskedToWaitForAConnection(t *testing.T) {
+	in(t, dialect.Responses, setup{adjust: func(r *rig) { r.options.Upstream.Host = "absent" }}, func(r *rig) {
+		const codexsAttempts = 30
+		ask := func() *answer { return r.send(r.request(r.body(true), "Originator", "codex_exec")) }
+		started := time.Now()
+		for range codexsAttempts {
+			wait, err := time.ParseDuration(ask().Header.Get("Retry-After") + "s")
+			if r.must(err); wait > time.Since(started) {
+				r.Fatalf("it is to wait %s after %s", wait, time.Since(started))
+			}
+			time.Sleep(wait)
+		}
+		if other := r.stream(); time.Since(started) < 30*time.Minute || other.Header.Get("Retry-After") != "" {
+			r.Errorf("Codex gives up after %s, and another caller gets %s", time.Since(started), other)
+		}
+		r.network.Serve("absent", &scripted.Provider{Script: always(scripted.ServerError)})
+		if a := ask(); a.Header.Get("Retry-After") != "" {
+			r.Error(a)
+		}
+	})
+}
+
 func TestAnOpenBreakerAddsNoRetries(t *testing.T) {
 	withAndWithoutSession(t, setup{primary: always(scripted.Unavailable)}, func(r *rig, ask func(...string) *answer) {
 		for range 10 {
