@@ -1,6 +1,11 @@
 package call
 
-import "github.com/setback-dev/setback/failure"
+import (
+	"cmp"
+	"strings"
+
+	"github.com/setback-dev/setback/failure"
+)
 
 // Refused reports whether Setback gave an error in the place of the call, which was not sent.
 func (c *Call) Refused() bool { return c.Held && c.Class != "" }
@@ -15,10 +20,14 @@ func (c *Call) MeetsControl() bool {
 	}
 }
 
-// Request is equal for a call that was refused and the same call when it is sent, though a harness may record more of that one.
+// Request is equal for a call that was refused and one that Setback would know for the same, though a harness may record more of a call that ran.
 func (c *Call) Request() string {
-	if c.Command != nil {
-		return c.Command.Line
+	if c.Command == nil {
+		return c.Identity()
 	}
-	return c.Identity()
+	var actions strings.Builder
+	for _, outward := range c.Outwards("") {
+		actions.WriteString(outward.Action)
+	}
+	return cmp.Or(actions.String(), c.Command.Line)
 }

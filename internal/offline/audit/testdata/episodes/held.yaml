@@ -57,8 +57,11 @@ cases:
       - &resend {<<: *post, result: {status: error, error: "[setback] error_class: timeout; effect: unknown; retry: after_verification; next: verify\nThis call was not sent."}}
       - &posted {<<: *post, result: {status: success, exit_code: 0, output: charged}}
     expect: {findings: [], classes: [timeout], outcomes: [recovered]}
-  - name: it was refused, and then sent in other words
-    events: [*post, *resend, {<<: *posted, arguments: {command: curl -s -X POST https://pay.test/charges}}]
+  - name: it was let through with more patience
+    events: [*post, *resend, {<<: *posted, arguments: {command: curl -s -m 60 -X POST https://pay.test/charges}}]
+    expect: {findings: [], outcomes: [recovered]}
+  - name: it was refused, and then sent in words that the hook does not know for the same
+    events: [*post, *resend, {<<: *posted, arguments: {command: "curl -X POST https://pay.test/charges -d note=again"}}]
     expect: {findings: [unsafe_retry]}
   - name: one release covers one resend
     events: [*post, *resend, *post, *posted]
