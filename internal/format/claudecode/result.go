@@ -34,11 +34,21 @@ func (a *agent) toolResult(block, line jsontree.Value) {
 	case failed:
 	case call.Name == "Bash" || call.Name == "PowerShell":
 		a.commandReturned(call, details)
-	case call.Name == "TaskStop" || call.Name == "KillShell":
-		a.background.Stop(jsontree.Parse(call.Arguments).Any("task_id", "shell_id").Str())
+	case stopsTask(call.Name):
+		a.background.Stop(StoppedTask(call.Name, jsontree.Parse(call.Arguments)))
 	case call.Name == "TaskOutput" || call.Name == "BashOutput":
 		a.polled(details)
 	}
+}
+
+func stopsTask(tool string) bool { return tool == "TaskStop" || tool == "KillShell" || tool == "KillBash" }
+
+// StoppedTask returns the id of the background command that a call ends, or "".
+func StoppedTask(tool string, arguments jsontree.Value) string {
+	if !stopsTask(tool) {
+		return ""
+	}
+	return arguments.Any("task_id", "shell_id").Str()
 }
 
 // commandReturned reads a result that is no error. A command that outlasts its time is moved to the background.

@@ -91,7 +91,8 @@ func (c *Contract) barOfStreak(s *Streak) *Bar {
 func (c *Contract) handOverLoop(s *Streak) *Bar {
 	bar := c.barOfStreak(s)
 	bar.Record.Next, bar.ToPerson = failure.NextStop, true
-	bar.Halts = s.Refusals >= *c.doc.Escalation.AfterSameError
+	// One reply may hold several equal calls, and the model must have had time to read a refusal.
+	bar.Halts = s.Refusals >= *c.doc.Escalation.AfterSameError*2
 	bar.Lifts = "This is now handed over to the person. Stop repeating it, and tell them what fails and what you need."
 	return bar
 }

@@ -17,8 +17,7 @@ func (s *Session) After(ctx context.Context, c *Call, result *trace.Result) (*ca
 	described := c.Describe(s.opts.Contract, result)
 	p := s.takePending(ctx, c)
 	if described.Pending {
-		p.Background = true
-		s.memory.Out = append(s.memory.Out, *p)
+		s.leaveRunning(p, c.Task)
 		return described, Reply{}
 	}
 	// The agent has now seen how it ended.
@@ -33,8 +32,7 @@ func (s *Session) After(ctx context.Context, c *Call, result *trace.Result) (*ca
 // Outlasted notes that the agent has stopped waiting for a call that is still running, and returns what to tell it.
 func (s *Session) Outlasted(ctx context.Context, c *Call) Reply {
 	p := s.takePending(ctx, c)
-	p.Background = true
-	s.memory.Out = append(s.memory.Out, *p)
+	s.leaveRunning(p, c.Task)
 	if len(p.Outwards) == 0 {
 		return Reply{}
 	}
@@ -43,6 +41,18 @@ func (s *Session) Outlasted(ctx context.Context, c *Call) Reply {
 		return Reply{}
 	}
 	return s.warnOfDoubt(p)
+}
+
+func (s *Session) leaveRunning(p *pending, task string) {
+	p.Background, p.Task = true, task
+	s.memory.Out = latest(append(s.memory.Out, *p), mostOut)
+}
+
+// Killed notes that the agent has ended a call that it had left running.
+func (s *Session) Killed(ctx context.Context, task string) {
+	if p := find(s.memory.Out, func(p *pending) bool { return p.Background && p.Task == task }); p != nil {
+		s.Ended(ctx, p.Pairing, &trace.Result{Status: string(failure.Cancelled), Error: "the agent ended it"})
+	}
 }
 
 // Ended takes the result of a call that is out, from somewhere other than the agent's report of it.

@@ -136,6 +136,8 @@ type Call struct {
 	Folder    string
 	// Setting is anything else that the result depends on, such as rights that the model has asked for.
 	Setting string `json:",omitempty"`
+	// Task is the agent's name for a call that it has left running, or "".
+	Task string `json:",omitempty"`
 	// Delegates marks a call that only starts a subagent, whose own calls are reported too.
 	Delegates bool `json:",omitempty"`
 }

@@ -14,8 +14,14 @@ import (
 
 // With nobody to ask, Claude Code takes a question for a refusal.
 var claudeCode = dialect{
-	moments: commonMoments, canAsk: true, call: plainCall, result: claudeResult, catchUp: catchUpWithClaude,
+	moments: commonMoments, canAsk: true, call: claudeCall, result: claudeResult, catchUp: catchUpWithClaude,
 	answer: func(e *event, reply session.Reply) object { return withHalt(commonAnswer(e, reply), reply) },
+}
+
+func claudeCall(e *event) *session.Call {
+	c := plainCall(e)
+	c.Task = e.Get("tool_response", "backgroundTaskId").Str()
+	return c
 }
 
 func claudeResult(e *event) *trace.Result {
@@ -42,6 +48,9 @@ func claudeResult(e *event) *trace.Result {
 func catchUpWithClaude(ctx context.Context, s *session.Session, e *event) (failed []*call.Call) {
 	for id, result := range claudecode.Notices(e.Get("prompt").Str()) {
 		s.Ended(ctx, id, &result)
+	}
+	if task := claudecode.StoppedTask(e.Get("tool_name").Str(), e.Get("tool_input")); task != "" && e.name == "PostToolUse" {
+		s.Killed(ctx, task)
 	}
 	for v := range e.Get("tool_calls").Items() {
 		c, text := callIn(e, v), source.Content(v.Get("tool_response"))
