@@ -49,20 +49,21 @@ func (c *Call) FailedForCertain() bool {
 // passingDetail is a clock's time, a duration or a memory address.
 var passingDetail = words.Pattern(`\d\d[:_]\d\d[:_]\d\d[._\d]*|[\d.]+ ?(?:ns|µs|ms|m?sec(?:onds?)?|milliseconds|s)\b|duration_ms:? [\d.]+|0x[0-9a-f]{6,}`)
 
-// ExactResult is equal for two results that differ at most in such details.
+// ExactResult is equal for two results that differ at most in such details, and in the order of their lines,
+// which two streams or parallel tests leave to chance.
 func (c *Call) ExactResult() string {
 	result := c.Call.Result
-	text := []byte(string(c.Class) + "\n")
-	if result.ExitCode != nil {
-		text = strconv.AppendInt(text, int64(*result.ExitCode), 10)
-	}
-	for line := range strings.Lines(result.Text()) {
+	lines := strings.Split(strings.TrimSpace(result.Text()), "\n")
+	for i, line := range lines {
 		if words.HasDigit(line) {
-			line = passingDetail().ReplaceAllLiteralString(line, "")
+			lines[i] = passingDetail().ReplaceAllLiteralString(line, "")
 		}
-		text = append(text, line...)
 	}
-	return contract.Digest(text)
+	slices.Sort(lines)
+	if result.ExitCode != nil {
+		lines = append(lines, strconv.Itoa(*result.ExitCode))
+	}
+	return contract.Digest([]byte(strings.Join(lines, "\n")))
 }
 
 // IsNamed reports whether the contract describes the call, or requires or orders any part of it.
