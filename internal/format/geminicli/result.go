@@ -26,7 +26,8 @@ func withoutContext(text string) string {
 			text = strings.TrimSpace(text[:max(strings.LastIndex(text, open), 0)])
 		}
 	}
-	if inside, wrapped := strings.CutPrefix(text, "<untrusted_context>\n"); wrapped {
+	// The tag may name a source.
+	if tag, inside, _ := strings.Cut(text, ">\n"); strings.HasPrefix(tag, "<untrusted_context") {
 		return strings.TrimSuffix(inside, "\n</untrusted_context>")
 	}
 	return text
@@ -34,6 +35,7 @@ func withoutContext(text string) string {
 
 // toolError takes an MCP server's own words out of the sentence that also repeats the call.
 func toolError(text string) trace.Result {
+	text = source.WithoutNote(text)
 	if at := strings.Index(text, "} with response: ["); at >= 0 && strings.HasPrefix(text, "MCP tool '") {
 		response := jsontree.Parse(text[at+len("} with response: "):]).First().Get("functionResponse", "response")
 		if content := response.Get("error").Or(response).Any("content", "message"); !content.IsEmpty() {

@@ -43,6 +43,9 @@ func toolCall(b *source.Builder, part jsontree.Value) {
 // Completed reads a call that returned, as a command does whether it failed or not.
 func Completed(tool, state jsontree.Value) trace.Result {
 	output := state.Get("output").Text()
+	if state.Get("metadata").Has("exit") {
+		output = source.WithoutNote(output)
+	}
 	if code, exited := state.Get("metadata", "exit").Int(); exited {
 		return source.Exited(int(code), output)
 	}

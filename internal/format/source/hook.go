@@ -30,3 +30,11 @@ func (b *Builder) Asked(id, question string) {
 		b.Run.Events[waiting[len(waiting)-1]].Call.Asked = true
 	}
 }
+
+// WithoutNote takes off what the hook has added to the end of a tool's own words.
+func WithoutNote(text string) string {
+	if at := strings.LastIndex(text, "\n\n[setback] "); at >= 0 {
+		return text[:at]
+	}
+	return text
+}

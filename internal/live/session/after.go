@@ -15,6 +15,11 @@ import (
 // A result that is Running is of a call that was meant to go on in the background.
 func (s *Session) After(ctx context.Context, c *Call, result *trace.Result) (*call.Call, Reply) {
 	described := c.Describe(s.opts.Contract, result)
+	isAwaited := find(s.memory.Out, func(p *pending) bool { return p.Pairing == c.ID }) != nil
+	if c.ID != "" && c.ID == s.memory.LastReported && !isAwaited {
+		return described, Reply{}
+	}
+	s.memory.LastReported = c.ID
 	p := s.takePending(ctx, c)
 	if described.Pending {
 		s.leaveRunning(p, c.Task)

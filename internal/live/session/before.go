@@ -26,6 +26,11 @@ func holdOf(bar *contract.Bar) *hold { return &hold{bar.Failure(), bar.ToPerson,
 func (s *Session) Before(ctx context.Context, c *Call, namesControls func(c *call.Call, folder string) bool) Reply {
 	s.run.SetStatus(store.Running)
 	described := c.Describe(s.opts.Contract, nil)
+	// Hooks for both the user and the project hear of each call twice.
+	if twin := find(s.memory.Out, func(p *pending) bool { return p.Pairing == c.ID }); twin != nil && twin.Ticket != "" {
+		return Reply{}
+	}
+	take(&s.memory.Out, func(p *pending) bool { return p.Pairing == c.ID })
 	p := s.announce(c, described)
 	held := s.admit(ctx, p, described, namesControls(described, c.Folder))
 	if held == nil {

@@ -20,6 +20,8 @@ type memory struct {
 	Out     []pending `json:",omitempty"`
 	Streaks []streak  `json:",omitempty"`
 	Doubts  []doubt   `json:",omitempty"`
+	// LastReported is the id of the latest call to have had its result, which a second hook may report again.
+	LastReported string `json:",omitempty"`
 	// Detached is when a command last left a process running.
 	Detached time.Time `json:",omitzero"`
 	// Checks has the latest check of each kind, if it failed in this turn. SentBack means that the agent has been sent back in it.

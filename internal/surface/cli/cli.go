@@ -89,7 +89,7 @@ Exit codes: 0 it ran; 1 a gate tripped; 2 bad usage, a bad contract, no runs, or
 	root.AddCommand(auditCommand(streams), explainCommand(streams), adviseCommand(streams), compareCommand(streams),
 		convertCommand(streams), classifyCommand(streams), contractCommand(streams),
 		serveCommand(streams), engineCommand(streams), inboxCommand(streams), proxyCommand(streams), gatewayCommand(streams),
-		withInstaller(hookCommand(streams), streams), drillCommand(streams), ledgerCommand(streams))
+		hookCommand(streams), drillCommand(streams), ledgerCommand(streams))
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		// Left to itself it prints its help for a shell that it does not know, and succeeds.

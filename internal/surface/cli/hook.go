@@ -19,6 +19,7 @@ Install it once. The agent then runs "setback hook AGENT" by itself.`,
   setback hook status`,
 		RunE: helpOrUnknown(append([]string{"install", "uninstall", "status"}, hook.Agents()...)...),
 	}
+	cmd.AddCommand(hookInstallCommand(s), hookUninstallCommand(s), hookStatusCommand(s))
 	for _, agent := range hook.Agents() {
 		cmd.AddCommand(hookAnswerCommand(s, agent))
 	}

@@ -21,12 +21,6 @@ import (
 	"github.com/setback-dev/setback/internal/surface/hook/install"
 )
 
-// withInstaller gives the hook command its install, uninstall and status.
-func withInstaller(hook *cobra.Command, s Streams) *cobra.Command {
-	hook.AddCommand(hookInstallCommand(s), hookUninstallCommand(s), hookStatusCommand(s))
-	return hook
-}
-
 func hookInstallCommand(s Streams) *cobra.Command {
 	var (
 		target hookTarget

@@ -25,7 +25,7 @@ type Fixes struct {
 const (
 	// fixesLast is how long a session goes by one audit, and auditWait how long it waits for it. The next takes up what is left.
 	fixesLast = 10 * time.Minute
-	auditWait = 3 * time.Second
+	auditWait = 10 * time.Second
 )
 
 // sentences has the advice on each problem, by project. That of the project "" holds for the others.

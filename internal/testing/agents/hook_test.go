@@ -274,17 +274,17 @@ func TestHookHoldsWhatNeedsApproval(t *testing.T) {
 func TestHookTellsTheFixThatHasWorked(t *testing.T) {
 	t.Parallel()
 	Each(t, func(t *testing.T, agent Agent) {
-		run := Start(t, agent, Setup{})
+		run := Start(t, agent, Setup{Files: map[string]string{"count.js": "console.log(process.argv[2]);"}})
 		for _, scripts := range [][]string{{"1", "2"}, {"3"}} {
 			var replies []Reply
 			for _, n := range scripts {
-				replies = append(replies, Shell("node99 -p "+n), Shell("node -p "+n))
+				replies = append(replies, Shell("node99 count.js "+n), Shell("node count.js "+n))
 			}
 			run.Turn("Count.", append(replies, Say("Counted."))...)
 			run.NewSession()
 		}
 		run.Setback("hook", "install", string(agent))
-		turn := run.Turn("Count.", Shell("node99 -p 4"), Shell("node -p 4"), Shell("cat missing.txt"), Say("Counted."))
+		turn := run.Turn("Count.", Shell("node99 count.js 4"), Shell("node count.js 4"), Shell("cat missing.txt"), Say("Counted."))
 		turn.Expect(1, "command not found", "has worked for this error before: Use `node` instead of `node99`.")
 		turn.ExpectNo(2, anyNote)
 		turn.ExpectNo(3, anyNote)
