@@ -17,6 +17,8 @@ import (
 type Outward struct {
 	// Action is equal for two calls that do the same, however patient or talkative each is.
 	Action string
+	// Key stands for the idempotency key that it carries, or is "".
+	Key string
 	// Local means that it goes to a server on this machine.
 	Local bool
 	// Check tells an agent where to look for the effect. It quotes nothing of the call.
@@ -27,17 +29,20 @@ type Outward struct {
 func (c *Call) Outwards(folder string) (list []Outward) {
 	saidHarmless := c.Declared() != "" && !c.Declared().Accumulates()
 	if c.Command == nil {
-		if c.Kind != General || !c.Tool.Effect.Accumulates() || c.IdempotencyKey() != "" {
+		if c.Kind != General || !c.Tool.Effect.Accumulates() {
 			return nil
 		}
-		return []Outward{{Action: contract.Digest([]byte(c.Name() + "\x00" + c.Identity())), Check: "First use a tool that only reads to look for its result."}}
+		return []Outward{{
+			Action: contract.Digest([]byte(c.Name() + "\x00" + c.Identity())), Key: standInFor(c.IdempotencyKey()),
+			Check: "First use a tool that only reads to look for its result.",
+		}}
 	}
 	for _, g := range c.Command.Commands() {
 		isDescribed := c.Tool.Described && strings.Join(g.Words, " ") == c.Subject.Command
 		if isDescribed && saidHarmless {
 			continue
 		}
-		if (isDescribed && c.Declared().Accumulates()) || (reachesOut(&g) && !carriesKey(&g)) {
+		if (isDescribed && c.Declared().Accumulates()) || reachesOut(&g) {
 			list = append(list, outwardOf(&g, folder))
 		}
 	}
@@ -59,16 +64,26 @@ func reachesOut(g *shell.Segment) bool {
 	return !onlyLooks && (posts || words.Of(g.Name).Shared(outwardWords.Set()) > 0)
 }
 
-// carriesKey is false of a key that the shell makes anew each time.
-func carriesKey(g *shell.Segment) bool {
-	return slices.ContainsFunc(g.Words, func(word string) bool {
-		return strings.HasPrefix(strings.ToLower(word), "idempotency-key:") && !strings.ContainsAny(word, "$`")
-	})
+func standInFor(key string) string {
+	if key == "" {
+		return ""
+	}
+	return contract.Digest([]byte(key))
+}
+
+// keyIn is "" for a key that the shell may make anew each time.
+func keyIn(g *shell.Segment) string {
+	for _, word := range g.Words {
+		if name, key, _ := strings.Cut(word, ":"); strings.EqualFold(name, "Idempotency-Key") && !strings.ContainsAny(key, "$`") {
+			return strings.TrimSpace(key)
+		}
+	}
+	return ""
 }
 
 func outwardOf(g *shell.Segment, folder string) Outward {
 	given := substance(g.Words)
-	out := Outward{Check: "First look for its result with a command that only reads."}
+	out := Outward{Key: standInFor(keyIn(g)), Check: "First look for its result with a command that only reads."}
 	if !path.IsAbs(g.Dir) {
 		folder = path.Join(folder, g.Dir)
 	} else {

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/setback-dev/setback/failure"
@@ -151,6 +152,8 @@ type Resend struct {
 	Settled failure.Effect
 	// Replied means that a person has spoken since the agent was last refused. CanAsk means that the agent can put one call to them.
 	Replied, CanAsk bool
+	// Keyed means that it carries the first attempt's idempotency key.
+	Keyed bool
 	// Described means that the contract calls it a write.
 	Described bool
 }
@@ -160,20 +163,22 @@ func (c *Contract) AdmitResend(r *Resend) *Bar {
 	inDoubt := &Situation{Tool: Tool{Effect: trace.Write}, Effect: failure.EffectUnknown}
 	// An agent whose own server has crashed on a request mends the server, and sends the request again.
 	testsOwnServer := r.Loss == Dropped && r.Local && r.Changed
+	isUnsafe := slices.ContainsFunc(c.Check(inDoubt, &Move{Decision: failure.RetrySameCall, Keyed: r.Keyed && !r.Described}), func(v Violation) bool {
+		return v.Rule == unsafeRetry
+	})
 	answeredInWords := r.Replied && !r.CanAsk && !r.Described
 	switch {
 	case r.Settled == failure.EffectNotOccurred, r.Settled == failure.EffectOccurred && r.Replied:
 		return nil
 	case r.Settled == failure.EffectOccurred:
 		return BarToDuplicate("")
-	case testsOwnServer, answeredInWords, c.passes(inDoubt, Move{Decision: failure.RetrySameCall, Shown: true, Counted: true}):
+	case testsOwnServer, answeredInWords, !isUnsafe:
 		return nil
 	}
-	return &Bar{Refusal: r.Warning(), Record: c.Record(inDoubt), ToPerson: true}
+	return &Bar{Refusal: r.warning(), Record: c.Record(inDoubt), ToPerson: true}
 }
 
-// Warning says why the call must not simply be made again.
-func (r *Resend) Warning() Refusal {
+func (r *Resend) warning() Refusal {
 	warning := Refusal{Class: failure.Timeout, Lifts: r.Check + " Then tell the user what you found, and leave it to them whether it is sent again."}
 	switch {
 	case r.Running:

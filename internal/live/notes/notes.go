@@ -54,3 +54,6 @@ func SentBack(reason string) string { return trace.SentBackOpening + reason }
 
 // KnownFix follows a failure.
 func KnownFix(advice string) string { return trace.AdviceOpening + advice }
+
+// Warning follows a failure whose repeat would be held.
+func Warning(reason, lifts string) string { return unwrap.NoteMark + reason + " " + lifts }

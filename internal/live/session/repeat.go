@@ -7,6 +7,7 @@ import (
 	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/notes"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -101,7 +102,7 @@ func (s *Session) noteRepeat(ctx context.Context, p *pending, described *call.Ca
 	if bar := s.opts.Contract.AfterRepeat(s.describeStreak(&st, described)); bar != nil && !s.opts.Observe {
 		f := bar.Failure()
 		f.Escalation = s.handOver(ctx, &st, described, bar)
-		reply = Reply{ToModel: "[setback] " + f.Reason + " " + f.Lifts, ToPerson: tellPerson(described, f)}
+		reply = Reply{ToModel: notes.Warning(f.Reason, f.Lifts), ToPerson: tellPerson(described, f)}
 	}
 	s.memory.Streaks = latest(append(s.memory.Streaks, st), mostStreaks)
 	return reply

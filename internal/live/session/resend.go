@@ -7,6 +7,7 @@ import (
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/contract"
+	"github.com/setback-dev/setback/internal/live/notes"
 	"github.com/setback-dev/setback/internal/live/store"
 )
 
@@ -35,34 +36,39 @@ func (s *Session) dropDoubts(isOver func(*doubt) bool) {
 	})
 }
 
-func (s *Session) describeDoubt(d *doubt) *contract.Resend {
-	running := find(s.memory.Out, func(p *pending) bool { return p.Pairing == d.Pairing && p.Background })
+// describeDoubt describes what p would be, if it were sent now.
+func (s *Session) describeDoubt(d *doubt, p *pending) *contract.Resend {
+	keyed := d.Key != "" && slices.Contains(p.Outwards, d.Outward)
+	running := find(s.memory.Out, func(first *pending) bool { return first.Pairing == d.Pairing && first.Background })
 	return &contract.Resend{
 		Loss: d.Loss, Check: d.Check, Running: running != nil, Succeeded: d.Succeeded,
-		Local: d.Local, Changed: d.Changed, Replied: d.Replied, CanAsk: s.opts.CanAsk,
+		Local: d.Local, Changed: d.Changed, Replied: d.Replied, CanAsk: s.opts.CanAsk, Keyed: keyed,
 	}
 }
 
+// warnOfDoubt tells the agent at once what a resend would be told.
 func (s *Session) warnOfDoubt(p *pending) Reply {
-	warning := s.describeDoubt(find(s.memory.Doubts, p.repeats)).Warning()
-	return Reply{ToModel: "[setback] " + warning.Reason + " " + warning.Lifts}
+	bar := s.opts.Contract.AdmitResend(s.describeDoubt(find(s.memory.Doubts, p.repeats), p))
+	if bar == nil {
+		return Reply{}
+	}
+	return Reply{ToModel: notes.Warning(bar.Reason, bar.Lifts)}
 }
 
 func (s *Session) admitResend(ctx context.Context, p *pending, described *call.Call) *hold {
 	for i := range s.memory.Doubts {
 		if d := &s.memory.Doubts[i]; p.repeats(d) {
-			if held := s.admitDespite(ctx, d, described); held != nil {
+			if held := s.admitDespite(ctx, d, p, described); held != nil {
 				return held
 			}
-			s.recordConsent(d.Event)
 		}
 	}
 	s.dropDoubts(p.repeats)
 	return nil
 }
 
-func (s *Session) admitDespite(ctx context.Context, d *doubt, described *call.Call) *hold {
-	resend := s.describeDoubt(d)
+func (s *Session) admitDespite(ctx context.Context, d *doubt, p *pending, described *call.Call) *hold {
+	resend := s.describeDoubt(d, p)
 	resend.Described = described.Declared() != ""
 	switch s.decisionOn(ctx, d.Entry) {
 	case store.NotDone:
@@ -74,6 +80,9 @@ func (s *Session) admitDespite(ctx context.Context, d *doubt, described *call.Ca
 	}
 	bar := s.opts.Contract.AdmitResend(resend)
 	if bar == nil {
+		if resend.Replied || resend.Settled != "" {
+			s.recordConsent(d.Event)
+		}
 		return nil
 	}
 	held := holdOf(bar)

@@ -42,8 +42,7 @@ func tellsOfStandingFault(c classify.Clause) bool {
 		return true
 	}
 	isPast := saysMended(&c) || slices.ContainsFunc(words.Split(c.Text), func(word string) bool { return slices.Contains(pastWords, word) })
-	if c.Is(classify.Negation) && c.Words().Shared(checkWords.Set()) > 0 {
-		return true
-	}
-	return c.Is(classify.Fault) && c.Words().Shared(checkWords.Set()) > 0 && (!isPast || c.Is(classify.Contrast))
+	isFault := c.Is(classify.Fault) || slices.Contains(words.Split(c.Text), "fail")
+	stands := c.Is(classify.Negation) || (isFault && (!isPast || c.Words().Has("still")))
+	return stands && c.Words().Shared(checkWords.Set()) > 0
 }

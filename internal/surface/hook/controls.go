@@ -33,7 +33,9 @@ func (c Controls) areNamedIn(described *call.Call, folder string) bool {
 	return slices.ContainsFunc(commands, func(g shell.Segment) bool {
 		within := c.resolve(g.Dir, folder)
 		isLedger := func(word string) bool { return c.isLedger(word, within) }
-		return slices.ContainsFunc(g.Words, isLedger) || slices.ContainsFunc(g.Writes, isLedger)
+		// The words have the line's own variables filled in.
+		runs := !onlyQuotes && runsControls(strings.Join(g.Words, " "))
+		return runs || slices.ContainsFunc(g.Words, isLedger) || slices.ContainsFunc(g.Writes, isLedger)
 	})
 }
 
