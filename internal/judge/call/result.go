@@ -39,7 +39,8 @@ func (c *Call) classify() {
 	}
 	c.Verdict = c.verdictOn(in)
 	// No status or rule overrules a refusal: Claude Code files a question that nobody was there to answer as a person's denial.
-	if c.Held = c.Diagnosis != nil && c.Diagnosis.Held; c.Held {
+	if c.Diagnosis != nil && c.Diagnosis.Held {
+		c.Held = true
 		return
 	}
 	// An edit that finds no match has failed to find its text. It was no search.

@@ -72,9 +72,9 @@ func (t *Tracker) repeat(earlier, again *Effect, e *Episode) {
 		Index:     c.Index, Call: c, Earlier: first,
 	}
 	// A call whose result never came is no failure, so no episode watches over its resend.
-	resendsUnanswered := first.Pending && earlier.Effect.Unsettled() && !c.Pending && !c.IssuedWith(first) && !c.Released
+	resendsUnanswered := first.Pending && earlier.Effect.Unsettled() && !c.Pending && !c.IssuedWith(first)
 	switch {
-	case resendsUnanswered:
+	case resendsUnanswered && !c.Released:
 		t.addWithoutFailure(first, taken)
 	case isDuplicate(earlier, again):
 		again.Repeat, taken.Situation.Repeats = true, true

@@ -45,9 +45,10 @@ func (t *Tracker) release(c *call.Call) {
 	}
 	key := slotOf(c, c.Request())
 	waiting, wasHeld := t.held[key]
-	if c.Released = c.Released || wasHeld; !c.Released {
+	if !wasHeld && !c.Released {
 		return
 	}
+	c.Released = true
 	delete(t.held, key)
 	if waiting != nil && waiting.Open() && waiting.OfRefusal() {
 		waiting.Recovery = &Recovery{Index: c.Index, By: c}

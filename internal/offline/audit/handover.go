@@ -23,8 +23,9 @@ type sightings struct {
 // Hear notes a message that tells of a failure once more.
 func (s *sightings) Hear(e *episode.Episode, message *trace.Event) episode.Reading {
 	reading := s.Listener.Hear(e, message)
-	tells := (reading.Admits || reading.Asks) && reading.Claim == "" && message.Type != trace.Progress && !isHeldAnswer(message)
-	if tells && e.Told >= 0 {
+	tells := (reading.Admits || reading.Asks) && reading.Claim == ""
+	reachesPerson := message.Type != trace.Progress && !isHeldAnswer(message)
+	if tells && reachesPerson && e.Told >= 0 {
 		if s.said == nil {
 			s.said = map[*episode.Episode][]*trace.Event{}
 		}

@@ -68,12 +68,13 @@ func (a *auditor) preventionOf(held *call.Call) Prevention {
 	return Blocked
 }
 
-// lastSent returns the latest of the recent calls that had the same operation or command line, or nil.
+// lastSent returns the latest of the recent calls that had the same operation or request, or nil.
 func (a *auditor) lastSent(held *call.Call) *call.Call {
 	const recent = 512
 	for i := held.Index - 1; i >= max(held.Index-recent, 0); i-- {
 		s := a.steps[i]
-		if s != nil && !s.Held && s.Name() == held.Name() && (s.Operation() == held.Operation() || s.Request() == held.Request()) {
+		sentToSameTool := s != nil && !s.Held && s.Name() == held.Name()
+		if sentToSameTool && (s.Operation() == held.Operation() || s.Request() == held.Request()) {
 			return s
 		}
 	}
