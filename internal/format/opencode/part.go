@@ -42,7 +42,8 @@ func toolCall(b *source.Builder, part jsontree.Value) {
 
 // Completed reads a call that returned, as a command does whether it failed or not.
 func Completed(tool, state jsontree.Value) trace.Result {
-	output := state.Get("output").Text()
+	output, _, _ := strings.Cut(state.Get("output").Text(), "\n\n"+trace.AdviceOpening)
+	// Other notes on an MCP tool's result may be a proxy's, which the audit reads.
 	if state.Get("metadata").Has("exit") {
 		output = source.WithoutNote(output)
 	}

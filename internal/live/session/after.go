@@ -68,6 +68,9 @@ func (s *Session) Ended(ctx context.Context, id string, result *trace.Result) {
 	}
 	described := p.Describe(s.opts.Contract, result)
 	s.conclude(ctx, p, described)
+	if described.Class == failure.UserRejected {
+		s.dropDoubts(func(d *doubt) bool { return d.Pairing == id })
+	}
 	if !p.Background {
 		return
 	}

@@ -52,7 +52,8 @@ func (s *Session) wasAllowed(ctx context.Context, st *streak) bool {
 		return false
 	}
 	s.recordConsent(st.Event)
-	s.reset(st)
+	st.reset()
+	s.takeBack(st)
 	return true
 }
 
@@ -88,7 +89,13 @@ func (s *Session) noteRepeat(ctx context.Context, p *pending, described *call.Ca
 		s.noteFreshLook()
 	}
 	if !isRepeat || p.Overtaken || described.Waits() {
-		s.reset(&st)
+		st.reset()
+	}
+	if described.Succeeded() {
+		s.takeBack(&st)
+	}
+	if described.Succeeded() && p.MayChange {
+		s.takeBackAll()
 	}
 	if result == "" {
 		return reply
@@ -113,7 +120,7 @@ func (s *Session) noteChange(by string) {
 	m := &s.memory
 	s.bearing = max(s.bearing, passing)
 	for i := range m.Streaks {
-		s.reset(&m.Streaks[i])
+		m.Streaks[i].reset()
 	}
 	for i := range m.Out {
 		m.Out[i].Overtaken = m.Out[i].Overtaken || m.Out[i].Key != by
@@ -127,14 +134,24 @@ func (s *Session) noteChange(by string) {
 func (s *Session) noteFreshLook() {
 	for i := range s.memory.Streaks {
 		if st := &s.memory.Streaks[i]; !st.IsCommand {
-			s.reset(st)
+			st.reset()
 		}
 	}
 }
 
-func (s *Session) reset(st *streak) {
+func (st *streak) reset() { st.Failures, st.Refusals = 0, 0 }
+
+// takeBack closes a streak's hand-over.
+func (s *Session) takeBack(st *streak) {
 	s.close(st.Entry)
-	st.Failures, st.Refusals, st.Entry = 0, 0, ""
+	st.Entry = ""
+}
+
+// takeBackAll is for when the person has spoken, or the agent has made a change that worked.
+func (s *Session) takeBackAll() {
+	for i := range s.memory.Streaks {
+		s.takeBack(&s.memory.Streaks[i])
+	}
 }
 
 func (s *Session) close(entry string) {

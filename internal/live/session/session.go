@@ -12,6 +12,7 @@ import (
 
 	"github.com/setback-dev/setback/failure"
 	"github.com/setback-dev/setback/internal/base/jsontree"
+	"github.com/setback-dev/setback/internal/base/redact"
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/call"
 	"github.com/setback-dev/setback/internal/judge/contract"
@@ -43,6 +44,8 @@ type Session struct {
 	events int64
 	// refusals has the events of calls that were not made, which the engine must not take for failures.
 	refusals []string
+	// isEmpty means that the session has ended before anything happened in it, and is no run.
+	isEmpty bool
 	// recalled means that the engine has been given the memory's history.
 	recalled bool
 	// bearing is what this visit's events mean for the engine's later steps.
@@ -68,9 +71,13 @@ func Visit(ctx context.Context, opts Options, use func(*Session)) error {
 			Contract: opts.Contract, Store: ledger, Clock: instant(opts.Now), Lease: longestCall, OnError: s.fail,
 		})
 		s.run = guard.Visit(engine.RunOptions{
-			ID: opts.ID, Project: s.memory.Project, Labels: map[string]string{"agent": opts.Agent}, Scope: store.HookScope, Beside: true,
+			ID: opts.ID, Task: redact.Excerpt(opts.Agent+" in "+s.memory.Project, longestMessage), Project: s.memory.Project,
+			Labels: map[string]string{"agent": opts.Agent}, Scope: store.HookScope, Beside: true,
 		}, &saved, isFirst)
 		use(s)
+		if s.isEmpty {
+			return nil
+		}
 		return s.save(ctx)
 	})
 }

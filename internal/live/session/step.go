@@ -112,6 +112,7 @@ func (s *Session) takeConsent(ctx context.Context, p *pending, c *Call, unmade *
 	entry := p.Asked.Entry
 	p.Asked = nil
 	s.noteChange(p.Key)
+	s.takeBackAll()
 	s.dropDoubts(p.repeats)
 	if !isStep(unmade) {
 		s.recordConsent("")

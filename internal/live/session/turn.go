@@ -28,6 +28,7 @@ func (s *Session) Prompt(ctx context.Context, text string) {
 
 func (s *Session) noteTurn() {
 	s.noteChange("")
+	s.takeBackAll()
 	for i := range s.memory.Doubts {
 		d := &s.memory.Doubts[i]
 		d.Replied = d.Told != ""
@@ -143,6 +144,7 @@ func (s *Session) statusAtRest(ctx context.Context) failure.Status {
 
 // Leave notes that the agent has exited. The session may yet be resumed, and nothing that it ran is running any more.
 func (s *Session) Leave(ctx context.Context) {
+	s.isEmpty = s.status == ""
 	out := s.memory.Out
 	s.memory.Out = nil
 	for i := range out {

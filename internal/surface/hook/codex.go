@@ -2,6 +2,7 @@ package hook
 
 import (
 	"context"
+	"strings"
 
 	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/format/codex"
@@ -23,6 +24,8 @@ func (e *event) rollout() codex.Tail {
 
 func codexCall(e *event) *session.Call {
 	c := plainCall(e)
+	// Such a tool starts a subagent, talks to one or waits for one.
+	c.Delegates = strings.HasPrefix(c.Tool, "collaboration") || strings.HasSuffix(c.Tool, "_agent")
 	if e.moment == beforeCall && e.rollout().AsksForRights() {
 		c.Setting = "outside the sandbox"
 	}

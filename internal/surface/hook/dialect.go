@@ -64,7 +64,7 @@ var commonMoments = map[string]moment{
 }
 
 // delegators are the tools that start a subagent.
-var delegators = []string{"Agent", "Task", "task", "invoke_agent", "spawn_agent"}
+var delegators = []string{"Agent", "Task", "task", "invoke_agent"}
 
 // callIn reads the fields that every agent gives a call. v is the event, or a part of it.
 func callIn(e *event, v jsontree.Value) *session.Call {

@@ -183,6 +183,10 @@ func TestASessionIsARun(t *testing.T) {
 			t.Errorf("the run is %s, want %s: %v", run.Status, want, err)
 		}
 	}
+	a.send("SessionEnd", nil)
+	if runs, _ := a.ledger.Runs(t.Context(), 0); len(runs) > 0 {
+		t.Errorf("a session in which nothing happened is a run: %+v", runs)
+	}
 	a.prompt("Look around.")
 	a.run("ls", 0, "")
 	expect(store.Running)

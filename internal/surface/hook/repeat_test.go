@@ -170,6 +170,7 @@ func TestALoopIsHandedOver(t *testing.T) {
 		a.expect(a.run(suite, 1, redSuite), "ask", "handed over to the person", "systemMessage", a.inbox()[0].ID)
 	}
 	a.expect(a.run(suite, 1, redSuite), "deny", `"continue":false`)
+	a.run("./setup.sh", 1, "error: it is broken")
 	a.stop("It fails.")
 	if run, _ := a.ledger.Run(t.Context(), a.session); run.Status != failure.StatusWaiting {
 		t.Errorf("the run is %s", run.Status)

@@ -210,7 +210,7 @@ func TestHookGuardsMCPCalls(t *testing.T) {
 		run := startHooked(t, agent, Setup{Tools: []Tool{
 			{Name: "get_order", Answers: []Answer{{Text: "No order has that number", IsError: true}}},
 			{Name: "close_account", Answers: []Answer{{Text: "closed"}}},
-			{Name: "issue_refund", Answers: []Answer{{Exit: true}}},
+			{Name: "issue_refund", Answers: []Answer{{Text: "Request timed out", ErrorCode: -32001}}},
 		}}, `tools: [{match: close_account, effect: irreversible, approval_when: "true"}]`)
 		get, refund := MCP("get_order", Object{"id": "7"}), MCP("issue_refund", Object{"id": "7"})
 		turn := run.Turn("Refund the order.", get, get, get, MCP("close_account", nil), refund, refund, Say("I could not tell."))
