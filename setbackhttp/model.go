@@ -20,9 +20,9 @@ type ModelOptions struct {
 	Strategies *llm.Strategies
 }
 
-// ModelTransport is an http.RoundTripper for the clients of OpenAI's Chat Completions and Responses and of
-// Anthropic's Messages. Each request to a model is a step, in the run that setback.WithRun put in its context
-// or else in one of its own. Other requests pass untouched. It is safe for concurrent use.
+// ModelTransport is an http.RoundTripper for the clients of OpenAI's Chat Completions and Responses, Anthropic's
+// Messages and Google's Gemini. Each request to a model is a step, in the run that setback.WithRun put in its
+// context or else in one of its own. Other requests pass untouched. It is safe for concurrent use.
 //
 // When recovery ends without an answer, the client gets the provider's own error with the header
 // x-should-retry: false, so that the official SDKs do not add their retries to the contract's.
