@@ -19,7 +19,8 @@ var defaultBudget = sync.OnceValue(func() budget {
 
 // ofOneStep keeps the limits on how long a step is tried.
 func (b budget) ofOneStep() budget {
-	b.MaxRunCost, b.MaxRunCalls, b.MaxWriteResends, b.Cooldown = nil, nil, nil, 0
+	b.MaxRunCost, b.MaxRunCalls = nil, nil
+	b.MaxWriteResends, b.Cooldown = nil, 0
 	return b
 }
 

@@ -22,7 +22,8 @@ func cutGeminiPath(path string) (model, method string, found bool) {
 	if colon <= slash+1 {
 		return "", "", false
 	}
-	folder, model, method := path[:slash+1], path[slash+1:colon], path[colon+1:]
+	folder := path[:slash+1]
+	model, method = path[slash+1:colon], path[colon+1:]
 	holdsModels := strings.HasSuffix(folder, "/models/") || strings.HasSuffix(folder, "/tunedModels/") || strings.HasSuffix(folder, "/endpoints/")
 	return model, method, holdsModels && (method == geminiWhole || method == geminiStream)
 }

@@ -126,8 +126,8 @@ func (r *Request) AskWhole() { r.unset("stream", "stream_options", "background")
 
 // Stateful reports whether the request builds on something that only this provider holds.
 func (r *Request) Stateful() bool {
-	return r.Field("previous_response_id").IsSet() || r.Field("conversation").IsSet() || r.Field("container").IsSet() ||
-		r.Field(r.fields.spelling("cachedContent", "cached_content")).IsSet() ||
+	held := []string{"previous_response_id", "conversation", "container", "cachedContent", "cached_content"}
+	return slices.ContainsFunc(held, func(name string) bool { return r.Field(name).IsSet() }) ||
 		slices.ContainsFunc(r.items, func(it item) bool { return it.reference })
 }
 

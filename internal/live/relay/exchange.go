@@ -104,8 +104,8 @@ func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 	var next engine.Next
 	x.step = x.describe()
 	if x.call.Run == nil {
-		leave := x.enterOwnRun(ctx)
-		defer leave(&next)
+		entry := x.enterOwnRun(ctx)
+		defer x.leaveOwnRun(ctx, entry, &next)
 	}
 	x.report = Report{Run: x.call.Run.ID(), Model: x.name}
 	if held := x.call.held; held != nil {

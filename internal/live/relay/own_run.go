@@ -38,22 +38,29 @@ func (r *Relay) Close() {
 
 func (x *exchange) key() requestKey { return requestKey{x.breaker(x.name), x.step.Hash} }
 
-// enterOwnRun returns what must be called with the step's last instruction.
-func (x *exchange) enterOwnRun(ctx context.Context) (leave func(*engine.Next)) {
+// enterOwnRun returns the pool's entry if the request is a resend, or else nil.
+func (x *exchange) enterOwnRun(ctx context.Context) *runpool.Entry[requestKey, *ownRun] {
 	waiting := x.relay.unanswered
 	if waiting.Len() == 0 || !waiting.Has(x.key()) {
 		x.call.Run = x.newRun(ctx)
-		return func(next *engine.Next) { x.leaveNewRun(ctx, next) }
+		return nil
 	}
 	entry := waiting.Acquire(x.key(), func() *ownRun { return &ownRun{Run: x.newRun(ctx)} })
 	x.call.Run = entry.Value.Run
-	return func(next *engine.Next) {
-		entry.Value.ending.Store(new(x.ending(ctx, next)))
-		if !x.awaitsResend(next) {
-			entry.Retire()
-		}
-		entry.Release()
+	return entry
+}
+
+// leaveOwnRun takes what enterOwnRun returned, and the step's last instruction.
+func (x *exchange) leaveOwnRun(ctx context.Context, entry *runpool.Entry[requestKey, *ownRun], next *engine.Next) {
+	if entry == nil {
+		x.leaveNewRun(ctx, next)
+		return
 	}
+	entry.Value.ending.Store(new(x.ending(ctx, next)))
+	if !x.awaitsResend(next) {
+		entry.Retire()
+	}
+	entry.Release()
 }
 
 // newRun stays out of the ledger while it is healthy: a commit costs several times what the rest of a request does.

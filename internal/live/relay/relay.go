@@ -186,7 +186,8 @@ func (r *Relay) Ask(req *http.Request, call Call) (body []byte, report Report, e
 		return nil, report, err
 	}
 	defer response.Body.Close()
-	if report = ReportOf(response); report.Failure != nil {
+	report = ReportOf(response)
+	if report.Failure != nil {
 		return nil, report, nil
 	}
 	if body, err = io.ReadAll(io.LimitReader(response.Body, MaxMessage+1)); err != nil {

@@ -175,7 +175,8 @@ type gunzip struct {
 
 func (g *gunzip) Read(p []byte) (_ int, err error) {
 	if g.plain == nil {
-		if g.plain, err = gzip.NewReader(g.ReadCloser); err != nil {
+		g.plain, err = gzip.NewReader(g.ReadCloser)
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -50,7 +50,8 @@ func (x *exchange) read() error {
 	invalid := func(format string, args ...any) error {
 		return &refusal{http.StatusBadRequest, "invalid_request", fmt.Sprintf(format, args...)}
 	}
-	if x.head, err = dialect.ReadHead(x.dialect, x.body()); err != nil {
+	x.head, err = dialect.ReadHead(x.dialect, x.body())
+	if err != nil {
 		return invalid("The request was not sent: %v.", err)
 	}
 	if x.dialect == dialect.Gemini {

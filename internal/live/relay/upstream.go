@@ -26,7 +26,8 @@ type upstream struct {
 func newUpstream(declared contract.Upstream, getenv func(string) string) (_ *upstream, err error) {
 	u := &upstream{Upstream: declared}
 	if variable := string(declared.KeyEnv); variable != "" {
-		if u.key, err = KeyFrom(getenv, variable); err != nil {
+		u.key, err = KeyFrom(getenv, variable)
+		if err != nil {
 			return nil, err
 		}
 		if u.key == "" {
@@ -102,7 +103,8 @@ func (a *attempt) endpointAtPrimary() *url.URL {
 
 // endpointAt reads the base URL as the API's own clients do: Anthropic's and Google's add the version, and OpenAI's expect it there.
 func (a *attempt) endpointAt(u *upstream) *url.URL {
-	path, query, version := a.dialect.Path(), "", "/v1"
+	var query string
+	path, version := a.dialect.Path(), "/v1"
 	if a.dialect == dialect.Gemini {
 		path, version = dialect.GeminiPath("/models/", a.modelAt(a.target), a.streams), "/v1beta"
 		if a.streams && !a.head.InArray {

@@ -84,7 +84,8 @@ func New(guard *engine.Guard, o Options) (*Gateway, error) {
 		return nil, err
 	}
 	g := &Gateway{options: o, guard: guard, gate: newGate(token, o.AnyHost)}
-	if g.key, err = relay.KeyFrom(o.Getenv, KeyVariable); err != nil {
+	g.key, err = relay.KeyFrom(o.Getenv, KeyVariable)
+	if err != nil {
 		return nil, err
 	}
 	if o.Transport == nil {
