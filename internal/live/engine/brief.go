@@ -55,6 +55,15 @@ func whereToCheck(tool *contract.Tool, e *store.Effect) string {
 	return masked(where + ".")
 }
 
+// title is what a person knows the step by. A shell's name would not tell two commands apart.
+func (s *Step) title() string {
+	const longest = 80
+	if described := s.probe(); described.Command != nil {
+		return redact.Excerpt(cmp.Or(described.Subject.Command, described.Operation()), longest)
+	}
+	return masked(s.tool)
+}
+
 // escalation describes the step to a person.
 func (s *Step) escalation(kind store.Kind, f *failure.Error) *store.Escalation {
 	g := s.run.guard
@@ -63,7 +72,7 @@ func (s *Step) escalation(kind store.Kind, f *failure.Error) *store.Escalation {
 		Brief: store.Brief{Arguments: redact.Arguments(s.arguments), Message: f.Message, Record: f.Record, Tried: s.tried(), Effects: s.run.effectSummaries()},
 	}
 	const mostEffects = 100
-	b, tool := &e.Brief, masked(s.tool)
+	b, tool := &e.Brief, s.title()
 	b.Effects = b.Effects[max(len(b.Effects)-mostEffects, 0):]
 	switch kind {
 	case store.KindApproval:
@@ -126,7 +135,7 @@ func (s *Step) contradiction(shows failure.Effect) *store.Escalation {
 		Topic: string(store.KindContradiction) + ":" + s.entry.ID, Kind: store.KindContradiction, Run: s.run.header.ID, Step: s.name(), Tool: s.tool,
 		Effect: s.entry.ID, Class: failure.Conflict, Routes: s.contract().Routes(contract.Subject{Name: s.tool}, failure.Conflict, true), FailedAt: s.sent,
 		Brief: store.Brief{
-			Summary: masked(s.tool) + " " + summary, Arguments: redact.Arguments(s.arguments), Check: whereToCheck(&s.profile.tool, s.entry),
+			Summary: s.title() + " " + summary, Arguments: redact.Arguments(s.arguments), Check: whereToCheck(&s.profile.tool, s.entry),
 			Needs: strings.TrimSpace(needs + " " + s.entry.Cleanup), Silence: "Nothing is undone.",
 			Record: failure.Record{Location: failure.LocationExternalDependency, Effect: shows, Retry: failure.RetryNever, Next: failure.NextVerify},
 		},

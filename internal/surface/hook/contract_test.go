@@ -52,6 +52,15 @@ func TestNoPartOfALineEscapesApproval(t *testing.T) {
 	a.expect(a.run("git push --force", 0, ""), "ask")
 }
 
+func TestAnApprovalNamesItsCommand(t *testing.T) {
+	a := newAgent(t, guardedPublish)
+	a.expect(a.before(a.command("rm -r dist && npm publish --tag next")), "ask")
+	const want = "npm publish --tag next needs approval before it is sent."
+	if open := a.inbox(); len(open) != 1 || open[0].Brief.Summary != want {
+		t.Errorf("the inbox has %+v, want %q", open, want)
+	}
+}
+
 func TestAYesAtThePromptIsAnApproval(t *testing.T) {
 	a := newAgent(t, guardedPublish)
 	c := a.command("npm publish")
