@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/setback-dev/setback/internal/base/jsontree"
 	"github.com/setback-dev/setback/internal/live/store"
 	"github.com/setback-dev/setback/internal/live/store/sqlstore"
+	"github.com/setback-dev/setback/internal/testing/pgtest"
 )
 
 func TestWhichAnswersAreSentBack(t *testing.T) {
@@ -215,8 +217,12 @@ func TestACallThatAProxyHasRecordedIsNotRecordedAgain(t *testing.T) {
 }
 
 func TestParallelCallsShareOneLedger(t *testing.T) {
+	t.Run("SQLite", func(t *testing.T) { callInParallel(t, filepath.Join(t.TempDir(), "ledger.db")) })
+	t.Run("PostgreSQL", func(t *testing.T) { callInParallel(t, pgtest.Shared(t).URL(t)) })
+}
+
+func callInParallel(t *testing.T, location string) {
 	const calls = 8
-	path := filepath.Join(t.TempDir(), "ledger.db")
 	var all sync.WaitGroup
 	for n := range calls {
 		all.Go(func() {
@@ -224,7 +230,7 @@ func TestParallelCallsShareOneLedger(t *testing.T) {
 			a.calls, a.Now = 10*n, time.Now
 			// A busy machine must not run out the hook's patience.
 			a.OpenLedger = func(ctx context.Context) (store.Store, error) {
-				db, err := sqlstore.OpenBriefly(context.WithoutCancel(ctx), path)
+				db, err := sqlstore.OpenBriefly(context.WithoutCancel(ctx), location)
 				return patient{db}, err
 			}
 			a.expect(a.run(fmt.Sprint("./release ", n), 0, ""), "")
@@ -232,7 +238,7 @@ func TestParallelCallsShareOneLedger(t *testing.T) {
 	}
 	all.Wait()
 	a := newAgent(t, "")
-	db, err := sqlstore.Open(t.Context(), path)
+	db, err := sqlstore.Open(t.Context(), location)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -241,6 +247,7 @@ func TestParallelCallsShareOneLedger(t *testing.T) {
 	if got := a.timeline(); strings.Count(got, `"tool_call"`) != calls || strings.Count(got, `"run_start"`) != 1 {
 		t.Errorf("the timeline is\n%s", got)
 	}
+	a.expectEffects(slices.Repeat([]failure.Effect{failure.EffectOccurred}, calls)...)
 }
 
 type patient struct{ store.Store }
