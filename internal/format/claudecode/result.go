@@ -41,7 +41,9 @@ func (a *agent) toolResult(block, line jsontree.Value) {
 	}
 }
 
-func stopsTask(tool string) bool { return tool == "TaskStop" || tool == "KillShell" || tool == "KillBash" }
+func stopsTask(tool string) bool {
+	return tool == "TaskStop" || tool == "KillShell" || tool == "KillBash"
+}
 
 // StoppedTask returns the id of the background command that a call ends, or "".
 func StoppedTask(tool string, arguments jsontree.Value) string {

@@ -101,13 +101,12 @@ func (m *memory) save(ctx context.Context, ledger store.Store, run string) error
 	return ledger.Keep(ctx, &store.Kept{Run: run, Step: memoryStep, Result: string(encoded)}, nil)
 }
 
-// bearing is what some events mean for the engine's later steps.
+// bearing is what some events mean for the engine's later steps. Most mean nothing, which is 0.
 type bearing uint8
 
 const (
-	none bearing = iota
 	// passing events are a change or a person's turn, of which only the latest matters.
-	passing
+	passing bearing = iota + 1
 	lasting
 )
 
@@ -121,7 +120,8 @@ func (m *memory) extendHistory(lines []string, b bearing) {
 	m.History = latest(append(m.History, lines...), mostHistory)
 	size := 0
 	for i, line := range slices.Backward(m.History) {
-		if size += len(line); size > mostHistoryBytes {
+		size += len(line)
+		if size > mostHistoryBytes {
 			m.History = m.History[i+1:]
 			return
 		}

@@ -87,7 +87,8 @@ func (s *Session) recordConsent(after string) {
 // escalate completes an entry whose summary lacks its subject, puts it in the inbox, and returns its id. after is the failure's event.
 func (s *Session) escalate(ctx context.Context, described *call.Call, e *store.Escalation, after string) string {
 	operation := redact.Excerpt(described.Operation(), longestName)
-	e.Run, e.Tool, e.Routes = s.opts.ID, described.Call.Name, s.opts.Contract.Routes(described.Subject, e.Class, true)
+	e.Run, e.Tool = s.opts.ID, described.Call.Name
+	e.Routes = s.opts.Contract.Routes(described.Subject, e.Class, true)
 	e.Brief.Summary, e.Brief.Arguments = operation+" "+e.Brief.Summary, abridged(described)
 	s.run.Witness(&trace.Event{
 		Type: trace.Escalation, Time: s.opts.Now, Text: e.Brief.Summary, Detail: &trace.Detail{After: after, Step: operation, Needs: e.Brief.Needs},

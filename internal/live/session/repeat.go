@@ -100,8 +100,9 @@ func (s *Session) noteRepeat(ctx context.Context, p *pending, described *call.Ca
 	if result == "" {
 		return reply
 	}
-	st.Key, st.Result, st.Class = p.Key, result, described.Class
-	st.At, st.Event, st.IsCommand = s.opts.Now, event, described.Command != nil
+	st.Key, st.IsCommand = p.Key, described.Command != nil
+	st.Result, st.Class = result, described.Class
+	st.At, st.Event = s.opts.Now, event
 	st.Message = redact.Excerpt(described.Message, longestMessage)
 	if !p.Overtaken && !described.Waits() {
 		st.Failures++

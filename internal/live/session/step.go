@@ -85,7 +85,8 @@ func (s *Session) endStep(ctx context.Context, p *pending, described *call.Call)
 // abandonStep ends a step of which no report will come.
 func (s *Session) abandonStep(ctx context.Context, p *pending, isKnownUnsent bool) {
 	if isKnownUnsent {
-		s.end(ctx, p, engine.Outcome{Void: true, Error: "the agent did not make the call"})
+		// Nothing is left to tell of a call that was never made.
+		_ = s.end(ctx, p, engine.Outcome{Void: true, Error: "the agent did not make the call"})
 		return
 	}
 	stop := s.end(ctx, p, engine.Outcome{Failed: true, Class: failure.Timeout, Fate: contract.Unanswered, Error: "the agent never reported the call", NoRetry: true})

@@ -90,7 +90,8 @@ func (x *exchange) run(ctx context.Context, in io.Reader) error {
 	var began time.Time
 	var project string
 	err := x.visit(ctx, func(ctx context.Context, s *session.Session) {
-		x.failed, began, project = nil, s.Began(), s.Project()
+		x.failed = nil
+		began, project = s.Began(), s.Project()
 		x.reply = x.take(ctx, s)
 	})
 	if err != nil || x.Observe {

@@ -84,16 +84,6 @@ func Subagent(prompt string, replies ...Reply) Reply {
 	return reply
 }
 
-// Raw calls a tool by the agent's own name for it.
-func Raw(tool string, arguments Object) Reply {
-	return Reply{Reply: scripted.Reply{Calls: []scripted.Call{toolCall(tool, arguments)}}}
-}
-
-// Code runs JavaScript in Codex's code mode.
-func Code(script string) Reply {
-	return Reply{Reply: scripted.Reply{Calls: []scripted.Call{execCall(script)}}}
-}
-
 // Together joins the texts and calls of several replies into one.
 func Together(replies ...Reply) (all Reply) {
 	for _, reply := range replies {
