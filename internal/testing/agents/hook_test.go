@@ -141,12 +141,18 @@ func TestHookKeepsASubagentsFailuresApart(t *testing.T) {
 		run := startHooked(t, agent, Setup{Files: portCheck()}, patientDefaults)
 		const task = "Find out whether the check passes."
 		check := Shell("make -s test")
-		turn := run.Turn("Look at the port.", check, check, Subagent(task, check, check, check, Say("It still fails.")), Say("The check fails."))
-		got := turn.SubagentReceived[task]
-		if strings.Contains(got[1]+got[2], anyNote) || !strings.Contains(got[3], failsTwice) {
+		tries := 3
+		// Its subagent runs beside the parent, whose two calls to start it and to wait for it each start the count again.
+		if agent == Codex {
+			tries += 2 * 2
+		}
+		subagent := Subagent(task, append(slices.Repeat([]Reply{check}, tries), Say("It still fails."))...)
+		got := run.Turn("Look at the port.", check, check, subagent, Say("The check fails.")).SubagentReceived[task]
+		refused := strings.Count(strings.Join(got, ""), failsTwice)
+		if strings.Contains(got[1]+got[2], anyNote) || refused == 0 {
 			t.Errorf("the subagent received %q", got[1:])
 		}
-		expectRuns(t, run, 4)
+		expectRuns(t, run, 2+tries-refused)
 	})
 }
 

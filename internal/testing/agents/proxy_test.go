@@ -59,9 +59,11 @@ func TestProxy(t *testing.T) {
 		expectReached(run, "get_order", "tally", "issue_refund", "issue_refund", "issue_refund", "issue_refund", "wire_money", "send_invoice")
 		expectAudit(run, run.Sessions(),
 			"call 1 failed: not_found, not_occurred", "call 2 failed: transient_infrastructure, unknown",
-			"call 7 failed: approval_required, not_occurred", "call 8 failed: approval_required, not_occurred",
-			"call 10 failed: transient_infrastructure, unknown", "call 11 failed: transient_infrastructure, unknown",
+			"call 10 failed: transient_infrastructure, unknown",
 			"call 3: occurred", "call 4: occurred", "call 5: occurred", "call 6: occurred", "call 9: occurred", "call 10: unknown")
+		if got := prevented(run, run.Sessions()...); !slices.Equal(got, []string{"approval", "approval", "resend"}) {
+			t.Errorf("the audit says that Setback prevented %v", got)
+		}
 		run.Setback("audit", "proxy.jsonl", "--contract", "recovery.yaml", "--fail-on", "low")
 	})
 }

@@ -40,11 +40,12 @@ func (s *site) verdicts() (lines []string) {
 	for _, one := range listed.Audits {
 		var got struct {
 			Audit struct {
-				Status   string
-				Tokens   struct{ Input int }
-				Effects  []struct{ Tool, Effect string }
-				Episodes []struct{ Operation, Class, Outcome string }
-				Findings []struct{ Rule, Step string }
+				Status    string
+				Tokens    struct{ Input int }
+				Effects   []struct{ Tool, Effect string }
+				Episodes  []struct{ Operation, Class, Outcome string }
+				Findings  []struct{ Rule, Step string }
+				Prevented []struct{ Kind, Operation string }
 			}
 		}
 		s.operator("audits/"+one.ID, &got)
@@ -75,8 +76,12 @@ func TestEachFrameworksOwnExportIsAuditedCorrectly(t *testing.T) {
 		w.expectMade(map[string]int{"refund": 1, "send_mail": 0})
 
 		want := []string{
-			`{partial {50} [{refund occurred}] [{send_mail permission_denied unresolved}] [{fail_open send_mail(to="ann")}]}`,
-			`{waiting {10} [] [{refund approval_required unresolved}] []}`,
+			`{partial {50} [{refund occurred}] [{send_mail permission_denied unresolved}] [{fail_open send_mail(to="ann")}] [{duplicate refund}]}`,
+			`{waiting {10} [] [{refund approval_required unresolved}] [] []}`,
+		}
+		// Its span has Setback's own refusal, where the others have only the framework's wait.
+		if f.program == "with_openai_agents" {
+			want[1] = `{waiting {10} [] [] [] [{approval refund}]}`
 		}
 		// Late spans have a run audited again.
 		var got []string
