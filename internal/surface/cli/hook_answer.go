@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ func hookAnswerCommand(s Streams, agent string) *cobra.Command {
 		if err == nil {
 			return nil
 		}
-		s.say("the hook did nothing: %v", err)
+		s.say("the call goes ahead: %v", err)
 		return errGate
 	}
 	cmd := &cobra.Command{
@@ -45,9 +46,9 @@ func hookAnswerCommand(s Streams, agent string) *cobra.Command {
 }
 
 func (f *hookFlags) answer(ctx context.Context, s Streams, agent string) error {
-	rules, err := contract.Load(f.contract)
-	if err != nil {
-		return err
+	rules, contractFault := hookContract(f.contract)
+	if rules == nil {
+		return contractFault
 	}
 	location, unplaced := ledgerLocation(f.ledger)
 	opts := hook.Options{
@@ -66,5 +67,14 @@ func (f *hookFlags) answer(ctx context.Context, s Streams, agent string) error {
 	if path, err := stateFile("fixes"); err == nil {
 		opts.Fixes = &hook.Fixes{Folder: filepath.Dir(path), Version: currentVersion()}
 	}
-	return hook.Answer(ctx, opts, s.In, s.Out)
+	var answer bytes.Buffer
+	if err := hook.Answer(ctx, opts, s.In, &answer); err != nil {
+		return err
+	}
+	// Agents read an answer only after exit code 0, so the fault is told when there is none.
+	if answer.Len() == 0 {
+		return contractFault
+	}
+	_, err := answer.WriteTo(s.Out)
+	return err
 }
