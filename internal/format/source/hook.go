@@ -26,14 +26,14 @@ func (b *Builder) StopBlocked(reason string) {
 
 // Asked reads the question with which some hook put a call to a person, before the call has its result.
 func (b *Builder) Asked(id, question string) {
-	if waiting := b.unanswered[id]; len(waiting) > 0 && strings.HasPrefix(question, "[setback] ") && !b.overflow {
+	if waiting := b.unanswered[id]; len(waiting) > 0 && strings.HasPrefix(question, trace.NoteMark) && !b.overflow {
 		b.Run.Events[waiting[len(waiting)-1]].Call.Asked = true
 	}
 }
 
 // WithoutNote takes off what the hook has added to the end of a tool's own words.
 func WithoutNote(text string) string {
-	if at := strings.LastIndex(text, "\n\n[setback] "); at >= 0 {
+	if at := strings.LastIndex(text, "\n\n"+trace.NoteMark); at >= 0 {
 		return text[:at]
 	}
 	return text

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/judge/unwrap"
 )
 
@@ -109,7 +110,7 @@ func (in *Input) verdictOn(b body, failed bool) Verdict {
 func (in *Input) diagnosed(content *unwrap.Content, failed bool) (Verdict, bool) {
 	const window = 2 << 10
 	text := content.Text
-	if !in.ReadsDiagnosis || (!failed && !hasLineOpening(text[max(0, len(text)-window):], unwrap.NoteMark)) {
+	if !in.ReadsDiagnosis || (!failed && !hasLineOpening(text[max(0, len(text)-window):], trace.NoteMark)) {
 		return Verdict{}, false
 	}
 	own, diagnosis := unwrap.CutDiagnosis(text)

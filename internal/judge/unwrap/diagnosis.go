@@ -4,15 +4,15 @@ import (
 	"strings"
 
 	"github.com/setback-dev/setback/failure"
+	"github.com/setback-dev/setback/internal/base/trace"
 	"github.com/setback-dev/setback/internal/base/words"
 )
 
 // The openings of Setback's notes to a model, which package notes goes on from. A failure's is failure.Error's Diagnosis.
 const (
-	NoteMark     = "[setback] "
-	NoteReplayed = NoteMark + "This call had already taken effect"
-	NoteLost     = NoteMark + "This call took effect"
-	NoteDegraded = NoteMark + "degraded: "
+	NoteReplayed = trace.NoteMark + "This call had already taken effect"
+	NoteLost     = trace.NoteMark + "This call took effect"
+	NoteDegraded = trace.NoteMark + "degraded: "
 )
 
 // Diagnosis is what Setback itself added to a result. Any tool could write the same words.
@@ -46,7 +46,7 @@ var successNotes = []struct {
 func CutDiagnosis(text string) (string, *Diagnosis) {
 	var match []string
 	switch {
-	case strings.Contains(text, NoteMark+"error_class"):
+	case strings.Contains(text, trace.NoteMark+"error_class"):
 		match = diagnosisText().FindStringSubmatch(text)
 	case strings.Contains(text, "dev.setback/diagnosis"):
 		match = diagnosisMeta().FindStringSubmatch(text)

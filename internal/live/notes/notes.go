@@ -32,7 +32,7 @@ func Lost(done *engine.Next) string {
 
 // Answered follows the result of a tool that had asked a question.
 func Answered(answer string) string {
-	return unwrap.NoteMark + "A person has answered what the tool asked: " + jsontree.Quote(answer)
+	return trace.NoteMark + "A person has answered what the tool asked: " + jsontree.Quote(answer)
 }
 
 // Degraded follows a result that is not the tool's own.
@@ -46,7 +46,7 @@ func Degraded(tool string, degraded []failure.Degradation) string {
 
 // HeldAnswer sends a model back.
 func HeldAnswer(barred *failure.Error) string {
-	return unwrap.NoteMark + "Your answer was held, and the user has not seen it. " + barred.Reason + " " + barred.Lifts
+	return trace.NoteMark + "Your answer was held, and the user has not seen it. " + barred.Reason + " " + barred.Lifts
 }
 
 // SentBack keeps a coding agent from stopping.
@@ -56,4 +56,4 @@ func SentBack(reason string) string { return trace.SentBackOpening + reason }
 func KnownFix(advice string) string { return trace.AdviceOpening + advice }
 
 // Warning follows a failure whose repeat would be held.
-func Warning(reason, lifts string) string { return unwrap.NoteMark + reason + " " + lifts }
+func Warning(reason, lifts string) string { return trace.NoteMark + reason + " " + lifts }

@@ -4,7 +4,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -160,7 +159,12 @@ func (c *Call) key(described *call.Call) string {
 }
 
 // pairing is equal for the reports before and after one call.
-func (c *Call) pairing(described *call.Call) string { return cmp.Or(c.ID, described.ExactKey()) }
+func (c *Call) pairing(described *call.Call) string {
+	if c.ID != "" {
+		return c.ID
+	}
+	return described.ExactKey()
+}
 
 // Reply is what the agent is told. The zero value says nothing, and lets a call go ahead.
 type Reply struct {

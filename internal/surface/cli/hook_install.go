@@ -24,7 +24,7 @@ import (
 func hookInstallCommand(s Streams) *cobra.Command {
 	var (
 		target hookTarget
-		flags  installedFlags
+		flags  hookFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "install [AGENT...]",
@@ -191,14 +191,8 @@ func (s Streams) show(format string, args ...any) {
 	_, _ = fmt.Fprintln(s.Out, redact.Plain(redact.Secrets(fmt.Sprintf(format, args...))))
 }
 
-// installedFlags are passed on to the hook.
-type installedFlags struct {
-	observe          bool
-	contract, ledger string
-}
-
 // command returns this program's path, and the flags in a form that holds in any folder.
-func (f *installedFlags) command() (program string, flags []string, err error) {
+func (f *hookFlags) command() (program string, flags []string, err error) {
 	if f.observe {
 		flags = append(flags, "--observe")
 	}

@@ -88,7 +88,7 @@ func mcpName(server, tool string) string { return "mcp__" + server + "__" + tool
 
 // isTyped is false of what an agent or the hook itself sends in the person's name.
 func isTyped(prompt string) bool {
-	return !strings.HasPrefix(prompt, "[setback] ") && claudecode.Notices(prompt) == nil
+	return !strings.HasPrefix(prompt, trace.NoteMark) && claudecode.Notices(prompt) == nil
 }
 
 // commonAnswer is in the form that Claude Code and Codex share. Codex runs a call whose denial has a field that it does not know.

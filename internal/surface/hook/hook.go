@@ -94,12 +94,13 @@ func (x *exchange) run(ctx context.Context, in io.Reader) error {
 		began, project = s.Began(), s.Project()
 		x.reply = x.take(ctx, s)
 	})
-	if err != nil || x.Observe {
+	if err != nil || x.Observe || x.reply.ToModel != "" {
 		return err
 	}
 	for _, failed := range x.failed {
-		if advice := x.Fixes.advice(ctx, failed, project, began); advice != "" && x.reply.ToModel == "" {
+		if advice := x.Fixes.advice(ctx, failed, project, began); advice != "" {
 			x.reply.ToModel = notes.KnownFix(advice)
+			break
 		}
 	}
 	return nil
